@@ -1,6 +1,8 @@
 //! The command line: the only code that prints or exits.
 
+mod events;
 mod exit;
+mod output;
 
 use clap::{Parser, Subcommand};
 use exit::Exit;

@@ -1,0 +1,40 @@
+//! The properties that a guest declares, whether or not it ever reaches them.
+//!
+//! [`extract`] reads them from a guest; [`write`] and [`load`] keep them in the JSON lines of the Antithesis SDKs.
+
+mod assertion;
+mod baseline;
+mod details;
+mod error;
+mod event;
+mod extract;
+mod file;
+mod guidance;
+mod ledger;
+mod limits;
+mod line;
+mod lines;
+mod logs;
+mod record;
+mod recorder;
+mod verdict;
+
+pub use assertion::{Assertion, AssertionKind, Guidance, SourceLocation};
+pub use error::CatalogError;
+pub use event::{Event, Sink};
+pub use extract::extract;
+pub use file::{Loaded, assertions, load, register, write};
+pub use recorder::Recorder;
+
+pub(crate) use assertion::merge;
+pub(crate) use baseline::{Dropped, dropped, load_baseline};
+pub(crate) use event::location_json;
+pub(crate) use extract::survey;
+pub(crate) use logs::LogReader;
+pub(crate) use record::parse_record;
+pub(crate) use recorder::Property;
+pub(crate) use verdict::{DeadRun, Outcome, PropertyResult, ScenarioResult, Verdict};
+
+fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+}

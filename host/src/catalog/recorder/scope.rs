@@ -1,0 +1,53 @@
+//! The counters of one recorder or fork.
+
+use super::journal::Entry;
+use crate::catalog::guidance::GuidanceFilter;
+use crate::catalog::limits::MAX_KEPT_BYTES;
+use crate::catalog::{Assertion, CatalogError};
+use indexmap::IndexMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// The hits of one property in one scope, as `[true, false]`.
+pub(super) struct Counter {
+    pub(super) site: Arc<Assertion>,
+    pub(super) counts: [AtomicU64; 2],
+}
+
+pub(super) struct Declared {
+    pub(super) counter: Arc<Counter>,
+    pub(super) is_clause: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Scope {
+    /// By message.
+    pub(super) declared: IndexMap<String, Declared>,
+    pub(super) guidance: GuidanceFilter,
+    pub(super) expects: u64,
+    kept_bytes: usize,
+}
+
+impl Scope {
+    /// Counts bytes of the guest's that may stay in memory.
+    pub(super) fn keep(&mut self, bytes: usize) -> Result<(), CatalogError> {
+        self.kept_bytes = self.kept_bytes.saturating_add(bytes);
+        if self.kept_bytes > MAX_KEPT_BYTES {
+            let cause = format!("the guest's assertions and events are over the limit of {MAX_KEPT_BYTES} bytes");
+            return Err(CatalogError::new(cause));
+        }
+        Ok(())
+    }
+
+    /// The counts so far.
+    pub(super) fn totals(&self) -> Vec<Entry> {
+        let mut entries = vec![Entry::Expects(self.expects)];
+        for Declared { counter, .. } in self.declared.values() {
+            let counts = [0, 1].map(|side| counter.counts[side].load(Ordering::Relaxed));
+            if counts != [0, 0] {
+                entries.push(Entry::Totals { site: counter.site.clone(), counts });
+            }
+        }
+        entries
+    }
+}
