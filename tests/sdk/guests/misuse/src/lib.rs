@@ -1,0 +1,2 @@
+#[cfg(feature = "refused")]
+pub mod refused;
