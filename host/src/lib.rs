@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 pub mod catalog;
+mod report;
 mod terminal;
 
 #[doc(hidden)]

@@ -138,6 +138,16 @@ pub struct SourceLocation {
     pub begin_column: u32,
 }
 
+impl SourceLocation {
+    /// The narrowest known thing that holds it: its function, class or file.
+    pub(crate) fn owner(&self) -> &str {
+        [&self.function, &self.class, &self.file]
+            .into_iter()
+            .find(|name| !name.is_empty())
+            .map_or("<unknown>", |name| name)
+    }
+}
+
 impl Display for SourceLocation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let file = if self.file.is_empty() { "<unknown>" } else { &self.file };

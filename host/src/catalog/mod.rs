@@ -1,6 +1,7 @@
 //! The properties that a guest declares, whether or not it ever reaches them.
 //!
-//! [`extract`] reads them from a guest; [`write`] and [`load`] keep them in the JSON lines of the Antithesis SDKs.
+//! [`extract`] reads them from a guest, and [`scan_tree`] from its source.
+//! [`write()`] and [`load`] keep them in the JSON lines of the Antithesis SDKs.
 
 mod assertion;
 mod baseline;
@@ -17,6 +18,7 @@ mod lines;
 mod logs;
 mod record;
 mod recorder;
+mod source;
 mod verdict;
 
 pub use assertion::{Assertion, AssertionKind, Guidance, SourceLocation};
@@ -25,6 +27,7 @@ pub use event::{Event, Sink};
 pub use extract::extract;
 pub use file::{Loaded, assertions, load, register, write};
 pub use recorder::Recorder;
+pub use source::{scan_ast, scan_source, scan_tree};
 
 pub(crate) use assertion::merge;
 pub(crate) use baseline::{Dropped, dropped, load_baseline};
@@ -33,6 +36,7 @@ pub(crate) use extract::survey;
 pub(crate) use logs::LogReader;
 pub(crate) use record::parse_record;
 pub(crate) use recorder::Property;
+pub(crate) use source::Scan;
 pub(crate) use verdict::{DeadRun, Outcome, PropertyResult, ScenarioResult, Verdict};
 
 fn without_bom(bytes: &[u8]) -> &[u8] {

@@ -1,8 +1,11 @@
 //! The command line: the only code that prints or exits.
 
+mod catalog;
 mod events;
 mod exit;
+mod gate;
 mod output;
+mod report;
 
 use clap::{Parser, Subcommand};
 use exit::Exit;
@@ -17,11 +20,17 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Catalog(catalog::Args),
+    Report(report::Args),
+}
 
 /// Runs the `proviso` binary.
 pub fn main() -> ExitCode {
-    let outcome: anyhow::Result<Exit> = match Cli::parse().command {};
+    let outcome: anyhow::Result<Exit> = match Cli::parse().command {
+        Command::Catalog(args) => catalog::run(args),
+        Command::Report(args) => report::run(args),
+    };
     let exit = outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         Exit::Unusable

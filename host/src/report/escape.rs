@@ -1,0 +1,27 @@
+//! Keeps users' text as text in markup and in a CI log.
+
+use crate::terminal::printable;
+
+/// One line that HTML shows as it is, in an element or a quoted attribute.
+pub(super) fn html(text: &str) -> String {
+    let text = printable(text).replace('&', "&amp;");
+    text.replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+}
+
+/// One line with only the characters that XML can hold. The writer escapes the markup.
+pub(super) fn xml(text: &str) -> String {
+    printable(text).replace('\u{fffe}', r"\u{fffe}").replace('\u{ffff}', r"\u{ffff}")
+}
+
+/// One line for a terminal or a CI log, where `##[` starts a runner's command even in mid-line.
+pub(super) fn console(text: &str) -> String {
+    printable(text).replace("##[", r"##\[")
+}
+
+/// The start of a text that may be too long to read.
+pub(super) fn clipped(text: &str, characters: usize) -> String {
+    match text.char_indices().nth(characters) {
+        Some((end, _)) => format!("{}... ({} more bytes)", &text[..end], text.len() - end),
+        None => text.to_owned(),
+    }
+}

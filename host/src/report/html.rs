@@ -1,0 +1,120 @@
+//! The report as one page that needs no other file. Only its filter needs a script.
+
+use super::escape::html;
+use super::finding::Finding;
+use super::{Report, Status};
+use crate::catalog::{PropertyResult, ScenarioResult};
+use indexmap::IndexMap;
+
+const STYLE: &str = include_str!("page/style.css");
+const SCRIPT: &str = include_str!("page/filter.js");
+
+pub(crate) fn render(report: &Report) -> String {
+    let result = if report.passed() { "passed" } else { "failed" };
+    let totals: String = report.totals().iter().map(|line| format!("<p>{}</p>", html(line))).collect();
+    let partial = if report.partial { "<p>A partial run: must-hit is left to a later report.</p>" } else { "" };
+
+    // The worst come first, and the rest stay in the catalog's order.
+    let mut sections = property_sections(report);
+    sections.extend(scenario_section(&report.verdict.scenarios));
+    sections.extend(gate_section(report));
+    sections.sort_by_key(|(worst, _)| *worst);
+    let options: String = (Status::ALL.iter())
+        .map(|status| format!(r#"<option value="{}">{}</option>"#, status.key(), status.label()))
+        .collect();
+    let sections: String = sections.into_iter().map(|(_, section)| section).collect();
+    format!(
+        r#"<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
+<title>Proviso: {result}</title>
+<style>{STYLE}</style>
+</head>
+<body>
+<header><h1>Proviso: <span class="{result}">{result}</span></h1>{totals}{partial}</header>
+<search hidden>
+<input id="text" type="search" placeholder="Filter by property, function or file" aria-label="Filter by text">
+<select id="status" aria-label="Filter by status"><option value="">any status</option>{options}</select>
+<output id="shown" aria-live="polite"></output>
+</search>
+<main>
+{sections}</main>
+<script type="module">{SCRIPT}</script>
+</body>
+</html>
+"#
+    )
+}
+
+fn property_sections(report: &Report) -> Vec<(Status, String)> {
+    let mut functions = IndexMap::<&str, Vec<(Status, String)>>::new();
+    for property in &report.verdict.properties {
+        let status = report.status(property);
+        functions
+            .entry(property.assertion.location.owner())
+            .or_default()
+            .push((status, property_row(property, status)));
+    }
+    let columns = ["Property", "Kind", "True", "False"];
+    functions.into_iter().filter_map(|(function, rows)| section(function, &columns, rows)).collect()
+}
+
+fn property_row(property: &PropertyResult, status: Status) -> String {
+    let assertion = &property.assertion;
+    let mut finding = Finding::of_property(property, status);
+    if !status.fails_the_gate() && status != Status::Waived {
+        finding.message.clear();
+    }
+    let count = |hits: u64| if property.exact || hits == 0 { hits.to_string() } else { format!("≥ {hits}") };
+    row(status, &finding, &[assertion.kind.to_string(), count(property.trues), count(property.falses)])
+}
+
+fn scenario_section(scenarios: &[ScenarioResult]) -> Option<(Status, String)> {
+    let scenario_row = |scenario: &ScenarioResult| {
+        let (status, finding) = match Finding::of_scenario(scenario) {
+            Some(finding) => (Status::Failed, Finding { subject: scenario.name.clone(), ..finding }),
+            None => (Status::Passed, Finding::new("passed", &scenario.name, None, "")),
+        };
+        (status, row(status, &finding, &[scenario.runs.to_string()]))
+    };
+    section("Scenarios", &["Scenario", "Runs"], scenarios.iter().map(scenario_row).collect())
+}
+
+fn gate_section(report: &Report) -> Option<(Status, String)> {
+    let rows = report.run_findings().into_iter().map(|finding| (Status::Failed, row(Status::Failed, &finding, &[])));
+    section("Runs and baseline", &["What"], rows.collect())
+}
+
+/// A table with its worst rows first, and the status of the worst. `None` if there are no rows.
+fn section(heading: &str, columns: &[&str], mut rows: Vec<(Status, String)>) -> Option<(Status, String)> {
+    rows.sort_by_key(|(status, _)| *status);
+    let worst = rows.first()?.0;
+    let head: String =
+        columns.iter().map(|name| format!(r#"<th class="{}">{name}</th>"#, name.to_lowercase())).collect();
+    let rows: String = rows.into_iter().map(|(_, row)| row).collect();
+    let table =
+        format!("<table><thead><tr><th class=\"status\">Status</th>{head}</tr></thead><tbody>\n{rows}</tbody></table>");
+    Some((worst, format!("<section><h2>{}</h2>{table}</section>\n", html(heading))))
+}
+
+fn row(status: Status, finding: &Finding, cells: &[String]) -> String {
+    let mut what = format!(r#"<code class="subject">{}</code>"#, html(&finding.subject));
+    if let Some(location) = &finding.location {
+        what += &format!(r#" <span class="place">{}</span>"#, html(&location.to_string()));
+    }
+    if !finding.message.is_empty() {
+        what += &format!("<pre>{}</pre>", finding.message.lines().map(html).collect::<Vec<_>>().join("\n"));
+    }
+    if !finding.notes.is_empty() {
+        let note = |(name, value): &(String, String)| format!("<dt>{}</dt> <dd>{}</dd> ", html(name), html(value));
+        what += &format!("<dl>{}</dl>", finding.notes.iter().map(note).collect::<String>());
+    }
+    let cells: String = cells.iter().map(|cell| format!(" <td>{cell}</td>")).collect();
+    let (key, label) = (status.key(), finding.label);
+    format!(
+        "<tr data-status=\"{key}\"><td><span class=\"badge {key}\">{label}</span></td> <td>{what}</td>{cells}</tr>\n"
+    )
+}

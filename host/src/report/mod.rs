@@ -1,0 +1,120 @@
+//! Judges a verdict, and renders it for people and for CI. Nothing here prints.
+
+mod escape;
+mod finding;
+pub(crate) mod github;
+pub(crate) mod html;
+pub(crate) mod json;
+pub(crate) mod junit;
+pub(crate) mod summary;
+
+use crate::catalog::{self, Assertion, Dropped, Outcome, PropertyResult, Verdict};
+pub(crate) use finding::describe_dropped;
+
+/// A verdict, with what the gate makes of it.
+pub(crate) struct Report {
+    verdict: Verdict,
+    dropped: Vec<Dropped>,
+    /// Whether must-hit is left to a later report.
+    partial: bool,
+}
+
+/// What the gate makes of one property, the most urgent first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    Failed,
+    NeverHit,
+    NeverTrue,
+    Pending,
+    Waived,
+    Passed,
+}
+
+impl Status {
+    const ALL: [Status; 6] = [Self::Failed, Self::NeverHit, Self::NeverTrue, Self::Pending, Self::Waived, Self::Passed];
+
+    fn of(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Failed => Self::Failed,
+            Outcome::NeverHit => Self::NeverHit,
+            Outcome::NeverTrue => Self::NeverTrue,
+            Outcome::Passed => Self::Passed,
+        }
+    }
+
+    fn label(self) -> &'static str {
+        match self {
+            Self::Failed => "failed",
+            Self::NeverHit => "never hit",
+            Self::NeverTrue => "never true",
+            Self::Pending => "pending",
+            Self::Waived => "waived",
+            Self::Passed => "passed",
+        }
+    }
+
+    /// Its name in JSON and in the page's markup.
+    fn key(self) -> String {
+        self.label().replace(' ', "_")
+    }
+
+    fn fails_the_gate(self) -> bool {
+        matches!(self, Self::Failed | Self::NeverHit | Self::NeverTrue)
+    }
+}
+
+impl Report {
+    pub(crate) fn new(verdict: Verdict, baseline: &[Assertion], partial: bool) -> Self {
+        let dropped = catalog::dropped(baseline, verdict.properties.iter().map(|property| &property.assertion));
+        Report { verdict, dropped, partial }
+    }
+
+    /// The gate passes exactly when there is nothing to fix, so no format can disagree with the exit code.
+    pub(crate) fn passed(&self) -> bool {
+        self.to_fix().is_empty()
+    }
+
+    pub(crate) fn is_usable(&self) -> bool {
+        self.verdict.errors.is_empty()
+    }
+
+    fn status(&self, property: &PropertyResult) -> Status {
+        match property.outcome() {
+            _ if property.waiver.is_some() => Status::Waived,
+            Outcome::NeverHit | Outcome::NeverTrue if self.partial => Status::Pending,
+            outcome => Status::of(outcome),
+        }
+    }
+
+    fn with_status(&self, status: Status) -> impl Iterator<Item = &PropertyResult> {
+        self.verdict.properties.iter().filter(move |property| self.status(property) == status)
+    }
+
+    /// Such as "properties: 1 failed, 4 passed", and the same for scenarios if there are any.
+    fn totals(&self) -> Vec<String> {
+        let line = |subject: &str, counts: Vec<(usize, &str)>| {
+            let shown = counts.into_iter().filter(|&(count, label)| count > 0 || label == "passed");
+            format!(
+                "{subject}: {}",
+                shown.map(|(count, label)| format!("{count} {label}")).collect::<Vec<_>>().join(", ")
+            )
+        };
+        let mut counts = Status::ALL.map(|status| (self.with_status(status).count(), status.label())).to_vec();
+        counts.insert(1, (self.dropped.len(), "dropped"));
+        let mut lines = vec![line("properties", counts)];
+        let scenarios = &self.verdict.scenarios;
+        let failed = scenarios.iter().filter(|scenario| scenario.failure.is_some()).count();
+        if !scenarios.is_empty() {
+            lines.push(line("scenarios", vec![(failed, "failed"), (scenarios.len() - failed, "passed")]));
+        }
+        lines
+    }
+
+    fn conclusion(&self) -> &'static str {
+        match (self.passed(), self.partial) {
+            (false, _) => "failed",
+            (true, true) => "passed so far; must-hit is left to `proviso report`",
+            (true, false) => "passed",
+        }
+    }
+}

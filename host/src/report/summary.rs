@@ -1,0 +1,34 @@
+//! The summary for a terminal: what to fix, what is waived, then the totals.
+
+use super::escape::console;
+use super::finding::Finding;
+use super::{Report, Status};
+
+const RED: &str = "1;31";
+const GREEN: &str = "1;32";
+const YELLOW: &str = "1;33";
+
+pub(crate) fn render(report: &Report, colored: bool) -> String {
+    let paint = |color, text: &str| if colored { format!("\x1b[{color}m{text}\x1b[0m") } else { text.to_owned() };
+    let mut out = String::new();
+    // Every line starts with text of ours: a CI runner obeys a line that starts with `::`, indented or not.
+    let mut show = |finding: Finding, color| {
+        out += &format!("{}: {}\n", paint(color, finding.label), console(&finding.subject));
+        if let Some(location) = &finding.location {
+            out += &format!(" --> {}\n", console(&location.to_string()));
+        }
+        for line in finding.message.lines() {
+            out += &format!("  | {}\n", console(line));
+        }
+        for (name, value) in &finding.notes {
+            out += &format!("  = {}\n", console(&format!("{name}: {value}")));
+        }
+        out.push('\n');
+    };
+    report.to_fix().into_iter().for_each(|finding| show(finding, RED));
+    report.findings(Status::Waived).for_each(|finding| show(finding, YELLOW));
+    for line in report.totals() {
+        out += &format!("{line}\n");
+    }
+    out + &format!("result: {}\n", paint(if report.passed() { GREEN } else { RED }, report.conclusion()))
+}
