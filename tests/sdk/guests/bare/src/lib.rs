@@ -9,7 +9,7 @@ fn panic(info: &core::panic::PanicInfo) -> ! {
 }
 
 /// Returns how many of its conditions and operands were evaluated.
-#[contract(ret = "it == 2")]
+#[cfg_attr(not(feature = "component"), contract(ret = "it == 2"))]
 #[unsafe(no_mangle)]
 pub extern "C" fn measure(len: usize) -> u32 {
     let mut evaluated = 0;
@@ -21,4 +21,9 @@ pub extern "C" fn measure(len: usize) -> u32 {
     assert_sometimes_greater_than!(counted(len), 2, "bare: not tiny", &f32::NAN);
     lifecycle::send_event("bare: measured", &len);
     evaluated
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn crash() {
+    panic!("out of luck");
 }

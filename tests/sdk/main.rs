@@ -1,0 +1,14 @@
+//! The guest SDK, through real guests that are built from the source in `guests/`.
+
+mod assertions;
+mod by_hand;
+mod c_header;
+mod cargo_runner;
+mod catalogs;
+mod compatibility;
+mod components;
+mod contracts;
+mod features;
+mod host_calls;
+mod inspect;
+mod toolchain;
