@@ -47,6 +47,18 @@ fn every_unusable_guest_is_named_at_once() {
 }
 
 #[test]
+fn a_binary_cut_inside_any_section_is_refused() {
+    let module = format!("(core module {HIT} (memory 1) (func nop) (data \"abc\") {})", section(&[A]));
+    let sections = [module.clone(), format!("(component {module})"), section(&[B])];
+    let component = |count: usize| wat::parse_str(format!("(component {})", sections[..count].concat())).unwrap();
+    let (wasm, boundaries) = (component(3), [0, 1, 2].map(|count| component(count).len()));
+    assert_eq!(catalog::extract(&wasm).unwrap().len(), 2);
+    for length in 0..wasm.len() {
+        assert_eq!(catalog::extract(&wasm[..length]).is_ok(), boundaries.contains(&length), "{length}");
+    }
+}
+
+#[test]
 fn a_path_with_no_guest_is_unusable() {
     let folder = Folder::new();
     folder.write("empty/notes.txt", "").run("catalog empty").exits(2).complains("no .wasm or .wat file");
@@ -143,6 +155,10 @@ fn a_folder_means_its_catalog_or_its_only_subfolders() {
     let place = SourceLocation { file: "a.py".to_owned(), ..Default::default() };
     assert_eq!(loaded.assertions, [Assertion::new("bare", AssertionKind::Reachable, place)]);
     assert!(loaded.skipped[0].to_string().contains("assertion_catalog.json:2: "));
+    for spelling in ["6", "6.0", "\"6\""] {
+        folder.write("spelt", line.replace("-1", spelling));
+        assert_eq!(catalog::load(folder.path("spelt")).unwrap().assertions[0].location.begin_line, 6);
+    }
     folder.write("apps/other/assertion_catalog.json", line);
     assert!(catalog::load(folder.path("apps")).unwrap_err().to_string().contains("2 subfolders"));
 }

@@ -1,8 +1,14 @@
 //! Reads a guest's catalog out of its custom sections.
 
 use super::record::take_record;
+use super::sections::{Section, SectionKind, Sections};
 use super::{Assertion, CatalogError, merge};
-use wasmparser::{ComponentAlias, Parser, Payload};
+use std::fs::{File, Metadata};
+use std::io::{Cursor, Read, Seek};
+use std::path::Path;
+use wasmparser::{
+    BinaryReader, ComponentAlias, ComponentAliasSectionReader, ComponentImportSectionReader, ImportSectionReader,
+};
 
 const HOST_INTERFACE: &str = "proviso:guest/host@1.0.0";
 
@@ -31,12 +37,33 @@ pub(crate) struct Survey {
     pub(crate) embeds_spec: bool,
 }
 
-/// As [`extract`], and also notes whether the guest carries contracts.
-pub(crate) fn survey(wasm: &[u8]) -> Result<Survey, CatalogError> {
-    let wasm = wat::parse_bytes(super::without_bom(wasm)).map_err(CatalogError::new)?;
+/// As [`extract`], reading of a binary file only the sections that matter.
+pub(crate) fn survey_file(path: &Path) -> Result<Survey, CatalogError> {
+    let survey = match seekable_binary(path) {
+        Some((file, length)) => survey_binary(file, length),
+        None => std::fs::read(path).map_err(CatalogError::new).and_then(|bytes| survey(&bytes)),
+    };
+    survey.map_err(|error| error.at(path.display()))
+}
+
+fn seekable_binary(path: &Path) -> Option<(File, u64)> {
+    let length = path.metadata().ok().filter(Metadata::is_file)?.len();
+    let mut file = File::open(path).ok()?;
+    let mut magic = [0; 4];
+    file.read_exact(&mut magic).and_then(|()| file.rewind()).ok()?;
+    (magic == *b"\0asm").then_some((file, length))
+}
+
+fn survey(wasm: &[u8]) -> Result<Survey, CatalogError> {
+    let binary = wat::parse_bytes(super::without_bom(wasm)).map_err(CatalogError::new)?;
+    survey_binary(Cursor::new(&*binary), binary.len() as u64)
+}
+
+fn survey_binary(binary: impl Read + Seek, length: u64) -> Result<Survey, CatalogError> {
+    let mut sections = Sections::new(binary, length).map_err(CatalogError::new)?;
     let mut found = Found::default();
-    for payload in Parser::new(0).parse_all(&wasm) {
-        found.visit(payload.map_err(malformed)?)?;
+    while let Some(section) = sections.next().map_err(CatalogError::new)? {
+        found.visit(&section)?;
     }
     if found.imports_hit && !found.has_catalog && !found.imports_declare {
         return Err(CatalogError::stripped());
@@ -55,40 +82,41 @@ struct Found {
 }
 
 impl Found {
-    fn visit(&mut self, payload: Payload<'_>) -> Result<(), CatalogError> {
-        match payload {
-            Payload::CustomSection(section) if section.name() == "proviso.catalog" => {
+    fn visit(&mut self, section: &Section) -> Result<(), CatalogError> {
+        let reader = BinaryReader::new(&section.bytes, section.offset);
+        match section.kind {
+            SectionKind::Catalog => {
                 self.has_catalog = true;
-                let mut rest = section.data();
+                let mut rest = section.bytes.as_slice();
                 while !rest.is_empty() {
-                    let offset = section.data_offset() + section.data().len() - rest.len();
+                    let offset = section.offset + section.bytes.len() - rest.len();
                     let place = format_args!("section `proviso.catalog` at offset {offset:#x}");
                     self.sites.push(take_record(&mut rest).map_err(|error| error.at(place))?);
                 }
             }
-            Payload::CustomSection(section) if section.name() == "proviso.spec" => self.embeds_spec = true,
-            Payload::ImportSection(imports) => {
-                for import in imports.into_imports() {
+            SectionKind::Spec => self.embeds_spec = true,
+            SectionKind::CoreImports => {
+                for import in ImportSectionReader::new(reader).map_err(malformed)?.into_imports() {
                     let import = import.map_err(malformed)?;
                     if import.module == HOST_INTERFACE {
                         self.note_import(import.name);
                     }
                 }
             }
-            Payload::ComponentImportSection(imports) => {
-                for import in imports {
+            SectionKind::ComponentImports => {
+                for import in ComponentImportSectionReader::new(reader).map_err(malformed)? {
                     self.component_imports_host |= import.map_err(malformed)?.name.name == HOST_INTERFACE;
                 }
             }
             // A component may hand the interface to its modules under any name.
-            Payload::ComponentAliasSection(aliases) if self.component_imports_host => {
-                for alias in aliases {
+            SectionKind::ComponentAliases if self.component_imports_host => {
+                for alias in ComponentAliasSectionReader::new(reader).map_err(malformed)? {
                     if let ComponentAlias::InstanceExport { name, .. } = alias.map_err(malformed)? {
                         self.note_import(name);
                     }
                 }
             }
-            _ => {}
+            SectionKind::ComponentAliases => {}
         }
         Ok(())
     }

@@ -78,7 +78,10 @@ pub(super) fn parse_line(bytes: &[u8]) -> Result<Line, CatalogError> {
 fn not_json(error: serde_json::Error) -> CatalogError {
     let text = error.to_string();
     let cause = text.rsplit_once(" at line ").map_or(text.as_str(), |(cause, _)| cause);
-    CatalogError::new(format_args!("the line is not JSON in UTF-8: {cause} at column {}", error.column()))
+    CatalogError::new(format_args!(
+        "the line is not JSON in UTF-8, one object to a line: {cause} at column {}",
+        error.column()
+    ))
 }
 
 fn fields<T: DeserializeOwned>(name: &str, body: Value) -> Result<T, CatalogError> {
@@ -140,7 +143,8 @@ fn is_truthy(condition: &Value) -> bool {
 
 fn location(place: &Value) -> SourceLocation {
     let text = |name: &str| place[name].as_str().unwrap_or_default().to_owned();
-    let number = |name: &str| place[name].as_u64().and_then(|number| number.try_into().ok()).unwrap_or(0);
+    // The cast saturates, so the -1 that other SDKs write for an unknown line becomes our 0.
+    let number = |name: &str| place[name].as_f64().or_else(|| text(name).parse().ok()).unwrap_or(0.0) as u32;
     SourceLocation {
         file: text("file"),
         function: text("function"),

@@ -18,6 +18,7 @@ mod lines;
 mod logs;
 mod record;
 mod recorder;
+mod sections;
 mod source;
 mod verdict;
 
@@ -32,7 +33,7 @@ pub use source::{scan_ast, scan_source, scan_tree};
 pub(crate) use assertion::merge;
 pub(crate) use baseline::{Dropped, dropped, load_baseline};
 pub(crate) use event::location_json;
-pub(crate) use extract::survey;
+pub(crate) use extract::survey_file;
 pub(crate) use logs::LogReader;
 pub(crate) use record::parse_record;
 pub(crate) use recorder::Property;

@@ -132,9 +132,9 @@ fn properties_of_guests(args: &Args) -> anyhow::Result<Vec<Assertion>> {
 }
 
 fn properties_of_guest(guest: &Path, specs: &[PathBuf]) -> anyhow::Result<Vec<Assertion>> {
-    let bytes = std::fs::read(guest).with_context(|| format!("cannot read {}", guest.display()))?;
-    let mut survey = catalog::survey(&bytes).map_err(|error| error.at(guest.display()))?;
+    let mut survey = catalog::survey_file(guest)?;
     if survey.embeds_spec || !specs.is_empty() {
+        let bytes = std::fs::read(guest).with_context(|| format!("cannot read {}", guest.display()))?;
         survey.assertions.extend(clause_properties(guest, &bytes, specs)?);
     }
     Ok(survey.assertions)

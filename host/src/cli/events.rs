@@ -11,9 +11,12 @@ pub(crate) fn open(events: Option<&Path>) -> anyhow::Result<Recorder> {
     let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let shared = variable("ANTITHESIS_SDK_LOCAL_OUTPUT");
     let platform = variable("ANTITHESIS_OUTPUT_DIR").map(|folder| folder.join("sdk.jsonl"));
+    open_logs(events, [shared.as_deref(), platform.as_deref()])
+}
 
+fn open_logs(replaced: Option<&Path>, appended: [Option<&Path>; 2]) -> anyhow::Result<Recorder> {
     let mut logs = Vec::<LogFile>::new();
-    for (path, replace) in [(events, true), (shared.as_deref(), false), (platform.as_deref(), false)] {
+    for (path, replace) in [(replaced, true), (appended[0], false), (appended[1], false)] {
         let Some(path) = path else { continue };
         let log = LogFile::open(path, replace).with_context(|| cannot_write(path))?;
         if logs.iter().all(|other| other.identity != log.identity) {
@@ -71,4 +74,44 @@ impl Sink for LogFiles {
 
 fn cannot_write(path: &Path) -> String {
     format!("cannot write the event log {}", path.display())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::catalog::LogReader;
+    use std::fs;
+
+    #[test]
+    fn one_log_is_replaced_and_the_others_get_each_line_once() {
+        let folder = tempfile::tempdir().unwrap();
+        let [own, shared, same] = ["own", "shared", "./shared"].map(|name| folder.path().join(name));
+        fs::write(&own, "old\n").and_then(|()| fs::write(&shared, "old\n")).unwrap();
+        open_logs(Some(&own), [Some(&shared), Some(&same)]).unwrap().finish().unwrap();
+        let written = fs::read_to_string(own).unwrap();
+        assert_eq!(written.lines().count(), 3);
+        assert_eq!(fs::read_to_string(shared).unwrap(), format!("old\n{written}"));
+    }
+
+    #[test]
+    fn eight_writers_of_one_log_tear_no_line() {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let write = || {
+            let recorder = open_logs(None, [Some(log.path()), None]).unwrap();
+            (0..50).for_each(|_| recorder.event("long", &"x".repeat(20_000)).unwrap());
+            recorder.finish().unwrap();
+        };
+        std::thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(write))));
+        let mut reader = LogReader::default();
+        reader.read(log.path()).unwrap();
+        assert_eq!(reader.into_verdict().dead_runs, []);
+        assert_eq!(fs::read_to_string(log).unwrap().lines().count(), 8 * 53);
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_full_disk_is_an_error_that_names_the_log() {
+        let error = open_logs(Some(Path::new("/dev/full")), [None; 2]).unwrap().finish().unwrap_err();
+        assert!(error.to_string().starts_with("cannot write the event log /dev/full: "), "{error}");
+    }
 }

@@ -118,3 +118,37 @@ impl Report {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::catalog::{AssertionKind, Recorder};
+
+    fn site(message: &str, kind: AssertionKind) -> Assertion {
+        Assertion::new(message, kind, Default::default())
+    }
+
+    #[test]
+    fn a_partial_run_defers_must_hit_and_nothing_else() {
+        let recorder = Recorder::new();
+        let passes = |baseline: &[Assertion], partial| Report::new(recorder.verdict(), baseline, partial).passed();
+        recorder.declare(&site("later", AssertionKind::Reachable)).unwrap();
+        assert!(!passes(&[], true), "nothing was checked");
+        recorder.guest_hit(&site("rare", AssertionKind::Sometimes), false, "").unwrap();
+        assert!(passes(&[], true) && !passes(&[], false));
+        assert_eq!(Report::new(recorder.verdict(), &[], true).totals(), ["properties: 2 pending, 0 passed"]);
+        assert!(!passes(&[site("gone", AssertionKind::Always)], true));
+        recorder.guest_hit(&site("broken", AssertionKind::Always), false, "").unwrap();
+        assert!(!passes(&[], true));
+    }
+
+    #[test]
+    fn two_kinds_at_run_time_are_shown_and_unusable() {
+        let recorder = Recorder::new();
+        recorder.guest_hit(&site("m", AssertionKind::Always), true, "").unwrap();
+        recorder.guest_hit(&site("m", AssertionKind::Sometimes), true, "").unwrap_err();
+        let report = Report::new(recorder.verdict(), &[], false);
+        assert!(!report.is_usable() && !report.passed());
+        assert!(summary::render(&report, false).contains("`m` has two kinds"));
+    }
+}

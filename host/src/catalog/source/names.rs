@@ -49,7 +49,10 @@ impl Imports {
                 return self.add_tree(&step.tree, path);
             }
             UseTree::Group(group) => return group.items.iter().for_each(|tree| self.add_tree(tree, path.clone())),
-            UseTree::Glob(_) => return drop(self.globs.insert(path)),
+            UseTree::Glob(_) => {
+                self.globs.insert(path);
+                return;
+            }
             UseTree::Name(import) => (&import.ident, None),
             UseTree::Rename(import) => (&import.ident, Some(import.rename.to_string())),
         };
