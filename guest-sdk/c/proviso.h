@@ -16,7 +16,8 @@
 /* This is reached, and the condition is never false. */
 #define PROVISO_ALWAYS(condition, ...) PROVISO_ASSERT_("Always", condition, __VA_ARGS__, "", 0)
 /* The condition is never false. This need not be reached. */
-#define PROVISO_ALWAYS_OR_UNREACHABLE(condition, ...) PROVISO_ASSERT_("AlwaysOrUnreachable", condition, __VA_ARGS__, "", 0)
+#define PROVISO_ALWAYS_OR_UNREACHABLE(condition, ...) \
+  PROVISO_ASSERT_("AlwaysOrUnreachable", condition, __VA_ARGS__, "", 0)
 /* The condition is true at least once in all the runs. */
 #define PROVISO_SOMETIMES(condition, ...) PROVISO_ASSERT_("Sometimes", condition, __VA_ARGS__, "", 0)
 /* This is reached at least once in all the runs. */
@@ -48,8 +49,8 @@ proviso_report_(const char *entry, __SIZE_TYPE__ entry_len, int condition, const
   "1\0" kind "\0" "\0" message "\0" __FILE__ "\0" PROVISO_TEXT_(__LINE__) "\0" "0\0" "\0"
 
 /* The record is a variable, since the optimiser deletes an asm statement along with dead code. The label makes clang
- * emit it after `return` and under `if (0)`. A custom section takes no symbols and no padding: hence the assembler-local
- * name, `nodebug` and `aligned`. */
+ * emit it after `return` and under `if (0)`. A custom section takes no symbols and no padding: hence the
+ * assembler-local name, `nodebug` and `aligned`. */
 #define PROVISO_ASSERT_(kind, condition, message, details, ...)                                                 \
   do {                                                                                                          \
     __extension__({                                                                                             \

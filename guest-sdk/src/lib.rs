@@ -22,7 +22,7 @@
 //!
 //! | Feature | Gives |
 //! |---|---|
-//! | `enabled` | The catalog, the contracts and the reports. Without it, and on native targets, all compile to nothing. |
+//! | `enabled` | The catalog, the contracts and the reports. Without it, and natively, all compile to nothing. |
 //! | `std` | Details of any length, `register`, `assert_raw` and the panic hook. Without it no allocator is needed. |
 //! | `full` (default) | Both. |
 //! | `rand_v0_8` (default), `rand_v0_9`, `rand_v0_10` | [`random::AntithesisRng`] as a generator for that `rand`. |

@@ -78,7 +78,7 @@ impl VisitMut for Detach {
 pub fn type_names() -> TokenStream {
     let implement = |generics: TokenStream, rust: Type, name: TokenStream| quote!(impl<#generics> __ProvisoType for #rust { const NAME: &'static str = #name; });
     let mut impls = vec![implement(quote!(), parse_quote!(()), quote!(""))];
-    for name in ["i8", "i16", "i32", "i64", "isize", "u8", "u16", "u32", "u64", "usize", "f32", "f64", "bool", "char"] {
+    for name in "i8 i16 i32 i64 isize u8 u16 u32 u64 usize f32 f64 bool char".split(' ') {
         let primitive = syn::Ident::new(name, Span::call_site());
         let signed = name.strip_prefix('i').map_or(name.to_owned(), |bits| format!("s{bits}"));
         let name = match signed.strip_suffix("size") {

@@ -165,10 +165,10 @@ macro_rules! __compare {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __combine {
-    ($kind:literal, $guidance:literal, $empty:literal, $operator:tt, {$($name:ident: $value:expr),*}, $($rest:tt)*) => {{
+    ($kind:literal, $guidance:literal, $empty:literal, $join:tt, {$($name:ident: $value:expr),*}, $($rest:tt)*) => {{
         let (condition, operands) = {
             $(let $name: bool = $value;)*
-            ($empty $($operator $name)*, $crate::__private::Booleans(&[$(::core::stringify!($name)),*], [$($name),*]))
+            ($empty $($join $name)*, $crate::__private::Booleans(&[$(::core::stringify!($name)),*], [$($name),*]))
         };
         $crate::__guided!($kind, $guidance, $crate::__private::Latest, condition, operands, $($rest)*)
     }};
