@@ -1,11 +1,12 @@
 //! `proviso catalog`: every property of a guest, without running it.
 
 use super::exit::Exit;
-use super::output;
+use super::{diagnostics, load, output};
 use crate::catalog::{self, Assertion, Scan};
+use crate::diagnostic::Diagnostics;
 use crate::report::describe_dropped;
 use crate::terminal::printable;
-use anyhow::{Context, bail, ensure};
+use anyhow::ensure;
 use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
@@ -127,25 +128,23 @@ fn properties_of_guests(args: &Args) -> anyhow::Result<Vec<Assertion>> {
         }
     }
     let Some(last) = errors.pop() else { return Ok(sites) };
-    errors.iter().for_each(|error| anstream::eprintln!("error: {error:#}"));
+    errors.iter().for_each(diagnostics::print_error);
     Err(last)
 }
 
 fn properties_of_guest(guest: &Path, specs: &[PathBuf]) -> anyhow::Result<Vec<Assertion>> {
     let mut survey = catalog::survey_file(guest)?;
     if survey.embeds_spec || !specs.is_empty() {
-        let bytes = std::fs::read(guest).with_context(|| format!("cannot read {}", guest.display()))?;
-        survey.assertions.extend(clause_properties(guest, &bytes, specs)?);
+        survey.assertions.extend(load::clause_properties(guest, specs)?);
     }
     Ok(survey.assertions)
 }
 
-fn clause_properties(guest: &Path, _: &[u8], _: &[PathBuf]) -> anyhow::Result<Vec<Assertion>> {
-    bail!("{}: listing the clauses of --spec or of a `proviso.spec` section is not built yet", guest.display())
-}
-
-fn guest_of(_: &[PathBuf]) -> anyhow::Result<PathBuf> {
-    bail!("--spec is not built yet")
+fn guest_of(specs: &[PathBuf]) -> Result<PathBuf, Diagnostics> {
+    let mut errors = Diagnostics::default();
+    let specs = load::documents(specs, &mut errors);
+    specs.iter().for_each(|spec| errors.extend(spec.errors.clone()));
+    errors.with(load::guest_path(None, &specs).map_err(Diagnostics::from))
 }
 
 fn guests_at(path: &Path) -> anyhow::Result<Vec<PathBuf>> {

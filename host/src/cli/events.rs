@@ -26,9 +26,9 @@ fn open_logs(replaced: Option<&Path>, appended: [Option<&Path>; 2]) -> anyhow::R
     Ok(if logs.is_empty() { Recorder::new() } else { Recorder::with_sink(LogFiles(logs)) })
 }
 
-/// Declares the catalog that `ANTITHESIS_ASSERTION_CATALOG` names.
-pub(crate) fn declare_environment(recorder: &Recorder) -> anyhow::Result<()> {
-    Ok(catalog::register(recorder, &warn_of_skipped(catalog::assertions()?))?)
+/// The catalog that `ANTITHESIS_ASSERTION_CATALOG` names.
+pub(crate) fn environment() -> anyhow::Result<Vec<Assertion>> {
+    Ok(warn_of_skipped(catalog::assertions()?))
 }
 
 /// The assertions of a catalog, after a warning for each line that was skipped.

@@ -1,17 +1,25 @@
 //! The command line: the only code that prints or exits.
 
 mod catalog;
+mod check;
+mod diagnostics;
+mod eval;
 mod events;
 mod exit;
 mod gate;
+mod init;
+mod load;
+mod options;
 mod output;
 mod report;
+mod run;
+mod test;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use exit::Exit;
 use std::process::ExitCode;
 
-/// Contracts for WebAssembly
+/// Contracts for WebAssembly: check every call against a spec, and fail CI on what broke or never ran
 #[derive(Parser)]
 #[command(name = "proviso", version)]
 struct Cli {
@@ -21,18 +29,54 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Run(run::Args),
+    Test(test::Args),
     Catalog(catalog::Args),
     Report(report::Args),
+    Check(check::Args),
+    Init(init::Args),
+    Eval(eval::Args),
+    /// Print the JSON Schema of spec files, for an editor
+    Schema,
+    /// Print a completion script for a shell
+    Completions {
+        shell: clap_complete::Shell,
+    },
+    #[command(hide = true)]
+    Fuzz(Unbuilt),
+    #[command(hide = true)]
+    Weave(Unbuilt),
+}
+
+/// The arguments of a command whose name is reserved.
+#[derive(clap::Args)]
+struct Unbuilt {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true, hide = true)]
+    _arguments: Vec<std::ffi::OsString>,
 }
 
 /// Runs the `proviso` binary.
 pub fn main() -> ExitCode {
-    let outcome: anyhow::Result<Exit> = match Cli::parse().command {
+    let print = |text: &[u8]| output::print(text).map(|()| Exit::Held);
+    let outcome = match Cli::parse().command {
+        Command::Run(args) => run::run(args),
+        Command::Test(args) => test::run(args),
         Command::Catalog(args) => catalog::run(args),
         Command::Report(args) => report::run(args),
+        Command::Check(args) => check::run(args),
+        Command::Init(args) => init::run(args),
+        Command::Eval(args) => eval::run(args),
+        Command::Schema => print(format!("{:#}\n", crate::spec::schema::json_schema()).as_bytes()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "proviso", &mut script);
+            print(&script)
+        }
+        Command::Fuzz(_) => Err(anyhow::anyhow!("`proviso fuzz` is not supported yet")),
+        Command::Weave(_) => Err(anyhow::anyhow!("`proviso weave` is not supported yet")),
     };
     let exit = outcome.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        diagnostics::print_error(&error);
         Exit::Unusable
     });
     ExitCode::from(exit.code())

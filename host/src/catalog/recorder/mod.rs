@@ -147,7 +147,7 @@ impl Recorder {
     }
 
     /// Closes every fork and writes `proviso_end`. Fails if any line of the run could not be written.
-    pub(crate) fn finish(&self) -> io::Result<()> {
+    pub fn finish(&self) -> io::Result<()> {
         let mut state = self.lock();
         state.end();
         state.journal.written()

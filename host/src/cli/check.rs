@@ -1,0 +1,46 @@
+//! `proviso check`: every error of specs and their guests, without running them.
+
+use super::exit::Exit;
+use super::{diagnostics, load, output};
+use crate::diagnostic::counted;
+use crate::terminal::printable;
+use std::path::PathBuf;
+
+const AFTER_HELP: &str = "\
+Examples:
+  proviso check specs
+  proviso check specs/max.toml --guest build/max.wasm
+
+Exit status:
+  0  every spec fits its guest
+  2  a spec or a guest is unusable";
+
+/// Check specs against their guests and list every error, running nothing
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub(super) struct Args {
+    /// Specs, or folders to search for .toml files
+    #[arg(value_name = "SPEC_OR_DIR", required = true)]
+    specs: Vec<PathBuf>,
+
+    /// Use this guest instead of the one that a spec names
+    #[arg(long, value_name = "FILE")]
+    guest: Option<PathBuf>,
+}
+
+pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
+    for (spec, plan) in load::plan_each(&args.specs, args.guest.as_deref())? {
+        diagnostics::print_all(&plan.warnings);
+        // An embedder can provide what this host cannot, so the spec itself is sound.
+        crate::drive::check_imports(&plan).into_iter().for_each(|refusal| diagnostics::print(&refusal.warning()));
+        let line = format!(
+            "ok: {} ({}, {}, {})",
+            spec.path.clone().unwrap_or_default().display(),
+            counted(plan.contracts.iter().filter(|contract| contract.span.is_some()).count(), "contract"),
+            counted(plan.listed_properties().count() + plan.assertions.len(), "check"),
+            counted(plan.script.scenarios.len(), "scenario"),
+        );
+        output::print(format!("{}\n", printable(&line)).as_bytes())?;
+    }
+    Ok(Exit::Held)
+}

@@ -1,0 +1,33 @@
+//! Prints errors and warnings.
+
+use crate::diagnostic::{Diagnostic, Diagnostics, counted};
+use crate::terminal::printable;
+use std::io::Write;
+
+/// If standard error is gone there is nowhere to say so, and the exit status still tells.
+pub(super) fn print_line(line: &str) {
+    _ = writeln!(anstream::stderr().lock(), "{line}");
+}
+
+pub(super) fn print(diagnostic: &Diagnostic) {
+    print_line(&format!("{}\n", diagnostic.render(true)));
+}
+
+pub(super) fn print_all(diagnostics: &Diagnostics) {
+    diagnostics.sorted().into_iter().for_each(print);
+}
+
+pub(super) fn print_error(error: &anyhow::Error) {
+    if let Some(diagnostics) = error.downcast_ref::<Diagnostics>() {
+        print_all(diagnostics);
+        let errors = diagnostics.sorted().iter().filter(|diagnostic| !diagnostic.is_warning).count();
+        if errors > 1 {
+            print_line(&format!("found {}", counted(errors, "error")));
+        }
+    } else if let Some(diagnostic) = error.downcast_ref() {
+        print(diagnostic);
+    } else {
+        let text = format!("error: {error:#}");
+        text.split('\n').for_each(|line| print_line(&printable(line)));
+    }
+}

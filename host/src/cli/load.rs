@@ -1,0 +1,141 @@
+//! Finds specs and guests on disk, and plans them.
+
+use crate::catalog::Assertion;
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::guest::Guest;
+use crate::plan::{self, Plan, Request};
+use crate::spec::Document;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use walkdir::{DirEntry, WalkDir};
+
+/// Other tools' files, which stand beside the source of a guest. Any other `.toml` file is taken for a spec.
+const NOT_SPECS: [&str; 11] = [
+    "Cargo.toml",
+    "Cross.toml",
+    "clippy.toml",
+    "deny.toml",
+    "pyproject.toml",
+    "rust-toolchain.toml",
+    "rustfmt.toml",
+    "spin.toml",
+    "taplo.toml",
+    "target",
+    "node_modules",
+];
+
+/// The spec files among these files and under these folders, each once.
+pub(super) fn spec_paths(given: &[PathBuf], errors: &mut Diagnostics) -> Vec<PathBuf> {
+    let is_searched = |entry: &DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() == 0 || !(name.starts_with('.') || NOT_SPECS.contains(&&*name))
+    };
+    let mut paths = Vec::new();
+    for root in given {
+        if !root.is_dir() {
+            paths.push(root.clone());
+            continue;
+        }
+        let found_before = paths.len();
+        for entry in WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_searched) {
+            let path = errors.keep(entry.map_err(|error| Diagnostic::new(error.to_string()))).map(DirEntry::into_path);
+            paths.extend(path.filter(|path| {
+                path.is_file() && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+            }));
+        }
+        if paths.len() == found_before {
+            errors.push(Diagnostic::new(format!("there is no spec under {}", root.display())));
+        }
+    }
+    let mut seen = HashSet::new();
+    paths.retain(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
+    paths
+}
+
+pub(super) fn documents(paths: &[PathBuf], errors: &mut Diagnostics) -> Vec<Arc<Document>> {
+    let documents: Vec<_> = paths.iter().filter_map(|path| errors.keep(Document::load(path))).map(Arc::new).collect();
+    let mut named = HashMap::new();
+    for (name, path) in documents.iter().filter_map(|document| document.name.as_ref().zip(document.path.as_ref())) {
+        if let Some(other) = named.insert(name, path) {
+            let message =
+                format!("{} and {} are both named `{name}`, so their ids would clash", other.display(), path.display());
+            errors.push(Diagnostic::new(message).help("give one a `name` of its own"));
+        }
+    }
+    documents
+}
+
+/// The guest of the command line, or else the one that the specs name.
+pub(super) fn guest_path(given: Option<&Path>, specs: &[Arc<Document>]) -> Result<PathBuf, Diagnostic> {
+    if let Some(given) = given {
+        return Ok(given.to_owned());
+    }
+    let mut named = specs.iter().filter_map(|spec| spec.guest_path().zip(spec.guest.as_ref()));
+    let Some((path, text)) = named.next() else {
+        let spec = specs.first().and_then(|spec| spec.path.as_ref());
+        let message = spec.map_or("no guest is given".to_owned(), |spec| format!("{} names no guest", spec.display()));
+        return Err(
+            Diagnostic::new(message).help("write `guest = \"FILE\"` in the spec, or give one on the command line")
+        );
+    };
+    if let Some((_, other)) = named.find(|(other, _)| other.canonicalize().ok() != path.canonicalize().ok()) {
+        return Err(Diagnostic::at(&other.place, format!("this guest differs from the one at {}", text.place)));
+    }
+    if !path.is_file() {
+        let siblings = Path::new(".")
+            .join(&path)
+            .parent()
+            .and_then(|folder| folder.read_dir().ok())
+            .into_iter()
+            .flatten()
+            .flatten();
+        let guests = siblings
+            .map(|entry| entry.file_name().to_string_lossy().into_owned())
+            .filter(|name| name.ends_with(".wasm") || name.ends_with(".wat"));
+        let mut guests: Vec<_> = guests.collect();
+        guests.sort();
+        let error =
+            Diagnostic::at(&text.place, format!("cannot read the guest {}: there is no such file", path.display()));
+        return Err(error.suggest(&path.file_name().unwrap_or_default().to_string_lossy(), guests));
+    }
+    Ok(path)
+}
+
+pub(super) fn read_guest(path: &Path, specs: &[Arc<Document>]) -> Result<Arc<Guest>, Diagnostics> {
+    let content = std::fs::read(path)
+        .map_err(|error| Diagnostic::new(format!("cannot read the guest {}: {error}", path.display())))?;
+    plan::read_guest(&path.display().to_string(), &content, specs)
+}
+
+pub(super) fn plan(guest: Option<&Path>, request: &Request) -> Result<Plan, Diagnostics> {
+    let guest =
+        guest_path(guest, request.specs).map_err(Diagnostics::from).and_then(|path| read_guest(&path, request.specs));
+    // A spec that is not TOML may well name a guest.
+    if let Some(unreadable) = request.specs.iter().find(|spec| spec.is_unreadable).filter(|_| guest.is_err()) {
+        return Err(unreadable.errors.clone());
+    }
+    plan::build(guest, request)
+}
+
+/// Each spec with its own guest, or with `guest`. The error holds all that is wrong with any of them.
+pub(super) fn plan_each(given: &[PathBuf], guest: Option<&Path>) -> Result<Vec<(Arc<Document>, Plan)>, Diagnostics> {
+    let mut errors = Diagnostics::default();
+    let paths = spec_paths(given, &mut errors);
+    let mut plans = Vec::new();
+    for spec in documents(&paths, &mut errors) {
+        match plan(guest, &Request { specs: std::slice::from_ref(&spec), ..Request::default() }) {
+            Ok(plan) => plans.push((spec, plan)),
+            Err(more) => errors.extend(more),
+        }
+    }
+    if errors.has_errors() { Err(errors) } else { Ok(plans) }
+}
+
+/// The clauses that these specs, and the guest's own, put on a guest.
+pub(super) fn clause_properties(guest: &Path, specs: &[PathBuf]) -> Result<Vec<Assertion>, Diagnostics> {
+    let mut errors = Diagnostics::default();
+    let specs = documents(specs, &mut errors);
+    let plan = errors.with(plan(Some(guest), &Request { specs: &specs, ..Request::default() }))?;
+    Ok(plan.listed_properties().cloned().collect())
+}

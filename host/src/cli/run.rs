@@ -1,0 +1,244 @@
+//! `proviso run`: one instance, under its contracts.
+
+use super::exit::Exit;
+use super::options::RunOptions;
+use super::{diagnostics, load, output};
+use crate::catalog::{Outcome as PropertyOutcome, Verdict};
+use crate::diagnostic::{Diagnostic, Diagnostics, Text};
+use crate::drive::replay::Command;
+use crate::drive::{self, Console, Ending, Outcome, Sandbox, Session, Work};
+use crate::expr::Value;
+use crate::expr::syntax::spell;
+use crate::expr::tree::Stream;
+use crate::plan::{Plan, Request};
+use crate::runtime::{Random, Violation, lock};
+use crate::spec::{OnError, Wasi};
+use crate::terminal::printable;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+const AFTER_HELP: &str = "\
+Examples:
+  proviso run max.wat --spec max.toml --invoke 'max_int(3, 4)'
+  proviso run app.wasm --spec app.toml --dir data::/data -- --verbose input.txt
+  CARGO_TARGET_WASM32_WASIP1_RUNNER='proviso run --' cargo test --target wasm32-wasip1
+
+Exit status:
+  0  all held
+  1  a property or a step failed
+  2  the command line, a spec or the guest is unusable, and nothing ran
+  3  the guest trapped or met a limit, and no property failed
+  When no property failed, a WASI command's own status passes through (0 to 125; higher is 3).";
+
+/// Run a guest, checking every call against its contracts
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub(super) struct Args {
+    /// The .wasm or .wat file; by default the first word after `--`, or else the spec's guest
+    guest: Option<PathBuf>,
+
+    /// A spec to apply, besides the contracts that the guest carries
+    #[arg(long, value_name = "FILE")]
+    spec: Vec<PathBuf>,
+
+    /// A step to run; with none, the guest runs as a WASI command
+    #[arg(long, value_name = "STEP", allow_hyphen_values = true)]
+    invoke: Vec<String>,
+
+    /// Not supported yet: it calls a component
+    #[arg(long, value_name = "CALL", hide = true)]
+    wave: Option<String>,
+
+    /// Print every checked call to standard error
+    #[arg(long)]
+    trace: bool,
+
+    /// What a violation does, whatever the spec says
+    #[arg(long, value_name = "MODE", value_parser = ["fail", "record"])]
+    on_error: Option<String>,
+
+    /// Let the guest read and write a folder, which it sees under the same path or under GUEST
+    #[arg(long, value_name = "HOST[::GUEST]")]
+    dir: Vec<String>,
+
+    /// Give the guest a variable; with no VALUE, this process's own
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    env: Vec<String>,
+
+    #[command(flatten)]
+    options: RunOptions,
+
+    /// The command's arguments, in place of the spec's
+    #[arg(last = true, value_name = "ARGS")]
+    arguments: Vec<String>,
+}
+
+pub(super) fn run(mut args: Args) -> anyhow::Result<Exit> {
+    anyhow::ensure!(args.wave.is_none(), "`--wave` is not supported yet: it calls a component; use `--invoke`");
+    if args.guest.is_none() && !args.arguments.is_empty() {
+        args.guest = Some(args.arguments.remove(0).into());
+    }
+    let plan = args.plan()?;
+    diagnostics::print_all(&plan.warnings);
+    let work = if args.invoke.is_empty() {
+        Work::Command(plan.command().ok_or_else(|| not_a_command(&plan))?)
+    } else {
+        Work::Invoked
+    };
+    let (limits, grants) = (args.options.limits().or(plan.limits), args.grants(&plan.wasi)?);
+    let mut sandbox = Sandbox::new(&mut args.options.engines(), plan, limits, args.options.seed)?;
+    sandbox.grants = grants;
+    let recorder = args.options.recorder(std::iter::once(sandbox.plan()))?;
+    let seed = args.options.seed.unwrap_or_else(Random::fresh_seed);
+    let replay = args.replay(&sandbox, seed).to_string();
+    let terminal = Arc::new(Terminal { replay: replay.clone(), lost_output: Mutex::default() });
+    let name = format!("run {}", sandbox.plan().guest.name);
+    let session = Session {
+        script: sandbox.plan().script.clone(),
+        sandbox: Arc::new(sandbox),
+        recorder: recorder.clone(),
+        replay: replay.clone(),
+        console: Some(terminal.clone()),
+        traces: args.trace,
+        work,
+        seed,
+    };
+    let outcome = session.run();
+
+    let verdict = recorder.verdict();
+    print_assertions(&verdict, &outcome);
+    let exit = match &outcome.ending {
+        Ending::Completed => Exit::Held,
+        Ending::Exited(status @ 1..=125, _) => Exit::Status(*status as u8),
+        Ending::Exited(..) | Ending::Stopped(_) => Exit::Trapped,
+        Ending::Violated | Ending::StepFailed(_) => Exit::Failed,
+        Ending::Unusable(_) => Exit::Unusable,
+    };
+    // A command's own status is its answer, and no fault. Any other early end must fail a later `report`.
+    if let Some(diagnostic) = outcome.diagnostic().filter(|_| !matches!(exit, Exit::Status(_))) {
+        diagnostics::print(diagnostic);
+        recorder.scenario(&name, outcome.failure().as_deref(), Some(&replay));
+    }
+    recorder.finish()?;
+    if let Some(error) = lock(&terminal.lost_output).take().or(verdict.errors.first().cloned().map(Into::into)) {
+        return Err(error);
+    }
+    Ok(if recorder.any_failed() { Exit::Failed } else { exit })
+}
+
+impl Args {
+    fn plan(&self) -> Result<Plan, Diagnostics> {
+        let mut errors = Diagnostics::default();
+        let specs = load::documents(&self.spec, &mut errors);
+        if specs.len() < self.spec.len() && self.guest.is_none() {
+            return Err(errors);
+        }
+        let invocations: Vec<_> = self.invoke.iter().map(|step| Text::standalone("--invoke", step)).collect();
+        let on_error =
+            self.on_error.as_deref().map(|mode| if mode == "record" { OnError::Record } else { OnError::Fail });
+        let planned = load::plan(
+            self.guest.as_deref(),
+            &Request { specs: &specs, invocations: &invocations, on_error, accepts_stripped: true },
+        );
+        errors.extend(planned.iter().flat_map(drive::check_imports));
+        errors.with(planned)
+    }
+
+    fn grants(&self, of_spec: &Wasi) -> anyhow::Result<Wasi> {
+        let mut grants = of_spec.clone();
+        if !self.arguments.is_empty() {
+            grants.args = self.arguments.clone();
+        }
+        for variable in &self.env {
+            let (name, value) = match variable.split_once('=') {
+                Some((name, value)) => (name, Some(value.to_owned())),
+                None => (variable.as_str(), std::env::var(variable).ok()),
+            };
+            grants.env.retain(|(granted, _)| granted != name);
+            grants.env.extend(value.map(|value| (name.to_owned(), value)));
+        }
+        for folder in &self.dir {
+            let (host, guest) = folder.split_once("::").unwrap_or((folder, folder));
+            anyhow::ensure!(Path::new(host).is_dir(), "`--dir {folder}`: {host} is not a folder");
+            grants.dirs.push((guest.to_owned(), host.into()));
+        }
+        Ok(grants)
+    }
+
+    fn replay(&self, sandbox: &Sandbox, seed: u64) -> Command {
+        let draws_from_seed = sandbox.plan().guest.imports.iter().any(|import| import.name == "random");
+        let command = Command::new("run")
+            .path(Path::new(&sandbox.plan().guest.name))
+            .flags("--spec", self.spec.iter().map(|spec| spec.display()))
+            .flags("--on-error", &self.on_error)
+            .flags("--dir", &self.dir)
+            .flags("--env", &self.env)
+            .flags("--seed", self.options.seed.or(draws_from_seed.then_some(seed)))
+            .limits(self.options.limits())
+            .flags("--invoke", &self.invoke);
+        if self.arguments.is_empty() { command } else { self.arguments.iter().fold(command.word("--"), Command::word) }
+    }
+}
+
+fn not_a_command(plan: &Plan) -> Diagnostic {
+    let error = Diagnostic::new(format!("{} is not a WASI command: it exports no `_start`", plan.guest.name));
+    match plan.callees.iter().find(|callee| callee.export.is_some() && !callee.name.starts_with('_')) {
+        Some(callee) => error.help(format!(
+            "give a step, as in `--invoke '{}(...)'`; it takes {}",
+            spell(&callee.name),
+            callee.layout.signature
+        )),
+        None => error.help("give a step with `--invoke`"),
+    }
+}
+
+/// A false assertion does not stop the guest, so it is told of at the end.
+fn print_assertions(verdict: &Verdict, outcome: &Outcome) {
+    for property in verdict.properties.iter().filter(|property| property.outcome() == PropertyOutcome::Failed) {
+        let assertion = &property.assertion;
+        if outcome.violations.iter().any(|violation| violation.property() == assertion.id) {
+            continue;
+        }
+        let mut diagnostic =
+            Diagnostic::new(format!("the guest's {} assertion failed: {}", assertion.kind, assertion.message));
+        if let Some(failure) = &property.first_failure {
+            diagnostic = diagnostic.note("at", failure.location.to_string());
+            diagnostic.notes.extend(failure.details.as_ref().map(|details| ("details", details.to_string())));
+        }
+        diagnostics::print(&match &property.waiver {
+            Some(reason) => diagnostic.warning().note("waived", reason),
+            None => diagnostic,
+        });
+    }
+}
+
+struct Terminal {
+    replay: String,
+    lost_output: Mutex<Option<anyhow::Error>>,
+}
+
+impl Console for Terminal {
+    fn result(&self, value: &Value) {
+        self.output(Stream::Stdout, format!("{value}\n").as_bytes());
+    }
+
+    fn violation(&self, violation: &Violation) {
+        diagnostics::print(&violation.with_replay(&self.replay));
+    }
+
+    fn trace(&self, line: &str) {
+        diagnostics::print_line(&printable(line));
+    }
+
+    fn output(&self, stream: Stream, bytes: &[u8]) {
+        match stream {
+            Stream::Stderr => _ = std::io::stderr().write_all(bytes),
+            Stream::Stdout => {
+                if let Err(error) = output::print(bytes) {
+                    lock(&self.lost_output).get_or_insert(error);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! Where a piece of text was written.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// A file, or text from the command line.
+pub(crate) struct Source {
+    pub name: String,
+    pub text: String,
+    line_starts: Vec<usize>,
+}
+
+impl Source {
+    pub(crate) fn new(name: impl Into<String>, text: &str) -> Arc<Source> {
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        Arc::new(Source { name: name.into(), text, line_starts })
+    }
+
+    /// The one-based number of the line that holds `offset`, and the line's extent without its newline.
+    pub(super) fn line_at(&self, offset: usize) -> (usize, Range<usize>) {
+        let number = self.line_starts.partition_point(|&start| start <= offset);
+        let end = self.line_starts.get(number).map_or(self.text.len(), |next| next - 1);
+        (number, self.line_starts[number - 1]..end)
+    }
+}
+
+/// A stretch of a source.
+#[derive(Clone)]
+pub(crate) struct Place {
+    pub source: Arc<Source>,
+    pub range: Range<usize>,
+}
+
+impl Place {
+    pub(crate) fn new(source: &Arc<Source>, range: Range<usize>) -> Place {
+        let start = source.text.floor_char_boundary(range.start);
+        let end = source.text.ceil_char_boundary(range.end).max(start);
+        Place { source: source.clone(), range: start..end }
+    }
+
+    /// One-based, with columns counted in characters.
+    pub(crate) fn line_and_column(&self) -> (usize, usize) {
+        let (line, extent) = self.source.line_at(self.range.start);
+        (line, self.source.text[extent.start..self.range.start].chars().count() + 1)
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (line, column) = self.line_and_column();
+        write!(f, "{}:{line}:{column}", self.source.name)
+    }
+}
+
+impl fmt::Debug for Place {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// A string's value, and the place that spells it, perhaps with TOML's quotes and escapes.
+#[derive(Debug)]
+pub(crate) struct Text {
+    pub value: String,
+    pub place: Place,
+}
+
+impl Text {
+    /// Text that is a source of its own, such as an argument.
+    pub(crate) fn standalone(name: impl Into<String>, text: &str) -> Arc<Text> {
+        let source = Source::new(name, text);
+        Arc::new(Text { value: source.text.clone(), place: Place::new(&source, 0..source.text.len()) })
+    }
+
+    /// Where the byte at `offset` of the value stands in the source.
+    fn locate(&self, offset: usize) -> usize {
+        let spelling = &self.place.source.text[self.place.range.clone()];
+        if spelling == self.value {
+            return self.place.range.start + offset;
+        }
+        let is_multiline = spelling.starts_with("'''") || spelling.starts_with("\"\"\"");
+        let has_escapes = spelling.starts_with('"');
+        let mut at = if is_multiline { 3 + usize::from(spelling[3..].starts_with('\n')) } else { 1 };
+        let rest = |at: usize| spelling.get(at..).unwrap_or("");
+        // A backslash at the end of a line swallows the white space after it.
+        let skip_continuations = |mut at: usize| {
+            while let Some(after) =
+                rest(at).strip_prefix('\\').filter(|s| has_escapes && s.starts_with([' ', '\t', '\n']))
+            {
+                at = spelling.len() - after.trim_start_matches([' ', '\t', '\n']).len();
+            }
+            at
+        };
+        for c in self.value[..offset].chars() {
+            at = skip_continuations(at);
+            at += match rest(at).as_bytes() {
+                [b'\\', b'x', ..] if has_escapes => 4,
+                [b'\\', b'u', ..] if has_escapes => 6,
+                [b'\\', b'U', ..] if has_escapes => 10,
+                [b'\\', ..] if has_escapes => 2,
+                _ => c.len_utf8(),
+            };
+        }
+        self.place.range.start + skip_continuations(at).min(spelling.len())
+    }
+}
+
+/// A stretch of a text's value. It is turned into a place only when something is reported.
+#[derive(Clone, Debug)]
+pub(crate) struct Span {
+    text: Arc<Text>,
+    start: usize,
+    end: usize,
+}
+
+impl Span {
+    pub(crate) fn new(text: &Arc<Text>, range: Range<usize>) -> Span {
+        Span { text: text.clone(), start: range.start, end: range.end }
+    }
+
+    pub(crate) fn whole(text: &Arc<Text>) -> Span {
+        Span::new(text, 0..text.value.len())
+    }
+
+    /// From the start of this span to the end of a later one in the same text.
+    pub(crate) fn to(&self, last: &Span) -> Span {
+        Span::new(&self.text, self.start..last.end)
+    }
+
+    pub(crate) fn without_first(&self, bytes: usize) -> Span {
+        Span::new(&self.text, self.start + bytes..self.end)
+    }
+
+    pub(crate) fn contains(&self, other: &Span) -> bool {
+        Arc::ptr_eq(&self.text, &other.text) && self.start <= other.start && other.end <= self.end
+    }
+
+    pub(crate) fn as_str(&self) -> &str {
+        &self.text.value[self.start..self.end]
+    }
+
+    /// The text with each run of white space as one space.
+    pub(crate) fn one_line(&self) -> String {
+        self.as_str().split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
+    pub(crate) fn place(&self) -> Place {
+        Place::new(&self.text.place.source, self.text.locate(self.start)..self.text.locate(self.end))
+    }
+}
+
+impl From<&Span> for Place {
+    fn from(span: &Span) -> Place {
+        span.place()
+    }
+}
+
+impl From<&Place> for Place {
+    fn from(place: &Place) -> Place {
+        place.clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spans_find_their_way_through_every_spelling_of_a_string() {
+        for spelling in [
+            r#""é > 'a' && zed""#,
+            r#""\u00e9 > \u0027a' && zed""#,
+            "\"\"\"\n\\U000000e9 > \\\n    'a' && zed\"\"\"",
+            "'''\né > 'a' && zed'''",
+        ] {
+            let source = Source::new("f", &format!("k = {spelling}"));
+            let value = "é > 'a' && zed".to_owned();
+            let zed = value.find("zed").unwrap();
+            let text = Arc::new(Text { value, place: Place::new(&source, 4..source.text.len()) });
+            assert_eq!(&source.text[Span::new(&text, zed..zed + 3).place().range], "zed", "in {spelling}");
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! A spec, as an embedder holds it.
+
+use crate::spec::Document;
+use std::path::Path;
+use std::sync::Arc;
+use wasmtime::Result;
+
+/// The contracts of one spec file. Its clauses are type-checked when it meets a guest.
+#[derive(Clone)]
+pub struct Spec(pub(super) Arc<Document>);
+
+impl Spec {
+    /// Reads a spec file.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be read, is not TOML, or has an unknown key or a value of the wrong shape. The error
+    /// shows every such fault.
+    pub fn load(path: impl AsRef<Path>) -> Result<Spec> {
+        Spec::new(Document::load(path.as_ref())?)
+    }
+
+    /// Reads a spec from its text. `name` prefixes its property ids, unless the text gives a `name`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Spec::load`].
+    ///
+    /// ```
+    /// assert!(proviso::Spec::parse("max", "[functions.max]\nret = 'it >= 0'").is_ok());
+    /// assert!(proviso::Spec::parse("max", "[functions.max]\nrte = 'it >= 0'").is_err());
+    /// ```
+    pub fn parse(name: &str, text: &str) -> Result<Spec> {
+        Spec::new(Document::parse(name, text))
+    }
+
+    fn new(document: Document) -> Result<Spec> {
+        document.errors.clone().with(Ok(()))?;
+        Ok(Spec(Arc::new(document)))
+    }
+}

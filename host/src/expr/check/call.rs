@@ -1,0 +1,285 @@
+//! Calls: of predicates, of the guest, and of built-in functions, which the first two hide.
+
+use super::names::{Callee, Parameter, lookup};
+use super::{Checker, Variable, leaf, node, raw_output, unknown};
+use crate::diagnostic::{Diagnostic, Span, counted};
+use crate::expr::builtin::Builtin;
+use crate::expr::eval::compile_pattern;
+use crate::expr::syntax::{Expr, ExprKind, Name};
+use crate::expr::tree::{Comprehension, Node, Op};
+use crate::expr::{Type, Value};
+
+const COMPREHENSIONS: [(&str, Comprehension); 5] = [
+    ("all", Comprehension::All),
+    ("exists", Comprehension::Exists),
+    ("exists_one", Comprehension::ExistsOne),
+    ("map", Comprehension::Map),
+    ("filter", Comprehension::Filter),
+];
+
+impl<'a> Checker<'a> {
+    pub(super) fn call(&mut self, receiver: Option<&Expr>, name: &Name, arguments: &[Expr], span: &Span) -> Node {
+        let Some(receiver) = receiver else {
+            return match (self.spec.predicates.get(&name.text), self.callable(name)) {
+                (Some(predicate), callee) if callee.is_none() || !name.quoted => {
+                    self.predicate(name, predicate, arguments, span)
+                }
+                (_, Some(callee)) => self.guest_call(name, callee, arguments, span),
+                _ if !self.guest.is_known => {
+                    self.values(arguments);
+                    unknown(span)
+                }
+                _ => self.standard(name, arguments, span),
+            };
+        };
+        match self.namespace(receiver) {
+            Some("mem") => return self.memory(name, arguments, span),
+            Some("std") => return self.standard(name, arguments, span),
+            _ => {}
+        }
+        let receiver = self.value(receiver);
+        if let Some((_, kind)) = COMPREHENSIONS.iter().find(|(known, _)| *known == name.text) {
+            return self.comprehension(*kind, receiver, name, arguments, span);
+        }
+        let operands = std::iter::once(receiver).chain(self.values(arguments)).collect();
+        self.builtin(name, operands, span).unwrap_or_else(|| {
+            let methods = Builtin::names().chain(COMPREHENSIONS.map(|(name, _)| name)).chain(["matches"]);
+            self.reject(
+                span,
+                Diagnostic::at(&name.span, format!("unknown method `{}`", name.text)).suggest(&name.text, methods),
+            )
+        })
+    }
+
+    /// The guest's function of this name, if it may be called here.
+    fn callable(&self, name: &Name) -> Option<&'a Callee> {
+        let (_, callee) = lookup(&self.guest.functions, &name.text)?;
+        (callee.is_pure || self.is_in_step).then_some(callee)
+    }
+
+    /// The arguments, if `expr` calls our own function `wanted`.
+    pub(super) fn standard_call<'e>(&self, expr: &'e Expr, wanted: &str) -> Option<&'e [Expr]> {
+        let ExprKind::Call { receiver, name, arguments } = &expr.kind else { return None };
+        let is_ours = match receiver {
+            Some(receiver) => self.namespace(receiver) == Some("std"),
+            None => self.callable(name).is_none() && !self.spec.predicates.contains_key(wanted),
+        };
+        (name.text == wanted && is_ours).then_some(arguments)
+    }
+
+    pub(super) fn has_arity(&mut self, function: &str, wanted: usize, arguments: &[Expr], span: &Span) -> bool {
+        if arguments.len() != wanted {
+            self.error(
+                span,
+                format!("`{function}` takes {}, but is given {}", counted(wanted, "argument"), arguments.len()),
+            );
+        }
+        arguments.len() == wanted
+    }
+
+    fn standard(&mut self, name: &Name, arguments: &[Expr], span: &Span) -> Node {
+        let text = name.text.as_str();
+        match text {
+            "has" => return self.has(arguments, span),
+            "old" => return self.old(arguments, span),
+            "start" | "file" if !self.is_in_step => return self.error(span, format!("only a step may use `{text}`")),
+            "start" => return self.start(arguments, span),
+            "file" => return self.file(arguments, span),
+            "fail" => return self.error(span, "`fail` is a step of its own"),
+            "at" => return self.error(span, "`at` stands only for an argument of type bytes, string or cstr"),
+            _ => {}
+        }
+        let operands = self.values(arguments);
+        self.builtin(name, operands, span).unwrap_or_else(|| {
+            let error = if lookup(&self.guest.functions, text).is_some() {
+                Diagnostic::at(&name.span, format!("a clause cannot call `{text}`"))
+                    .help("if it has no effects, give its contract `pure = true`")
+            } else {
+                let callable = self.guest.functions.iter().filter(|(_, callee)| callee.is_pure || self.is_in_step);
+                let declared = callable.map(|(name, _)| name).chain(self.spec.predicates.keys()).map(String::as_str);
+                let ours = Builtin::names().chain(["has", "old", "matches", "start", "file", "fail"]);
+                let valid: Vec<&str> = declared.chain(ours.map(|name| -> &str { name })).collect();
+                Diagnostic::at(&name.span, format!("unknown function `{text}`")).suggest(text, valid)
+            };
+            self.reject(span, error)
+        })
+    }
+
+    fn builtin(&mut self, name: &Name, mut operands: Vec<Node>, span: &Span) -> Option<Node> {
+        let types_of = |operands: &[Node]| operands.iter().map(|operand| operand.ty.clone()).collect::<Vec<_>>();
+        let takes = if name.text == "matches" {
+            if operands.len() == 2 && operands.iter().all(|operand| operand.ty.fits(&Type::String)) {
+                return Some(self.matches(operands, span));
+            }
+            "a string and a regular expression"
+        } else {
+            let (builtin, takes) = Builtin::named(&name.text)?;
+            let reads_bytes = matches!(
+                builtin,
+                Builtin::Bytes | Builtin::Hex | Builtin::Sha256 | Builtin::Crc32 | Builtin::Utf8 | Builtin::Ascii
+            );
+            if reads_bytes || types_of(&operands).contains(&Type::Bytes) {
+                operands = operands.into_iter().map(raw_output).collect();
+            }
+            if let Some(ty) = builtin.result(&types_of(&operands)) {
+                return Some(node(Op::Builtin(builtin), operands, ty, span));
+            }
+            takes
+        };
+        let given = Type::Tuple(types_of(&operands).into());
+        Some(self.error(span, format!("`{}` takes {takes}, but is given {given}", name.text)))
+    }
+
+    fn matches(&mut self, operands: Vec<Node>, span: &Span) -> Node {
+        let compiled = match &operands[1].op {
+            Op::Constant(Value::String(pattern)) => match compile_pattern(pattern) {
+                Ok(compiled) => Some(compiled),
+                Err(why) => return self.error(&operands[1].span, why),
+            },
+            _ => None,
+        };
+        node(Op::Matches(compiled), operands, Type::Bool, span)
+    }
+
+    fn comprehension(
+        &mut self,
+        kind: Comprehension,
+        collection: Node,
+        name: &Name,
+        arguments: &[Expr],
+        span: &Span,
+    ) -> Node {
+        let (variable, bodies) = match arguments {
+            [Expr { kind: ExprKind::Name(variable), .. }, bodies @ ..]
+                if bodies.len() == 1 || (bodies.len() == 2 && kind == Comprehension::Map) =>
+            {
+                (variable, bodies)
+            }
+            _ => {
+                return self.error(
+                    span,
+                    format!("`{0}` takes a variable and an expression, as in `.{0}(x, x > 0)`", name.text),
+                );
+            }
+        };
+        let (item, slot) = (self.item_type(&collection), self.new_slot());
+        self.scope.variables.push(Variable::new(&variable.text, slot, item.clone(), None));
+        let tests = bodies.len() - usize::from(kind == Comprehension::Map);
+        let mut operands = vec![collection];
+        operands.extend(bodies[..tests].iter().map(|test| self.typed(test, &Type::Bool, "a condition")));
+        operands.extend(self.values(&bodies[tests..]));
+        self.scope.variables.pop();
+        let ty = match kind {
+            Comprehension::Map => Type::list(operands[bodies.len()].ty.clone()),
+            Comprehension::Filter => Type::list(item),
+            _ => Type::Bool,
+        };
+        node(Op::Comprehension(kind, slot, variable.text.as_str().into()), operands, ty, span)
+    }
+
+    fn old(&mut self, arguments: &[Expr], span: &Span) -> Node {
+        let Some(entry_slots) = self.scope.entry_slots else {
+            let error = Diagnostic::at(span, "`old` has no meaning here");
+            return self.reject(span, error.help("`fn`, `fn_p`, `sometimes` and `after` can use it"));
+        };
+        if !self.has_arity("old", 1, arguments, span) {
+            return unknown(span);
+        }
+        let was_in_step = std::mem::replace(&mut self.is_in_step, false);
+        let earlier = self.value(&arguments[0]);
+        self.is_in_step = was_in_step;
+        let own_slots = earlier.walk().filter_map(|node| match node.op {
+            Op::Comprehension(_, slot, _) => Some(slot),
+            _ => None,
+        });
+        let known: Vec<_> = own_slots.chain(self.frame.olds.iter().map(|(slot, _)| *slot)).collect();
+        let later = earlier
+            .walk()
+            .find(|node| matches!(node.op, Op::Variable(slot) if slot >= entry_slots && !known.contains(&slot)));
+        if let Some(later) = later {
+            let error = Diagnostic::at(
+                &later.span,
+                format!("`{}` has no value at entry, so `old` cannot use it", later.span.as_str()),
+            );
+            return self
+                .reject(span, error.help("take the whole at entry and index it later: `old(mem.bytes(p, n))[i]`"));
+        }
+        let (slot, ty) = (self.new_slot(), earlier.ty.clone());
+        self.frame.olds.push((slot, earlier));
+        leaf(Op::Variable(slot), ty, span)
+    }
+
+    fn start(&mut self, arguments: &[Expr], span: &Span) -> Node {
+        self.has_arity("start", 0, arguments, span);
+        match self.guest.functions.get("_start") {
+            Some(callee) if callee.parameters.is_empty() => leaf(Op::Start(callee.index), Type::Int, span),
+            _ => self.error(span, "`start()` runs a WASI command, but the guest exports no `_start()`"),
+        }
+    }
+
+    fn file(&mut self, arguments: &[Expr], span: &Span) -> Node {
+        let Some(folder) = self.spec.folder.clone() else {
+            return self.error(span, "`file` reads from the folder of a spec file, and there is none here");
+        };
+        if !self.has_arity("file", 1, arguments, span) {
+            return unknown(span);
+        }
+        node(Op::File(folder), vec![self.typed(&arguments[0], &Type::String, "a file's name")], Type::Bytes, span)
+    }
+
+    fn guest_call(&mut self, name: &Name, callee: &Callee, arguments: &[Expr], span: &Span) -> Node {
+        if callee.result == Type::Unknown {
+            return unknown(span);
+        }
+        if !self.has_arity(&name.text, callee.parameters.len(), arguments, span) {
+            let declared: Vec<_> = callee.parameters.iter().map(|p| format!("{}: {}", p.name, p.declared)).collect();
+            if let Some(error) = self.errors.last_mut() {
+                error.notes.push(("signature", format!("({})", declared.join(", "))));
+            }
+            return unknown(span);
+        }
+        let operands =
+            arguments.iter().zip(&callee.parameters).map(|(argument, p)| self.argument(argument, p)).collect();
+        let op =
+            if self.is_in_step && callee.is_exported { Op::Call(callee.index) } else { Op::PureCall(callee.index) };
+        node(op, operands, callee.result.clone(), span)
+    }
+
+    fn argument(&mut self, argument: &Expr, parameter: &Parameter) -> Node {
+        let span = &argument.span;
+        let role = format!("the argument for `{}: {}`", parameter.name, parameter.declared);
+        let Some(buffer) = parameter.buffer else {
+            return match self.value(argument) {
+                Node { op: Op::Constant(Value::String(text)), .. }
+                    if parameter.declared == "char" && text.chars().count() == 1 =>
+                {
+                    leaf(
+                        Op::Constant(Value::Int(text.chars().map(|c| i128::from(u32::from(c))).sum())),
+                        Type::Int,
+                        span,
+                    )
+                }
+                other => self.coerce(other, &parameter.ty, &role),
+            };
+        };
+        if let Some(place) = self.standard_call(argument, "at") {
+            if place.len() != 1 || buffer.has_length {
+                self.has_arity("at", 2, place, span);
+            }
+            let operands = place.iter().map(|part| self.typed(part, &Type::Int, "an argument of `at`")).collect();
+            return node(Op::At, operands, parameter.ty.clone(), span);
+        }
+        let content = self.value(argument);
+        // Bytes for a string are how a step tries text that is not UTF-8.
+        let content = if content.ty == Type::Bytes { content } else { self.coerce(content, &parameter.ty, &role) };
+        let error = if !self.is_in_step {
+            Diagnostic::at(span, "a clause cannot allocate: pass memory that is already there, as `at(p, n)`")
+        } else if !self.spec.has_allocator {
+            Diagnostic::at(span, format!("passing {} needs an allocator", parameter.declared))
+                .help("add `[memory]` with `alloc = \"malloc(size)\"` to the spec, or pass `at(p, n)`")
+        } else {
+            return content;
+        };
+        self.reject(span, error)
+    }
+}

@@ -1,0 +1,90 @@
+//! The names that a spec and its guest bring into expressions.
+
+use crate::diagnostic::{Diagnostic, Place};
+use crate::expr::syntax::Expr;
+use crate::expr::tree::Slot;
+use crate::expr::{TrapKind, Type};
+use indexmap::IndexMap;
+use std::path::Path;
+use std::sync::Arc;
+
+/// What the guest offers.
+#[derive(Default)]
+pub(crate) struct GuestNames {
+    /// False when the guest could not be read: then any of its names is taken on trust, so that the
+    /// spec's other errors are still found.
+    pub is_known: bool,
+    /// By real name and by alias.
+    pub functions: IndexMap<String, Arc<Callee>>,
+    /// A global's index is its position here.
+    pub globals: IndexMap<String, Type>,
+    pub tags: Vec<Arc<str>>,
+    pub has_memory: bool,
+}
+
+/// A function that steps, and perhaps clauses, can call.
+pub(crate) struct Callee {
+    pub index: usize,
+    pub parameters: Vec<Parameter>,
+    /// `Unknown` if its signature could not be read.
+    pub result: Type,
+    pub is_pure: bool,
+    /// False for an internal function, which only clauses can reach.
+    pub is_exported: bool,
+}
+
+/// A parameter's slot in its own call is its position.
+pub(crate) struct Parameter {
+    pub name: String,
+    pub ty: Type,
+    /// As the signature spells it.
+    pub declared: String,
+    pub buffer: Option<Buffer>,
+}
+
+/// How a parameter that lives in memory is passed.
+#[derive(Clone, Copy)]
+pub(crate) struct Buffer {
+    pub address: Slot,
+    pub has_length: bool,
+}
+
+/// What one spec declares.
+#[derive(Clone, Default)]
+pub(crate) struct SpecNames {
+    pub name: Option<String>,
+    pub predicates: IndexMap<String, Arc<Predicate>>,
+    /// Each variable's index and type.
+    pub state: IndexMap<String, (usize, Type)>,
+    /// What `file()` may read.
+    pub folder: Option<Arc<Path>>,
+    pub has_allocator: bool,
+}
+
+pub(crate) struct Predicate {
+    /// `None` if its one parameter is `it`.
+    pub parameters: Option<Vec<String>>,
+    /// `None` if it did not parse.
+    pub body: Option<Expr>,
+}
+
+/// In an identifier, `_` also stands for `-`.
+pub(super) fn lookup<'a, T>(table: &'a IndexMap<String, T>, name: &str) -> Option<(usize, &'a T)> {
+    let (position, _, found) = table.get_full(name).or_else(|| table.get_full(&name.replace('_', "-")))?;
+    Some((position, found))
+}
+
+impl GuestNames {
+    pub(crate) fn trap_kind(&self, name: &str, place: Place) -> Result<TrapKind, Diagnostic> {
+        if let Some(kind) = TrapKind::ALL.into_iter().find(|kind| kind.keyword() == name) {
+            return Ok(kind);
+        }
+        if !self.is_known || self.tags.iter().any(|tag| **tag == *name) {
+            return Ok(TrapKind::Exception(vec![name.into()]));
+        }
+        let keywords = TrapKind::ALL.map(|kind| kind.keyword());
+        let valid = keywords.into_iter().chain(self.tags.iter().map(|tag| &**tag));
+        Err(Diagnostic::at(&place, format!("`{name}` is neither a kind of trap nor an exported tag"))
+            .suggest(name, valid))
+    }
+}

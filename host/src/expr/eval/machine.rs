@@ -1,0 +1,117 @@
+//! The seam between the evaluator and whatever runs the guest.
+
+use super::Reason;
+use crate::diagnostic::{Diagnostic, Span};
+use crate::expr::tree::{Expected, Slot, Stream};
+use crate::expr::{TrapKind, Value};
+use std::any::Any;
+use std::sync::Arc;
+
+/// Why evaluation gave no value.
+#[derive(Debug)]
+pub(crate) enum Stop {
+    /// In a clause this makes it false; in a step, it fails the step.
+    NoValue(Arc<Reason>),
+    /// A step failed.
+    Failed(Box<Diagnostic>),
+    /// A step said `fail`.
+    Aborted(Box<Diagnostic>),
+    /// A limit was met, as this says.
+    Limit(String),
+    /// The violation that a step was waiting for has happened.
+    ExpectedViolation,
+    Trap(Box<Trap>),
+    /// Something that no step can expect or catch. Only the machine can look inside.
+    Halt(Box<dyn Any + Send + Sync>),
+}
+
+#[derive(Debug)]
+pub(crate) struct Trap {
+    pub kind: TrapKind,
+    pub description: String,
+    /// For `exit`, the status.
+    pub status: Option<i32>,
+    /// The guest's running functions, innermost first: each one's index and module offset.
+    pub frames: Vec<(u32, Option<usize>)>,
+    /// The machine's own error.
+    pub cause: Box<dyn Any + Send + Sync>,
+}
+
+impl Stop {
+    pub(crate) fn no_value(span: &Span, why: impl Into<String>) -> Stop {
+        Stop::NoValue(Arc::new(Reason::new(span, why)))
+    }
+
+    pub(crate) fn failed(diagnostic: Diagnostic) -> Stop {
+        Stop::Failed(Box::new(diagnostic))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Argument {
+    Value(Value),
+    /// A buffer that is already in memory: its address and length.
+    At(i128, i128),
+}
+
+pub(crate) struct Call<'a> {
+    pub callee: usize,
+    pub arguments: &'a [Argument],
+    /// A pure call is neither checked nor counted.
+    pub is_pure: bool,
+    pub expected: Option<&'a Expected>,
+    pub span: &'a Span,
+}
+
+/// An instance, as expressions see it. The checker lets through only what the instance has.
+pub(crate) trait Machine {
+    fn memory(&mut self) -> &mut [u8];
+    /// The old number of pages, or `None` if the memory cannot grow so far.
+    fn grow(&mut self, pages: u64) -> Result<Option<u64>, Stop>;
+    fn global(&mut self, index: usize) -> Value;
+    fn with_state(&mut self, index: usize, visit: &mut dyn FnMut(&mut Value));
+    /// `None` unless that export is running.
+    fn outer(&mut self, callee: usize, slot: Option<Slot>) -> Option<Value>;
+    fn call(&mut self, call: Call) -> Result<Value, Stop>;
+    fn output(&mut self, stream: Stream) -> Arc<[u8]>;
+    fn expectation_held(&mut self);
+    /// Called now and then from loops, so that a timeout covers them.
+    fn check_deadline(&mut self) -> Result<(), Stop>;
+}
+
+/// The machine of an expression with no guest.
+pub(crate) struct NoGuest;
+
+impl Machine for NoGuest {
+    fn memory(&mut self) -> &mut [u8] {
+        &mut []
+    }
+
+    fn grow(&mut self, _: u64) -> Result<Option<u64>, Stop> {
+        Ok(None)
+    }
+
+    fn global(&mut self, _: usize) -> Value {
+        Value::Nothing
+    }
+
+    fn with_state(&mut self, _: usize, _: &mut dyn FnMut(&mut Value)) {}
+
+    fn outer(&mut self, _: usize, _: Option<Slot>) -> Option<Value> {
+        None
+    }
+
+    fn call(&mut self, call: Call) -> Result<Value, Stop> {
+        Err(Stop::no_value(call.span, "there is no guest to call"))
+    }
+
+    fn output(&mut self, _: Stream) -> Arc<[u8]> {
+        Arc::default()
+    }
+
+    fn expectation_held(&mut self) {}
+
+    fn check_deadline(&mut self) -> Result<(), Stop> {
+        Ok(())
+    }
+}

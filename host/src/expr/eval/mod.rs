@@ -1,0 +1,291 @@
+//! The evaluator: the one definition of what an expression means.
+
+mod arithmetic;
+mod builtin;
+mod items;
+mod machine;
+pub(crate) mod memory;
+mod reason;
+mod step;
+
+pub(super) use builtin::compile_pattern;
+pub(crate) use machine::{Argument, Call, Machine, NoGuest, Stop, Trap};
+pub(crate) use reason::Reason;
+pub(crate) use step::Flow;
+
+use super::builtin::Builtin;
+use super::syntax::Comparison;
+use super::tree::{Comprehension, Expected, Node, Op, Slot};
+use super::{TrapKind, Value};
+use crate::diagnostic::Span;
+use crate::limits::{VALUE_BYTES, VALUE_ITEMS};
+use items::Items;
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+pub(crate) struct Evaluator<'a> {
+    machine: &'a mut dyn Machine,
+    slots: &'a mut [Value],
+    turns: u32,
+    /// The innermost step that began last.
+    pub step: Option<Span>,
+    /// Given the value of each step that is only an expression.
+    pub show: &'a dyn Fn(&Value),
+}
+
+/// What an operation on values can say instead of a result. It does not know where it was written.
+pub(crate) enum Refusal {
+    NoValue(String),
+    TooLarge(String),
+}
+
+impl<S: Into<String>> From<S> for Refusal {
+    fn from(why: S) -> Refusal {
+        Refusal::NoValue(why.into())
+    }
+}
+
+impl Refusal {
+    pub(crate) fn at(self, span: &Span) -> Stop {
+        match self {
+            Refusal::NoValue(why) => Stop::no_value(span, why),
+            Refusal::TooLarge(limit) => {
+                Stop::Limit(format!("the value of `{}` would pass the limit of {limit}", span.one_line()))
+            }
+        }
+    }
+
+    /// Only an empty list or map, whose items have no settled type, lets such values past the checker.
+    fn mistyped() -> Refusal {
+        "these values have the wrong types".into()
+    }
+}
+
+fn within_bytes(length: usize) -> Result<usize, Refusal> {
+    if length <= VALUE_BYTES { Ok(length) } else { Err(Refusal::TooLarge(format!("{VALUE_BYTES} bytes"))) }
+}
+
+fn within_items(length: usize) -> Result<usize, Refusal> {
+    if length <= VALUE_ITEMS { Ok(length) } else { Err(Refusal::TooLarge(format!("{VALUE_ITEMS} items"))) }
+}
+
+impl Comparison {
+    fn holds(self, left: &Value, right: &Value) -> bool {
+        match self {
+            Comparison::Equal => left.equals(right),
+            Comparison::NotEqual => !left.equals(right),
+            Comparison::Less => left.compare(right).is_some_and(Ordering::is_lt),
+            Comparison::LessOrEqual => left.compare(right).is_some_and(Ordering::is_le),
+            Comparison::Greater => left.compare(right).is_some_and(Ordering::is_gt),
+            Comparison::GreaterOrEqual => left.compare(right).is_some_and(Ordering::is_ge),
+        }
+    }
+}
+
+impl<'a> Evaluator<'a> {
+    pub(crate) fn new(machine: &'a mut dyn Machine, slots: &'a mut [Value]) -> Evaluator<'a> {
+        Evaluator { machine, slots, turns: 0, step: None, show: &|_| {} }
+    }
+
+    pub(crate) fn value(&mut self, node: &Node) -> Result<Value, Stop> {
+        let operands = &node.operands[..];
+        match &node.op {
+            Op::Constant(value) => Ok(value.clone()),
+            Op::Variable(slot) => present(self.slots[*slot].clone()),
+            Op::Compare(comparison) => {
+                Ok(Value::Bool(comparison.holds(&self.value(&operands[0])?, &self.value(&operands[1])?)))
+            }
+            Op::Arithmetic(operator) => {
+                let (left, right) = (self.value(&operands[0])?, self.value(&operands[1])?);
+                arithmetic::binary(*operator, &left, &right).map_err(|refusal| refusal.at(&node.span))
+            }
+            Op::And => Ok(Value::Bool(!self.any_is(false, operands)?)),
+            Op::Or => Ok(Value::Bool(self.any_is(true, operands)?)),
+            Op::Implies => Ok(Value::Bool(!self.truth(&operands[0])? || self.truth(&operands[1])?)),
+            Op::Conditional => {
+                let branch = if self.truth(&operands[0])? { 1 } else { 2 };
+                self.value(&operands[branch])
+            }
+            Op::Predicate(_) => self.value(&operands[0]).map_err(|stop| reason::seen_from(node, stop)),
+            Op::Bind(slot) => {
+                self.slots[*slot] = self.value(&operands[0])?;
+                self.value(&operands[1])
+            }
+            Op::Comprehension(kind, slot, _) => self.comprehension(*kind, *slot, node),
+            Op::In => {
+                let item = self.value(&operands[0])?;
+                Ok(Value::Bool(self.items(&operands[1])?.holds(&item)))
+            }
+            Op::Call(_) | Op::PureCall(_) | Op::Start(_) => self.call(node, None),
+            _ => {
+                let values = self.values(operands)?;
+                present(self.apply(node, &values)?)
+            }
+        }
+    }
+
+    fn values(&mut self, nodes: &[Node]) -> Result<Vec<Value>, Stop> {
+        nodes.iter().map(|node| self.value(node)).collect()
+    }
+
+    /// The operations that take the values of all their operands.
+    fn apply(&mut self, node: &Node, values: &[Value]) -> Result<Value, Stop> {
+        let applied = match (&node.op, values) {
+            (Op::State(index), _) => {
+                let mut current = Value::Nothing;
+                self.machine.with_state(*index, &mut |value| current = value.clone());
+                Ok(current)
+            }
+            (Op::Global(index), _) => Ok(self.machine.global(*index)),
+            (Op::IsRunning(callee), _) => Ok(Value::Bool(self.machine.outer(*callee, None).is_some())),
+            (Op::Outer(callee, slot), _) => {
+                self.machine.outer(*callee, Some(*slot)).ok_or("that export is not running".into())
+            }
+            (Op::Output(stream), _) => Ok(Value::Bytes(self.machine.output(*stream))),
+            (Op::List, _) => Ok(Value::list(values.to_vec())),
+            (Op::Map, _) => build_map(values),
+            (Op::Unary(operator), [operand]) => arithmetic::unary(*operator, operand),
+            (Op::Index, [collection, index]) => items::index(collection, index),
+            (Op::Builtin(Builtin::Sum), _) if node.ty == super::Type::Double => {
+                builtin::sum(&values[0], Value::Double(0.0))
+            }
+            (Op::Builtin(function), _) => builtin::apply(*function, values),
+            (Op::Matches(compiled), [Value::String(text), Value::String(pattern)]) => match compiled {
+                Some(compiled) => Ok(Value::Bool(compiled.is_match(text))),
+                None => {
+                    compile_pattern(pattern).map(|compiled| Value::Bool(compiled.is_match(text))).map_err(Refusal::from)
+                }
+            },
+            (Op::Memory(op), _) => return memory::apply(self.machine, *op, values, &node.span),
+            (Op::File(folder), [Value::String(name)]) => read_file(folder, name),
+            _ => Err(Refusal::mistyped()),
+        };
+        applied.map_err(|refusal| refusal.at(&node.span))
+    }
+
+    pub(crate) fn truth(&mut self, node: &Node) -> Result<bool, Stop> {
+        match self.value(node)? {
+            Value::Bool(truth) => Ok(truth),
+            _ => Err(Refusal::mistyped().at(&node.span)),
+        }
+    }
+
+    fn integer(&mut self, node: &Node) -> Result<i128, Stop> {
+        match self.value(node)? {
+            Value::Int(n) => Ok(n),
+            _ => Err(Refusal::mistyped().at(&node.span)),
+        }
+    }
+
+    fn any_is(&mut self, wanted: bool, operands: &[Node]) -> Result<bool, Stop> {
+        for operand in operands {
+            if self.truth(operand)? == wanted {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// A range is walked without being built, so its length has no limit.
+    fn items(&mut self, collection: &Node) -> Result<Items, Stop> {
+        if let (Op::Builtin(Builtin::Range), [start, end]) = (&collection.op, &collection.operands[..]) {
+            return Ok(Items::Range(self.integer(start)?..self.integer(end)?));
+        }
+        Items::of(&self.value(collection)?).map_err(|refusal| refusal.at(&collection.span))
+    }
+
+    /// One turn of a loop.
+    fn bind(&mut self, slot: Slot, item: Value) -> Result<(), Stop> {
+        self.slots[slot] = item;
+        self.turns = self.turns.wrapping_add(1);
+        if self.turns.is_multiple_of(256) { self.machine.check_deadline() } else { Ok(()) }
+    }
+
+    fn comprehension(&mut self, kind: Comprehension, slot: Slot, node: &Node) -> Result<Value, Stop> {
+        let (test, mapping) = match (kind, &node.operands[1..]) {
+            (Comprehension::Map, [mapping]) => (None, Some(mapping)),
+            (_, bodies) => (bodies.first(), bodies.get(1)),
+        };
+        let (mut kept, mut count) = (Vec::new(), 0u64);
+        for item in self.items(&node.operands[0])? {
+            self.bind(slot, item)?;
+            let passes = test.map_or(Ok(true), |test| self.truth(test))?;
+            match kind {
+                Comprehension::All if !passes => return Ok(Value::Bool(false)),
+                Comprehension::Exists if passes => return Ok(Value::Bool(true)),
+                Comprehension::Map | Comprehension::Filter if passes => {
+                    within_items(kept.len() + 1).map_err(|refusal| refusal.at(&node.span))?;
+                    kept.push(match mapping {
+                        Some(mapping) => self.value(mapping)?,
+                        None => self.slots[slot].clone(),
+                    });
+                }
+                _ => count += u64::from(passes),
+            }
+        }
+        Ok(match kind {
+            Comprehension::All => Value::Bool(true),
+            Comprehension::Exists => Value::Bool(false),
+            Comprehension::ExistsOne => Value::Bool(count == 1),
+            Comprehension::Map | Comprehension::Filter => Value::list(kept),
+        })
+    }
+
+    fn arguments(&mut self, call: &Node) -> Result<Vec<Argument>, Stop> {
+        let argument = |operand: &Node| match (&operand.op, &operand.operands[..]) {
+            (Op::At, [address]) => Ok(Argument::At(self.integer(address)?, 0)),
+            (Op::At, [address, length]) => Ok(Argument::At(self.integer(address)?, self.integer(length)?)),
+            _ => self.value(operand).map(Argument::Value),
+        };
+        call.operands.iter().map(argument).collect()
+    }
+
+    fn call(&mut self, node: &Node, expected: Option<&Expected>) -> Result<Value, Stop> {
+        let arguments = self.arguments(node)?;
+        self.call_with(node, &arguments, expected)
+    }
+
+    fn call_with(&mut self, node: &Node, arguments: &[Argument], expected: Option<&Expected>) -> Result<Value, Stop> {
+        let (Op::Call(callee) | Op::PureCall(callee) | Op::Start(callee)) = node.op else {
+            return Err(Refusal::mistyped().at(&node.span));
+        };
+        let is_pure = matches!(node.op, Op::PureCall(_));
+        let outcome = self.machine.call(Call { callee, arguments, is_pure, expected, span: &node.span });
+        match (&node.op, outcome) {
+            (Op::Start(_), Ok(_)) => Ok(Value::Int(0)),
+            (Op::Start(_), Err(Stop::Trap(trap))) if trap.kind == TrapKind::Exit => {
+                trap.status.map(|status| Value::Int(status.into())).ok_or(Stop::Trap(trap))
+            }
+            (_, Err(Stop::Trap(trap))) if is_pure => {
+                Err(Stop::no_value(&node.span, format!("the call trapped: {}", trap.kind)))
+            }
+            (_, outcome) => outcome.and_then(present),
+        }
+    }
+}
+
+fn present(value: Value) -> Result<Value, Stop> {
+    match value {
+        Value::Missing(reason) => Err(Stop::NoValue(reason)),
+        value => Ok(value),
+    }
+}
+
+fn build_map(keys_and_values: &[Value]) -> Result<Value, Refusal> {
+    let mut entries = BTreeMap::new();
+    for pair in keys_and_values.chunks(2) {
+        if entries.insert(pair[0].key().ok_or_else(Refusal::mistyped)?, pair[1].clone()).is_some() {
+            return Err(format!("the key {} is given twice", pair[0].brief()).into());
+        }
+    }
+    Ok(Value::Map(Arc::new(entries)))
+}
+
+fn read_file(folder: &Path, name: &str) -> Result<Value, Refusal> {
+    let unreadable = |error: std::io::Error| format!("cannot read `{name}`: {error}");
+    let path = crate::confine::inside(folder, Path::new(name)).map_err(unreadable)?;
+    within_bytes(path.metadata().map_err(unreadable)?.len().try_into().unwrap_or(usize::MAX))?;
+    Ok(Value::Bytes(std::fs::read(path).map_err(unreadable)?.into()))
+}

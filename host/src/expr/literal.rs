@@ -1,0 +1,114 @@
+//! Writes values as literals that read back as the same value.
+
+use super::Value;
+use crate::terminal::is_invisible;
+use std::fmt::{self, Write};
+
+/// How many characters of a value a message shows.
+const BRIEF: usize = 160;
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Value::Nothing => f.write_str("()"),
+            Value::Null => f.write_str("null"),
+            Value::Bool(b) => write!(f, "{b}"),
+            Value::Int(n) => write!(f, "{n}"),
+            Value::Double(x) if x.is_finite() => write!(f, "{x:?}"),
+            Value::Double(x) => write!(f, "double(\"{}\")", double_text(*x)),
+            Value::String(text) => {
+                f.write_char('"')?;
+                for c in text.chars() {
+                    match short_escape(c) {
+                        Some(escape) => f.write_str(escape)?,
+                        None if is_invisible(c) => write!(f, "\\u{:04x}", u32::from(c))?,
+                        None => f.write_char(c)?,
+                    }
+                }
+                f.write_char('"')
+            }
+            Value::Bytes(bytes) => {
+                f.write_str("b\"")?;
+                for &byte in bytes.iter() {
+                    match short_escape(byte.into()) {
+                        Some(escape) => f.write_str(escape)?,
+                        None if (b' '..=b'~').contains(&byte) => f.write_char(byte.into())?,
+                        None => write!(f, "\\x{byte:02x}")?,
+                    }
+                }
+                f.write_char('"')
+            }
+            Value::List(items) => {
+                f.write_char('[')?;
+                for (i, item) in items.iter().enumerate() {
+                    write!(f, "{}{item}", if i == 0 { "" } else { ", " })?;
+                }
+                f.write_char(']')
+            }
+            Value::Map(entries) => {
+                f.write_char('{')?;
+                for (i, (key, value)) in entries.iter().enumerate() {
+                    write!(f, "{}{}: {value}", if i == 0 { "" } else { ", " }, Value::from(key.clone()))?;
+                }
+                f.write_char('}')
+            }
+            Value::Ref(_) => f.write_str("<ref>"),
+            Value::Missing(_) => f.write_str("<no value>"),
+        }
+    }
+}
+
+fn short_escape(c: char) -> Option<&'static str> {
+    Some(match c {
+        '"' => "\\\"",
+        '\\' => "\\\\",
+        '\n' => "\\n",
+        '\r' => "\\r",
+        '\t' => "\\t",
+        _ => return None,
+    })
+}
+
+/// What `string(x)` gives.
+pub(crate) fn double_text(x: f64) -> String {
+    if x.is_infinite() {
+        format!("{}Infinity", if x < 0.0 { "-" } else { "" })
+    } else {
+        format!("{x:?}").trim_end_matches(".0").to_owned()
+    }
+}
+
+/// Stops a long value from being written in full only to be cut.
+struct Capped {
+    text: String,
+    room: usize,
+}
+
+impl Write for Capped {
+    fn write_str(&mut self, piece: &str) -> fmt::Result {
+        let taken = piece.floor_char_boundary(self.room);
+        self.text.push_str(&piece[..taken]);
+        self.room -= taken;
+        if taken == piece.len() { Ok(()) } else { Err(fmt::Error) }
+    }
+}
+
+impl Value {
+    /// The literal, or as an error its first `room` bytes.
+    pub(crate) fn literal_within(&self, room: usize) -> Result<String, String> {
+        let mut capped = Capped { text: String::new(), room };
+        match write!(capped, "{self}") {
+            Ok(()) => Ok(capped.text),
+            Err(fmt::Error) => Err(capped.text),
+        }
+    }
+
+    /// The literal, cut to a length that suits a message.
+    pub(crate) fn brief(&self) -> String {
+        self.literal_within(BRIEF).unwrap_or_else(|start| match self {
+            Value::List(items) => format!("{start}... ({} items)", items.len()),
+            Value::Map(entries) => format!("{start}... ({} entries)", entries.len()),
+            other => format!("{start}... ({} bytes)", other.as_bytes().map_or(0, <[u8]>::len)),
+        })
+    }
+}

@@ -1,0 +1,20 @@
+//! The expression and step language: text becomes syntax, syntax becomes a typed tree, and the
+//! evaluator gives a tree's value or the reason that it is false.
+
+mod builtin;
+pub(crate) mod check;
+pub(crate) mod eval;
+mod literal;
+pub(crate) mod syntax;
+mod trap_kind;
+pub(crate) mod tree;
+mod types;
+mod value;
+
+pub(crate) use literal::double_text;
+pub(crate) use trap_kind::TrapKind;
+pub(crate) use types::{IntType, Type};
+pub(crate) use value::Value;
+
+#[cfg(test)]
+mod tests;

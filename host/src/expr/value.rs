@@ -1,0 +1,123 @@
+//! Run-time values, and how they compare.
+
+use super::Type;
+use super::eval::Reason;
+use std::any::Any;
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) enum Value {
+    #[default]
+    Nothing,
+    Null,
+    Bool(bool),
+    Int(i128),
+    Double(f64),
+    String(Arc<str>),
+    Bytes(Arc<[u8]>),
+    List(Arc<Vec<Value>>),
+    Map(Arc<BTreeMap<Key, Value>>),
+    /// A reference that only the runtime can look into.
+    Ref(Arc<dyn Any + Send + Sync>),
+    /// Stands in a variable that has no value, which matters only if the variable is read.
+    Missing(Arc<Reason>),
+}
+
+/// The values that can be a map's keys.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Key {
+    Bool(bool),
+    Int(i128),
+    String(Arc<str>),
+    Bytes(Arc<[u8]>),
+}
+
+impl From<Key> for Value {
+    fn from(key: Key) -> Value {
+        match key {
+            Key::Bool(b) => Value::Bool(b),
+            Key::Int(n) => Value::Int(n),
+            Key::String(s) => Value::String(s),
+            Key::Bytes(b) => Value::Bytes(b),
+        }
+    }
+}
+
+impl Value {
+    pub(crate) fn list(items: Vec<Value>) -> Value {
+        Value::List(Arc::new(items))
+    }
+
+    /// Zero, false or empty.
+    pub(crate) fn zero(ty: &Type) -> Value {
+        match ty {
+            Type::Bool => Value::Bool(false),
+            Type::Int => Value::Int(0),
+            Type::Double => Value::Double(0.0),
+            Type::String => Value::String("".into()),
+            Type::Bytes => Value::Bytes([].into()),
+            Type::List(_) => Value::List(Arc::default()),
+            Type::Map(..) => Value::Map(Arc::default()),
+            _ => Value::Nothing,
+        }
+    }
+
+    /// A whole double counts as the integer that it equals.
+    pub(crate) fn key(&self) -> Option<Key> {
+        Some(match self {
+            Value::Bool(b) => Key::Bool(*b),
+            Value::Int(n) => Key::Int(*n),
+            Value::Double(x) if compare_exactly(*x as i128, *x) == Some(Ordering::Equal) => Key::Int(*x as i128),
+            Value::String(s) => Key::String(s.clone()),
+            Value::Bytes(b) => Key::Bytes(b.clone()),
+            _ => return None,
+        })
+    }
+
+    /// The content of bytes or of a string.
+    pub(crate) fn as_bytes(&self) -> Option<&[u8]> {
+        match self {
+            Value::Bytes(bytes) => Some(bytes),
+            Value::String(text) => Some(text.as_bytes()),
+            _ => None,
+        }
+    }
+
+    /// `None` if either is NaN, or if they have no order.
+    pub(crate) fn compare(&self, other: &Value) -> Option<Ordering> {
+        match (self, other) {
+            (Value::Int(a), Value::Int(b)) => Some(a.cmp(b)),
+            (Value::Double(a), Value::Double(b)) => a.partial_cmp(b),
+            (Value::Int(a), Value::Double(b)) => compare_exactly(*a, *b),
+            (Value::Double(a), Value::Int(b)) => compare_exactly(*b, *a).map(Ordering::reverse),
+            (Value::Bool(a), Value::Bool(b)) => Some(a.cmp(b)),
+            (Value::String(a), Value::String(b)) => Some(a.cmp(b)),
+            (Value::Bytes(a), Value::Bytes(b)) => Some(a.cmp(b)),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn equals(&self, other: &Value) -> bool {
+        match (self, other) {
+            (Value::Null, Value::Null) => true,
+            (Value::List(a), Value::List(b)) => a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| a.equals(b)),
+            (Value::Map(a), Value::Map(b)) => {
+                a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| a.0 == b.0 && a.1.equals(b.1))
+            }
+            _ => self.compare(other) == Some(Ordering::Equal),
+        }
+    }
+}
+
+/// Compares without rounding the integer to a double.
+fn compare_exactly(n: i128, x: f64) -> Option<Ordering> {
+    if x >= -(i128::MIN as f64) {
+        Some(Ordering::Less)
+    } else if x < i128::MIN as f64 {
+        Some(Ordering::Greater)
+    } else {
+        Some(n.cmp(&(x as i128)).then(0.0.partial_cmp(&x.fract())?))
+    }
+}

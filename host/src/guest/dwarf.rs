@@ -1,0 +1,210 @@
+//! DWARF: source lines for backtraces, and the names and types of parameters. Debug information is
+//! advice, so what cannot be read counts as absent.
+
+use super::Guest;
+use super::names::demangle;
+use gimli::{AttributeValue, DwAt, EndianSlice, LittleEndian, UnitOffset, constants as dw};
+use std::collections::HashMap;
+use std::convert::Infallible;
+
+type Slice<'a> = EndianSlice<'a, LittleEndian>;
+type Entry<'a> = gimli::DebuggingInformationEntry<Slice<'a>>;
+
+/// How many references are followed from one entry. It also ends a cycle.
+const HOPS: usize = 32;
+
+/// A function's parameters and result as its source declares them.
+#[derive(Clone, Debug)]
+pub(crate) struct SourceSignature {
+    pub parameters: Vec<(Option<String>, SourceType)>,
+    pub result: Option<SourceType>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum SourceType {
+    Int {
+        signed: bool,
+        bytes: u64,
+    },
+    Float {
+        bytes: u64,
+    },
+    Bool,
+    Char,
+    Pointer,
+    /// Such as a struct: how it is passed is the ABI's affair.
+    Other,
+}
+
+fn load(guest: &Guest) -> gimli::Dwarf<Slice<'_>> {
+    let section =
+        |id: gimli::SectionId| EndianSlice::new(guest.custom_section(id.name()).unwrap_or_default(), LittleEndian);
+    let Ok(dwarf) = gimli::Dwarf::load(|id| Ok::<_, Infallible>(section(id)));
+    dwarf
+}
+
+pub(super) struct Lines<'a> {
+    context: Option<addr2line::Context<Slice<'a>>>,
+    code_start: usize,
+}
+
+impl<'a> Lines<'a> {
+    pub(super) fn new(guest: &'a Guest) -> Lines<'a> {
+        Lines { context: addr2line::Context::from_dwarf(load(guest)).ok(), code_start: guest.code_start }
+    }
+
+    /// The functions running at a module offset, innermost first, each with its file and line.
+    pub(super) fn at(&self, offset: usize) -> Vec<(String, Option<String>)> {
+        let address = offset.saturating_sub(self.code_start) as u64;
+        let Some(mut frames) =
+            self.context.as_ref().and_then(|context| context.find_frames(address).skip_all_loads().ok())
+        else {
+            return Vec::new();
+        };
+        let describe = |frame: addr2line::Frame<Slice>| {
+            let name =
+                frame.function.as_ref().and_then(|function| function.raw_name().ok()).map(|name| demangle(&name));
+            let place = frame.location.and_then(|at| {
+                let column =
+                    at.column.filter(|&column| column > 0).map(|column| format!(":{column}")).unwrap_or_default();
+                Some(format!("{}:{}{column}", at.file?.trim_start_matches("./"), at.line?))
+            });
+            (name.unwrap_or_default(), place)
+        };
+        std::iter::from_fn(|| frames.next().ok().flatten()).map(describe).collect()
+    }
+}
+
+impl Guest {
+    pub(crate) fn source_signature(&self, function: u32) -> Option<&SourceSignature> {
+        self.source_signatures.get_or_init(|| source_signatures(self)).get(&function)
+    }
+}
+
+fn source_signatures(guest: &Guest) -> HashMap<u32, SourceSignature> {
+    let dwarf = load(guest);
+    let mut headers = dwarf.units();
+    let units =
+        std::iter::from_fn(|| headers.next().ok().flatten()).filter_map(|header| dwarf.unit(header).ok()).collect();
+    let units = Units { dwarf: &dwarf, units };
+    let body_address = |index| Some(((guest.function(index).body.as_ref()?.start - guest.code_start) as u64, index));
+    let by_address: HashMap<_, _> = guest.defined_functions().filter_map(body_address).collect();
+    let mut signatures = HashMap::new();
+    for (position, unit) in units.units.iter().enumerate() {
+        let mut entries = unit.entries();
+        while let Ok(Some(entry)) = entries.next_dfs() {
+            if entry.tag() == dw::DW_TAG_subprogram
+                && let Some(low_pc) = entry.attr_value(dw::DW_AT_low_pc)
+                && let Ok(Some(address)) = dwarf.attr_address(unit, low_pc)
+                && let Some(&function) = by_address.get(&address)
+                && let Some(signature) = units.signature(&Located { unit: position, entry: entry.clone() })
+            {
+                signatures.entry(function).or_insert(signature);
+            }
+        }
+    }
+    signatures
+}
+
+struct Units<'a> {
+    dwarf: &'a gimli::Dwarf<Slice<'a>>,
+    units: Vec<gimli::Unit<Slice<'a>>>,
+}
+
+#[derive(Clone)]
+struct Located<'a> {
+    unit: usize,
+    entry: Entry<'a>,
+}
+
+impl<'a> Units<'a> {
+    fn follow(&self, from: &Located<'a>, attribute: DwAt) -> Option<Located<'a>> {
+        let (unit, offset): (usize, UnitOffset) = match from.entry.attr_value(attribute)? {
+            AttributeValue::UnitRef(offset) => (from.unit, offset),
+            AttributeValue::DebugInfoRef(offset) => {
+                let unit = self
+                    .units
+                    .partition_point(|unit| unit.header.debug_info_offset() <= Some(offset))
+                    .checked_sub(1)?;
+                (unit, offset.to_unit_offset(&self.units[unit].header)?)
+            }
+            _ => return None,
+        };
+        Some(Located { unit, entry: self.units[unit].entry(offset).ok()? })
+    }
+
+    /// The entry that holds an attribute: this one, or the declaration that it refines.
+    fn holder(&self, entry: &Located<'a>, attribute: DwAt) -> Option<Located<'a>> {
+        let refined = |entry: &Located<'a>| {
+            self.follow(entry, dw::DW_AT_abstract_origin).or_else(|| self.follow(entry, dw::DW_AT_specification))
+        };
+        std::iter::successors(Some(entry.clone()), refined).take(HOPS).find(|holder| holder.entry.has_attr(attribute))
+    }
+
+    fn name(&self, entry: &Located<'a>) -> Option<String> {
+        let holder = self.holder(entry, dw::DW_AT_name)?;
+        let name = self.dwarf.attr_string(&self.units[holder.unit], holder.entry.attr_value(dw::DW_AT_name)?).ok()?;
+        Some(name.to_string_lossy().into_owned())
+    }
+
+    fn signature(&self, function: &Located<'a>) -> Option<SourceSignature> {
+        // The optimiser marks a function whose parameters it has changed.
+        let convention = self.holder(function, dw::DW_AT_calling_convention);
+        if convention.and_then(|c| c.entry.attr_value(dw::DW_AT_calling_convention))
+            == Some(AttributeValue::CallingConvention(dw::DW_CC_nocall))
+        {
+            return None;
+        }
+        // An out-of-line copy may leave parameters out, or list them in another order.
+        let declared = self.follow(function, dw::DW_AT_abstract_origin).unwrap_or_else(|| function.clone());
+        let mut tree = self.units[declared.unit].entries_tree(Some(declared.entry.offset())).ok()?;
+        let mut children = tree.root().ok()?.children();
+        let mut parameters = Vec::new();
+        while let Some(child) = children.next().ok()? {
+            if child.entry().tag() == dw::DW_TAG_formal_parameter {
+                let parameter = Located { unit: declared.unit, entry: child.entry().clone() };
+                parameters.push((self.name(&parameter), self.type_of(&parameter)?));
+            }
+        }
+        Some(SourceSignature { parameters, result: self.type_of(function) })
+    }
+
+    fn type_of(&self, entry: &Located<'a>) -> Option<SourceType> {
+        let first = self.follow(&self.holder(entry, dw::DW_AT_type)?, dw::DW_AT_type);
+        let is_alias = |ty: &Located| {
+            use dw::{
+                DW_TAG_atomic_type, DW_TAG_const_type, DW_TAG_enumeration_type, DW_TAG_restrict_type, DW_TAG_typedef,
+                DW_TAG_volatile_type,
+            };
+            [
+                DW_TAG_typedef,
+                DW_TAG_const_type,
+                DW_TAG_volatile_type,
+                DW_TAG_restrict_type,
+                DW_TAG_atomic_type,
+                DW_TAG_enumeration_type,
+            ]
+            .contains(&ty.entry.tag())
+        };
+        let ty = std::iter::successors(first, |ty| self.follow(ty, dw::DW_AT_type)).take(HOPS).find(|ty| !is_alias(ty));
+        Some(ty.map_or(SourceType::Other, |ty| classify(&ty.entry)))
+    }
+}
+
+fn classify(ty: &Entry) -> SourceType {
+    if [dw::DW_TAG_pointer_type, dw::DW_TAG_reference_type, dw::DW_TAG_rvalue_reference_type].contains(&ty.tag()) {
+        return SourceType::Pointer;
+    }
+    let bytes = ty.attr_value(dw::DW_AT_byte_size).and_then(|size| size.udata_value()).unwrap_or(0);
+    match ty.attr_value(dw::DW_AT_encoding) {
+        Some(AttributeValue::Encoding(encoding)) => match encoding {
+            dw::DW_ATE_boolean => SourceType::Bool,
+            dw::DW_ATE_float => SourceType::Float { bytes },
+            dw::DW_ATE_signed | dw::DW_ATE_signed_char => SourceType::Int { signed: true, bytes },
+            dw::DW_ATE_UTF if bytes == 4 => SourceType::Char,
+            dw::DW_ATE_unsigned | dw::DW_ATE_unsigned_char | dw::DW_ATE_UTF => SourceType::Int { signed: false, bytes },
+            _ => SourceType::Other,
+        },
+        _ => SourceType::Other,
+    }
+}

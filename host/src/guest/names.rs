@@ -1,0 +1,82 @@
+//! The name section. A damaged one gives the names before the damage, as it does in engines.
+
+use super::Guest;
+use std::collections::HashMap;
+use wasmparser::{BinaryReader, Name, NameSectionReader};
+
+#[derive(Default)]
+pub(super) struct Names {
+    /// Demangled.
+    functions: HashMap<u32, String>,
+    /// By function and position.
+    parameters: HashMap<(u32, u32), String>,
+}
+
+impl Guest {
+    pub(crate) fn function_name(&self, function: u32) -> Option<&str> {
+        self.names().functions.get(&function).map(String::as_str)
+    }
+
+    pub(crate) fn parameter_name(&self, function: u32, position: usize) -> Option<&str> {
+        self.names().parameters.get(&(function, position as u32)).map(String::as_str)
+    }
+
+    fn names(&self) -> &Names {
+        self.names.get_or_init(|| {
+            let mut names = Names::default();
+            let section = NameSectionReader::new(BinaryReader::new(self.custom_section("name").unwrap_or_default(), 0));
+            for subsection in section.map_while(Result::ok) {
+                match subsection {
+                    Name::Function(map) => {
+                        names
+                            .functions
+                            .extend(map.into_iter().map_while(Result::ok).map(|n| (n.index, demangle(n.name))));
+                    }
+                    Name::Local(functions) => {
+                        for function in functions.into_iter().map_while(Result::ok) {
+                            let count = self.functions.get(function.index as usize).map_or(0, |f| f.parameters.len());
+                            let parameters =
+                                function.names.into_iter().map_while(Result::ok).filter(|n| (n.index as usize) < count);
+                            names.parameters.extend(parameters.map(|n| ((function.index, n.index), n.name.to_owned())));
+                        }
+                    }
+                    _ => {}
+                }
+            }
+            names
+        })
+    }
+}
+
+/// A Rust or C++ symbol as its source spells it, without Rust's hash.
+pub(super) fn demangle(symbol: &str) -> String {
+    if let Ok(rust) = rustc_demangle::try_demangle(symbol) {
+        return format!("{rust:#}");
+    }
+    // The linker may have read a Rust symbol as C++, which leaves its hash and its escapes in.
+    if let Some((path, hash)) = symbol.rsplit_once("::h")
+        && hash.len() == 16
+        && hash.bytes().all(|digit| digit.is_ascii_hexdigit())
+    {
+        let segments: String = path.split("::").map(|segment| format!("{}{segment}", segment.len())).collect();
+        return rustc_demangle::try_demangle(&format!("_ZN{segments}E"))
+            .map_or(path.to_owned(), |rust| format!("{rust:#}"));
+    }
+    // Any short name is also the mangling of some type, so only symbols are tried.
+    let cpp = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok());
+    cpp.flatten().unwrap_or_else(|| symbol.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::demangle;
+
+    #[test]
+    fn symbols_read_as_their_source_does() {
+        assert_eq!(demangle("_ZN3app5parse17h0123456789abcdefE"), "app::parse");
+        assert_eq!(demangle("app::List$LT$T$GT$::push::h0123456789abcdef"), "app::List<T>::push");
+        assert_eq!(demangle("_RNvCs1234_3app5parse"), "app::parse");
+        assert_eq!(demangle("_ZN2ns3addEii"), "ns::add(int, int)");
+        assert_eq!(demangle("f"), "f");
+    }
+}

@@ -1,0 +1,158 @@
+//! Validates a module and reads its sections.
+
+use super::{Export, Function, Guest, Import};
+use crate::diagnostic::Diagnostic;
+use anyhow::{Context, Result, bail, ensure};
+use std::path::Path;
+use wasmparser::types::Types;
+use wasmparser::{ExternalKind, Parser, Payload, SubType, TypeRef, ValType, Validator, WasmFeatures};
+
+impl Guest {
+    /// `content` is a binary or text.
+    pub(crate) fn read(name: &str, content: &[u8]) -> Result<Guest, Diagnostic> {
+        read(name, content).map_err(|error| {
+            let text = format!("{error:#}");
+            // The text parser's errors go on to quote the source.
+            match text.split_once('\n') {
+                Some((cause, source)) => Diagnostic::new(format!("{name}: {cause}")).note("note", source.trim_start()),
+                None => Diagnostic::new(format!("{name}: {text}")),
+            }
+        })
+    }
+}
+
+fn read(name: &str, content: &[u8]) -> Result<Guest> {
+    let content = content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content);
+    let mut text_parser = wat::Parser::new();
+    let bytes = text_parser.generate_dwarf(wat::GenerateDwarf::Lines).parse_bytes(Some(Path::new(name)), content)?;
+    ensure!(!Parser::is_component(&bytes), "this is a component, and only core modules are supported yet");
+    let (types, has_tail_calls) = validate(&bytes).context("this is not a valid module")?;
+    let types = types.as_ref();
+    for index in 0..types.memory_count() {
+        ensure!(
+            !types.memory_at(index).shared,
+            "memory {index} is shared, so another thread could change it between a check and its use; \
+             build the guest without threads"
+        );
+    }
+    let mut guest = Guest {
+        name: name.to_owned(),
+        bytes: Vec::new(),
+        functions: Vec::new(),
+        imports: Vec::new(),
+        exports: Vec::new(),
+        globals: (0..types.global_count()).map(|index| types.global_at(index).content_type).collect(),
+        address_type: (types.memory_count() > 0).then(|| types.memory_at(0).index_type()),
+        type_count: types.core_type_count_in_module(),
+        start: None,
+        has_tags: types.tag_count() > 0,
+        has_tail_calls,
+        shares_functions: false,
+        embedded_specs: Vec::new(),
+        custom_sections: Default::default(),
+        code_start: 0,
+        names: Default::default(),
+        source_signatures: Default::default(),
+        used_inside: Default::default(),
+    };
+    // The validator's types name one another by its own ids, which mean nothing to an encoder.
+    let mut declared_types = Vec::new();
+    let function = |declared_types: &[SubType], type_index| {
+        let ty = declared_types[type_index as usize].unwrap_func();
+        Function { type_index, parameters: ty.params().to_vec(), results: ty.results().to_vec(), body: None }
+    };
+    let mut next_body = 0;
+    for payload in Parser::new(0).parse_all(&bytes) {
+        match payload? {
+            Payload::TypeSection(groups) => {
+                for group in groups {
+                    declared_types.extend(group?.into_types());
+                }
+            }
+            Payload::ImportSection(imports) => {
+                for import in imports.into_imports() {
+                    let import = import?;
+                    let kind = match import.ty {
+                        TypeRef::Func(type_index) | TypeRef::FuncExact(type_index) => {
+                            guest.functions.push(function(&declared_types, type_index));
+                            ExternalKind::Func
+                        }
+                        TypeRef::Table(_) => ExternalKind::Table,
+                        TypeRef::Memory(_) => ExternalKind::Memory,
+                        TypeRef::Global(_) => ExternalKind::Global,
+                        TypeRef::Tag(_) => ExternalKind::Tag,
+                    };
+                    let function = (kind == ExternalKind::Func).then(|| guest.functions.len() as u32 - 1);
+                    guest.imports.push(Import {
+                        module: import.module.into(),
+                        name: import.name.into(),
+                        kind,
+                        function,
+                    });
+                }
+                next_body = guest.functions.len();
+            }
+            Payload::FunctionSection(type_indices) => {
+                for type_index in type_indices {
+                    guest.functions.push(function(&declared_types, type_index?));
+                }
+            }
+            Payload::ExportSection(exports) => {
+                for export in exports {
+                    let export = export?;
+                    guest.exports.push(Export { name: export.name.into(), kind: export.kind, index: export.index });
+                }
+            }
+            Payload::StartSection { func, .. } => guest.start = Some(func),
+            Payload::CodeSectionStart { range, .. } => guest.code_start = range.start,
+            Payload::CodeSectionEntry(body) => {
+                guest.functions[next_body].body = Some(body.range());
+                next_body += 1;
+            }
+            Payload::CustomSection(section) if section.name() == "proviso.spec" => {
+                let documents = split_documents(section.data());
+                let place = || format!("section `proviso.spec` at offset {:#x}", section.data_offset());
+                guest.embedded_specs.extend(documents.with_context(place)?);
+            }
+            Payload::CustomSection(section) => {
+                let extent = section.data_offset()..section.data_offset() + section.data().len();
+                guest.custom_sections.insert(section.name().to_owned(), extent);
+            }
+            _ => {}
+        }
+    }
+    guest.shares_functions = shares_functions(&guest);
+    guest.bytes = bytes.into_owned();
+    Ok(guest)
+}
+
+/// Also whether the module makes tail calls: it does if it is valid only with them.
+fn validate(bytes: &[u8]) -> wasmparser::Result<(Types, bool)> {
+    let with = |features| Validator::new_with_features(features).validate_all(bytes);
+    match with(WasmFeatures::WASM3 - WasmFeatures::TAIL_CALL) {
+        Ok(types) => Ok((types, false)),
+        Err(_) => Ok((with(WasmFeatures::WASM3)?, true)),
+    }
+}
+
+fn split_documents(section: &[u8]) -> Result<Vec<String>> {
+    let text = str::from_utf8(section)?;
+    if !text.is_empty() && !text.ends_with('\0') {
+        bail!("its last document is cut short: no NUL ends it");
+    }
+    Ok(text.split_terminator('\0').map(str::to_owned).collect())
+}
+
+fn shares_functions(guest: &Guest) -> bool {
+    let imported = guest.imports.iter().map(|import| (import.kind, import.function));
+    let exported = guest.exports.iter().map(|export| (export.kind, Some(export.index)));
+    imported.chain(exported).any(|(kind, index)| match (kind, index) {
+        (ExternalKind::Func, Some(index)) => {
+            let function = guest.function(index);
+            function.parameters.iter().chain(&function.results).any(ValType::is_reference_type)
+        }
+        (ExternalKind::Memory, _) => false,
+        (ExternalKind::Global, _) => guest.globals.iter().any(ValType::is_reference_type),
+        _ => true,
+    })
+}

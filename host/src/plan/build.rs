@@ -1,0 +1,412 @@
+//! Puts a plan together, gathering every error on the way.
+
+use super::contract::Draft;
+use super::select::{Subject, Written, select};
+use super::{Callee, Contract, Layout, Plan, Property, PropertyIndex, names, signature};
+use crate::catalog::{self, Assertion, AssertionKind, SourceLocation};
+use crate::diagnostic::{Diagnostic, Diagnostics, Place, Text};
+use crate::expr::check::{GuestNames, SpecNames};
+use crate::expr::tree::{Action, Step, Target};
+use crate::guest::Guest;
+use crate::spec::{self, Calls, Document, Limits, OnError, Section, Signature, Wasi};
+use indexmap::IndexSet;
+use sha2::{Digest, Sha256};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+#[derive(Default)]
+pub(crate) struct Request<'a> {
+    pub specs: &'a [Arc<Document>],
+    pub invocations: &'a [Arc<Text>],
+    /// Overrides what the specs say.
+    pub on_error: Option<OnError>,
+    /// Makes a guest that lost its catalog a warning.
+    pub accepts_stripped: bool,
+}
+
+/// Reads a guest that must have the digest that any of the specs pins.
+pub(crate) fn read_guest(name: &str, content: &[u8], specs: &[Arc<Document>]) -> Result<Arc<Guest>, Diagnostics> {
+    let mut errors = Diagnostics::default();
+    for pin in specs.iter().filter_map(|spec| spec.sha256.as_ref()) {
+        let digest = hex::encode(Sha256::digest(content));
+        if !pin.value.trim().eq_ignore_ascii_case(&digest) {
+            errors.push(
+                Diagnostic::at(&pin.place, format!("{name} is not the guest that this `sha256` pins"))
+                    .note("its digest", digest),
+            );
+        }
+    }
+    errors.with(Guest::read(name, content).map(Arc::new).map_err(Diagnostics::from))
+}
+
+/// With no guest, the error is why there is none, followed by all that can be found without it.
+pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -> Result<Plan, Diagnostics> {
+    let (guest, mut errors) = match guest {
+        Ok(guest) => (Some(guest), Diagnostics::default()),
+        Err(errors) => (None, errors),
+    };
+    let embedded = guest.iter().flat_map(|guest| {
+        let distinct: IndexSet<_> = guest.embedded_specs.iter().collect();
+        (1..)
+            .zip(distinct)
+            .map(|(number, text)| Document::embedded(format!("{} (proviso.spec {number})", guest.name), text))
+    });
+    let embedded: Vec<_> = embedded.collect();
+    let documents: Vec<&Document> = request.specs.iter().map(|spec| &**spec).chain(&embedded).collect();
+    documents.iter().for_each(|document| errors.extend(document.errors.clone()));
+    if documents.iter().any(|document| document.is_unreadable) {
+        return Err(errors);
+    }
+    let subjects = guest.as_ref().map(|guest| select(guest, &documents, &mut errors)).unwrap_or_default();
+    let (spec_names, state) = names::spec_names(&documents, &mut errors);
+    let guest_names = guest.as_deref().map(names::guest_names).unwrap_or_default();
+    let mut builder = Builder { request, documents, spec_names, guest_names, unknown_guest: GuestNames::default() };
+
+    let layouts: Vec<_> = guest.iter().flat_map(|guest| builder.layouts(guest, &subjects, &mut errors)).collect();
+    let mut callees = builder.callees(&subjects, &layouts);
+    builder.check_predicates(&mut errors);
+    let mut properties = Properties::default();
+    let drafts = builder.drafts(&subjects, &layouts, &mut properties);
+    let invariants = builder.invariants(&mut properties, &mut errors);
+    let clause_ids = properties.violable_ids();
+    let (mut contracts, watched): (Vec<_>, Vec<_>) =
+        drafts.into_iter().map(|draft| draft.finish(&clause_ids, &mut errors)).unzip();
+    builder.check_unapplied(&subjects, &mut errors);
+    let allocator = builder.allocator(&mut errors);
+    let script = Arc::new(builder.script(&clause_ids, &mut errors));
+    let (limits, wasi) = builder.environment();
+
+    let Some(guest) = guest else { return Err(errors) };
+    builder.connect(&guest, &mut callees, &mut contracts, &watched.concat(), &mut errors);
+    let assertions = assertions(&guest, request, &mut errors);
+    properties.check_kinds(&assertions, &mut errors);
+    let waivers = builder.waivers(&mut properties, &assertions, &mut errors);
+    if errors.has_errors() {
+        return Err(errors);
+    }
+    let globals = builder.guest_names.globals.into_keys().collect();
+    let (properties, warnings) = (properties.all, errors);
+    Ok(Plan {
+        guest,
+        assertions,
+        properties,
+        waivers,
+        contracts,
+        callees,
+        globals,
+        state,
+        invariants,
+        allocator,
+        script,
+        limits,
+        wasi,
+        warnings,
+    })
+}
+
+fn assertions(guest: &Guest, request: &Request, errors: &mut Diagnostics) -> Vec<Assertion> {
+    catalog::extract(&guest.bytes).unwrap_or_else(|error| {
+        let diagnostic = Diagnostic::new(format!("{}: {error}", guest.name));
+        errors.push(if error.is_stripped() && request.accepts_stripped { diagnostic.warning() } else { diagnostic });
+        Vec::new()
+    })
+}
+
+#[derive(Default)]
+pub(super) struct Properties {
+    pub all: Vec<Property>,
+}
+
+impl Properties {
+    pub(super) fn add(
+        &mut self,
+        spec: &Document,
+        label: Option<&str>,
+        key: &str,
+        kind: AssertionKind,
+        place: &Place,
+    ) -> PropertyIndex {
+        let (line, column) = place.line_and_column();
+        let location = SourceLocation {
+            // A guest's path is no part of what it carries.
+            file: if spec.is_embedded { "proviso.spec".to_owned() } else { place.source.name.clone() },
+            function: spec.id(label.unwrap_or("invariant")),
+            class: spec.name.clone().unwrap_or_default(),
+            begin_line: line as u32,
+            begin_column: column as u32,
+        };
+        let id = spec.id(&label.map_or(key.to_owned(), |label| format!("{label}: {key}")));
+        self.all.push(Property { assertion: Assertion::new(id, kind, location), is_listed: true, is_waived: false });
+        self.all.len() - 1
+    }
+
+    fn violable_ids(&self) -> Arc<[String]> {
+        let violable =
+            self.all.iter().map(|property| &property.assertion).filter(|a| a.kind != AssertionKind::Sometimes);
+        violable.map(|assertion| assertion.id.clone()).collect()
+    }
+
+    /// If an assertion had a clause's id, the guest could meet the clause by itself.
+    fn check_kinds(&self, assertions: &[Assertion], errors: &mut Diagnostics) {
+        let asserted: HashMap<_, _> = assertions.iter().map(|assertion| (&assertion.id, &assertion.location)).collect();
+        for Assertion { id, location, .. } in self.all.iter().map(|property| &property.assertion) {
+            if let Some(other) = asserted.get(id) {
+                errors.push(Diagnostic::new(format!(
+                    "`{id}` is both the id of the clause at {}:{} and the message of the assertion at {}:{}",
+                    location.file, location.begin_line, other.file, other.begin_line
+                )));
+            }
+        }
+    }
+}
+
+pub(super) struct Builder<'a> {
+    pub request: &'a Request<'a>,
+    /// The files, then what the guest embeds.
+    pub documents: Vec<&'a Document>,
+    /// For each document.
+    pub spec_names: Vec<Arc<SpecNames>>,
+    pub guest_names: GuestNames,
+    unknown_guest: GuestNames,
+}
+
+impl<'a> Builder<'a> {
+    /// What a guest embeds follows the first spec file's settings.
+    fn settings(&self, document: &'a Document) -> &'a Document {
+        if document.is_embedded { self.documents[0] } else { document }
+    }
+
+    pub(super) fn on_error(&self, document: &'a Document, own: Option<OnError>) -> OnError {
+        self.request.on_error.or(own).or(self.settings(document).on_error).unwrap_or_default()
+    }
+
+    fn layouts(&self, guest: &Guest, subjects: &[Subject], errors: &mut Diagnostics) -> Vec<Option<Arc<Layout>>> {
+        let layout =
+            |subject| Some(Arc::new(Layout::new(signature::resolve(guest, subject, &self.documents, errors)?)));
+        subjects.iter().map(layout).collect()
+    }
+
+    /// The exports come first, in the order of their subjects.
+    fn callees(&mut self, subjects: &[Subject], layouts: &[Option<Arc<Layout>>]) -> Vec<Callee> {
+        let mut callees = Vec::new();
+        for (subject, layout) in subjects.iter().zip(layouts) {
+            let is_pure = subject.winner().is_some_and(|won| won.contract.is_pure);
+            let is_exported = subject.section == Section::Functions;
+            let is_name_taken = self.guest_names.functions.contains_key(&subject.name);
+            if !is_exported && (!is_pure || is_name_taken) {
+                continue;
+            }
+            let callee = names::callee(callees.len(), layout.as_deref(), is_pure, is_exported);
+            for name in [&subject.name, subject.shown_name()] {
+                self.guest_names.functions.insert(name.to_owned(), callee.clone());
+            }
+            callees.push(Callee {
+                name: subject.shown_name().to_owned(),
+                function: subject.function,
+                export: is_exported.then(|| subject.name.clone()),
+                layout: layout.clone().unwrap_or_else(unknown_layout),
+                contracts: Vec::new(),
+            });
+        }
+        callees
+    }
+
+    fn draft(
+        &self,
+        blank: Contract,
+        written: Written<'a>,
+        has_signature: bool,
+        properties: &mut Properties,
+    ) -> Draft<'_> {
+        let guest = if has_signature { &self.guest_names } else { &self.unknown_guest };
+        let document = self.documents[written.document];
+        let calls = written.contract.calls.or(self.settings(document).calls).unwrap_or_default();
+        let contract = Contract {
+            on_error: self.on_error(document, written.contract.on_error),
+            covers_inner_calls: calls == Calls::All || blank.section != Section::Functions,
+            ..blank
+        };
+        let mut draft = Draft::new(contract, written.contract, document, guest, &self.spec_names[written.document]);
+        draft.check_clauses(guest, properties);
+        draft
+    }
+
+    fn drafts(
+        &self,
+        subjects: &[Subject<'a>],
+        layouts: &[Option<Arc<Layout>>],
+        properties: &mut Properties,
+    ) -> Vec<Draft<'_>> {
+        let mut drafts = Vec::new();
+        for (position, (subject, layout)) in subjects.iter().zip(layouts).enumerate() {
+            let Some(won) = subject.winner() else { continue };
+            let label = label(subject.section, subject.shown_name());
+            let blank = Contract {
+                callee: (subject.section == Section::Functions).then_some(position),
+                ..Contract::blank(
+                    label,
+                    subject.section,
+                    subject.function,
+                    layout.clone().unwrap_or_else(unknown_layout),
+                )
+            };
+            drafts.push(self.draft(blank, won, layout.is_some(), properties));
+        }
+        drafts
+    }
+
+    /// A contract that applies to no function is still checked as far as it can be.
+    fn check_unapplied(&self, subjects: &[Subject], errors: &mut Diagnostics) {
+        let address = |written: &Written| std::ptr::from_ref(written.contract);
+        let applied: HashSet<_> = subjects.iter().filter_map(Subject::winner).map(|won| address(&won)).collect();
+        let matched: HashSet<_> = subjects.iter().flat_map(|subject| &subject.matches).map(address).collect();
+        for (document, spec) in self.documents.iter().enumerate() {
+            for contract in spec.contracts.iter().filter(|contract| !applied.contains(&std::ptr::from_ref(*contract))) {
+                if matched.contains(&std::ptr::from_ref(contract)) {
+                    let message =
+                        format!("`{}` applies to no function, because another contract wins", contract.name.value);
+                    errors.push(Diagnostic::at(&contract.name.place, message).warning());
+                }
+                let signature = contract.signature.as_ref().and_then(|text| errors.keep(Signature::parse(text)));
+                let has_signature = signature.is_some() && self.guest_names.is_known;
+                let layout = Arc::new(Layout::new(signature.unwrap_or_default()));
+                let blank = Contract::blank(label(contract.section, &contract.name.value), contract.section, 0, layout);
+                let draft =
+                    self.draft(blank, Written { document, contract }, has_signature, &mut Properties::default());
+                draft.finish(&Arc::default(), errors);
+            }
+        }
+    }
+
+    /// Settles which calls reach which contracts.
+    fn connect(
+        &self,
+        guest: &Guest,
+        callees: &mut [Callee],
+        contracts: &mut Vec<Contract>,
+        watched: &[usize],
+        errors: &mut Diagnostics,
+    ) {
+        // `outer` needs a record of the running call, which only a wrapper keeps.
+        let mut is_wrapped: HashSet<_> = contracts.iter().filter_map(|contract| contract.callee).collect();
+        for &index in watched.iter().filter(|&&index| is_wrapped.insert(index)) {
+            let Callee { name, function, layout, .. } = &callees[index];
+            contracts.push(Contract {
+                callee: Some(index),
+                ..Contract::blank(name.clone(), Section::Functions, *function, layout.clone())
+            });
+        }
+        let mut export_names: HashMap<u32, Vec<&str>> = HashMap::new();
+        for callee in callees.iter() {
+            export_names.entry(callee.function).or_default().extend(callee.export.as_deref());
+        }
+        for contract in contracts.iter_mut().filter(|contract| contract.callee.is_some() && contract.covers_inner_calls)
+        {
+            let names = &export_names[&contract.function];
+            contract.covers_inner_calls = names.len() == 1;
+            if let Some(span) = &contract.span {
+                errors.extend(inner_call_warning(guest, contract, names, &span.place()));
+            }
+        }
+        let mut beneath: HashMap<u32, Vec<usize>> = HashMap::new();
+        for (index, contract) in contracts.iter_mut().enumerate() {
+            contract.is_watched = contract.callee.is_some_and(|callee| watched.contains(&callee));
+            match contract.callee {
+                Some(callee) => callees[callee].contracts.push(index),
+                None => beneath.entry(contract.function).or_default().push(index),
+            }
+        }
+        for callee in callees {
+            callee.contracts.extend(beneath.get(&callee.function).into_iter().flatten());
+        }
+    }
+
+    /// With several specs, the first to set a limit wins, and grants add up.
+    fn environment(&self) -> (Limits, Wasi) {
+        let (mut limits, mut wasi) = (Limits::default(), Wasi::default());
+        for document in &self.documents {
+            limits = limits.or(document.limits);
+            wasi.args.extend_from_slice(&document.wasi.args);
+            wasi.env.extend_from_slice(&document.wasi.env);
+            wasi.dirs.extend_from_slice(&document.wasi.dirs);
+            wasi.stdin = wasi.stdin.or(document.wasi.stdin.clone());
+        }
+        (limits, wasi)
+    }
+
+    fn waivers(
+        &self,
+        properties: &mut Properties,
+        assertions: &[Assertion],
+        errors: &mut Diagnostics,
+    ) -> BTreeMap<String, String> {
+        let known: IndexSet<_> =
+            properties.all.iter().map(|p| &p.assertion).chain(assertions).map(|a| a.id.as_str()).collect();
+        let mut waivers = BTreeMap::new();
+        for document in &self.documents {
+            for (id, reason) in &document.waivers {
+                if reason.value.trim().is_empty() {
+                    errors.push(Diagnostic::at(&reason.place, "a waiver needs a reason"));
+                }
+                match [document.id(&id.value), id.value.clone()].into_iter().find(|id| known.contains(id.as_str())) {
+                    Some(id) => _ = waivers.insert(id, reason.value.clone()),
+                    None => {
+                        let prefix = document.id("");
+                        let valid = known.iter().map(|known| known.strip_prefix(&prefix).unwrap_or(known));
+                        errors.push(
+                            Diagnostic::at(&id.place, format!("no property has the id `{}`", id.value))
+                                .suggest(&id.value, valid),
+                        );
+                    }
+                }
+            }
+        }
+        for property in &mut properties.all {
+            property.is_waived = waivers.contains_key(&property.assertion.id);
+        }
+        waivers
+    }
+}
+
+fn unknown_layout() -> Arc<Layout> {
+    Arc::new(Layout::new(Signature::default()))
+}
+
+fn label(section: spec::Section, name: &str) -> String {
+    match section {
+        Section::Functions => name.to_owned(),
+        Section::Internal => format!("internal {name}"),
+        Section::Imports => format!("import {name}"),
+    }
+}
+
+fn inner_call_warning(guest: &Guest, contract: &Contract, export_names: &[&str], place: &Place) -> Option<Diagnostic> {
+    let warning = if export_names.len() > 1 {
+        let names = export_names.join("` and `");
+        Diagnostic::at(
+            place,
+            format!("`{names}` are one function, so the guest's own calls of it are checked by neither contract"),
+        )
+        .help("`calls = \"boundary\"` accepts that; a contract under `[internal]` checks them")
+    } else if updates_state(&contract.before) | updates_state(&contract.after)
+        && guest.is_used_inside(contract.function)
+    {
+        Diagnostic::at(
+            place,
+            format!("the guest also calls `{}` itself, so those calls update the state too", contract.label),
+        )
+        .help("`calls = \"boundary\"` leaves them out")
+    } else {
+        return None;
+    };
+    Some(warning.warning())
+}
+
+fn updates_state(steps: &[Step]) -> bool {
+    steps.iter().any(|step| match &step.action {
+        Action::Change { target, .. } => matches!(target, Target::State(_)),
+        Action::For(_, _, body) => updates_state(body),
+        Action::If(_, then, otherwise) => updates_state(then) || updates_state(otherwise),
+        _ => false,
+    })
+}

@@ -1,0 +1,239 @@
+//! Type-checks one contract for one function, and gives each of its clauses a property.
+
+use super::build::Properties;
+use super::{Clause, ClauseKind, Contract, Layout, PropertyIndex, Raises, Stub};
+use crate::catalog::AssertionKind;
+use crate::diagnostic::{Diagnostic, Diagnostics, Place, Span};
+use crate::expr::Type;
+use crate::expr::check::{Checker, Frame, GuestNames, Scope, SpecNames, Variable};
+use crate::spec::{self, Document, OnError, Section, ValueType};
+use std::sync::Arc;
+
+/// A contract on its way into the plan. Its steps are checked last, when every clause has its id.
+pub(super) struct Draft<'a> {
+    pub contract: Contract,
+    written: &'a spec::Contract,
+    document: &'a Document,
+    checker: Checker<'a>,
+    /// False if the signature is unknown, and with it the parameters.
+    has_signature: bool,
+}
+
+impl Contract {
+    /// A contract that checks nothing.
+    pub(super) fn blank(label: String, section: Section, function: u32, layout: Arc<Layout>) -> Contract {
+        Contract {
+            label,
+            section,
+            function,
+            callee: None,
+            covers_inner_calls: true,
+            span: None,
+            is_watched: false,
+            on_error: OnError::Fail,
+            slots: layout.slots(),
+            parameter_checks: vec![None; layout.signature.parameters.len()],
+            layout,
+            preconditions: Vec::new(),
+            olds: Vec::new(),
+            before: Vec::new(),
+            raises: None,
+            result_check: None,
+            postconditions: Vec::new(),
+            sometimes: Vec::new(),
+            after: Vec::new(),
+            stub: None,
+        }
+    }
+}
+
+impl<'a> Draft<'a> {
+    /// With `guest` unknown, so are the parameters.
+    pub(super) fn new(
+        contract: Contract,
+        written: &'a spec::Contract,
+        document: &'a Document,
+        guest: &'a GuestNames,
+        names: &'a SpecNames,
+    ) -> Draft<'a> {
+        let frame = Frame { slots: contract.slots, ..Frame::default() };
+        let scope = Scope { sees_outer: written.section == Section::Imports, ..Scope::default() };
+        let checker = Checker::new(guest, names, scope, frame);
+        Draft { contract, written, document, checker, has_signature: guest.is_known }
+    }
+
+    fn parameter(&self, position: usize, name: &str) -> Variable {
+        let layout = &self.contract.layout;
+        Variable::new(name, position, layout.signature.parameters[position].ty.ty(), layout.addresses[position])
+    }
+
+    fn result(&self, name: &str) -> Variable {
+        let layout = &self.contract.layout;
+        match layout.signature.result_type() {
+            _ if !self.has_signature => Variable::new(name, layout.result, Type::Unknown, None),
+            Type::Nothing => Variable::hidden(name, "the function has no result"),
+            ty => Variable::new(name, layout.result, ty, layout.result_address()),
+        }
+    }
+
+    /// Puts the parameters in scope, then `more`.
+    fn see(&mut self, more: impl IntoIterator<Item = Variable>, allows_old: bool) {
+        let hidden = [
+            Variable::hidden("it", "only `args`, `ret` and `fn_p` have `it`"),
+            Variable::hidden(
+                "ret",
+                "only `fn`, `sometimes` and `after` have `ret`; under `ret` and `fn_p` the result is `it`",
+            ),
+        ];
+        let layout = self.contract.layout.clone();
+        let parameters =
+            layout.signature.parameters.iter().enumerate().map(|(position, p)| self.parameter(position, &p.name));
+        self.checker.scope.variables = hidden.into_iter().chain(parameters).chain(more).collect();
+        self.checker.scope.entry_slots = allows_old.then_some(layout.result);
+    }
+
+    fn property(&self, properties: &mut Properties, key: &str, kind: AssertionKind, place: &Place) -> PropertyIndex {
+        properties.add(self.document, Some(&self.contract.label), key, kind, place)
+    }
+
+    fn always(&self) -> AssertionKind {
+        if self.written.is_optional || self.written.is_pattern() {
+            AssertionKind::AlwaysOrUnreachable
+        } else {
+            AssertionKind::Always
+        }
+    }
+
+    fn clauses(&mut self, written: &[spec::Clause], kind: ClauseKind, properties: &mut Properties) -> Vec<Clause> {
+        let property_kind = if kind == ClauseKind::Sometimes { AssertionKind::Sometimes } else { self.always() };
+        let clause = |clause: &spec::Clause| Clause {
+            property: self.property(properties, &clause.key, property_kind, &clause.text.place),
+            kind,
+            node: self.checker.clause(&clause.text),
+        };
+        written.iter().map(clause).collect()
+    }
+
+    fn derived_checks(&mut self, properties: &mut Properties) {
+        let text = self.written.signature.as_ref().unwrap_or(&self.written.name);
+        let signature = &self.contract.layout.clone().signature;
+        let mut derive = |name: &str, is_listed: bool| {
+            let index =
+                self.property(properties, &format!("type.{name}"), AssertionKind::AlwaysOrUnreachable, &text.place);
+            properties.all[index].is_listed = is_listed;
+            index
+        };
+        let is_check = |ty: &ValueType| !matches!(ty, ValueType::Pointer | ValueType::V128 | ValueType::Ref);
+        let parameters =
+            signature.parameters.iter().map(|p| (p.ty != ValueType::Ref).then(|| derive(&p.name, is_check(&p.ty))));
+        let parameter_checks = parameters.collect();
+        self.contract.result_check = signature.results.iter().any(is_check).then(|| derive("ret", true));
+        self.contract.parameter_checks = parameter_checks;
+        self.contract.span = Some(Span::whole(text));
+    }
+
+    fn preconditions(&mut self, properties: &mut Properties) {
+        let parameters = &self.contract.layout.clone().signature.parameters;
+        let position_of = |name: &str| parameters.iter().position(|parameter| parameter.name == name);
+        let mut args: Vec<_> = self.written.args.iter().collect();
+        args.sort_by_key(|(name, _)| position_of(&name.value));
+        for (name, clauses) in args {
+            let position = position_of(&name.value);
+            if position.is_none() && self.has_signature {
+                let error =
+                    Diagnostic::at(&name.place, format!("`{}` has no parameter `{}`", self.contract.label, name.value));
+                let error = error.suggest(&name.value, parameters.iter().map(|parameter| &parameter.name));
+                self.checker.errors.push(error.note("signature", self.contract.layout.signature.to_string()));
+            }
+            let it =
+                position.map_or(Variable::new("it", 0, Type::Unknown, None), |position| self.parameter(position, "it"));
+            self.see([it], false);
+            let clauses = self.clauses(clauses, ClauseKind::Parameter, properties);
+            self.contract.preconditions.extend(clauses);
+        }
+        self.see([], false);
+        let required = self.clauses(&self.written.requires, ClauseKind::Parameter, properties);
+        self.contract.preconditions.extend(required);
+    }
+
+    fn raises(&mut self, guest: &GuestNames, properties: &mut Properties) {
+        let Some(written) = &self.written.raises else { return };
+        self.see([], false);
+        let mut allowed = Vec::new();
+        for (kind, condition) in &written.allowed {
+            let condition = condition.as_ref().map(|condition| self.checker.clause(condition));
+            match guest.trap_kind(&kind.value, kind.place.clone()) {
+                Ok(kind) => allowed.push((kind, condition)),
+                Err(error) => self.checker.errors.push(error),
+            }
+        }
+        let property = self.property(properties, "raises", self.always(), &written.place);
+        self.contract.raises = Some(Raises { property, place: written.place.clone(), allowed });
+    }
+
+    fn postconditions(&mut self, properties: &mut Properties) {
+        let written = self.written;
+        let signature = &self.contract.layout.clone().signature;
+        if let Some(clause) = written.ret.iter().chain(&written.function_predicate).next()
+            && self.has_signature
+            && signature.results.is_empty()
+        {
+            let error = Diagnostic::at(&clause.text.place, format!("`{}` has no result to check", self.contract.label));
+            self.checker.errors.push(error.help("`fn` can state what holds after the call"));
+        }
+        let it =
+            if signature.results.is_empty() { Variable::new("it", 0, Type::Unknown, None) } else { self.result("it") };
+        let hidden = signature
+            .parameters
+            .iter()
+            .map(|p| Variable::hidden(&p.name, "`ret` sees only the result; use `fn_p` or `fn`"));
+        self.see(hidden.chain([it.clone()]), false);
+        let mut postconditions = self.clauses(&written.ret, ClauseKind::Return, properties);
+        self.see([self.result("ret")], true);
+        postconditions.extend(self.clauses(&written.function, ClauseKind::Function, properties));
+        self.see([it], true);
+        postconditions.extend(self.clauses(&written.function_predicate, ClauseKind::FunctionPredicate, properties));
+        self.contract.postconditions = postconditions;
+        self.see([self.result("ret")], true);
+        self.contract.sometimes = self.clauses(&written.sometimes, ClauseKind::Sometimes, properties);
+    }
+
+    pub(super) fn check_clauses(&mut self, guest: &GuestNames, properties: &mut Properties) {
+        self.derived_checks(properties);
+        self.preconditions(properties);
+        self.raises(guest, properties);
+        self.postconditions(properties);
+    }
+
+    /// Also gives the exports that the contract looks at through `outer`.
+    pub(super) fn finish(mut self, clause_ids: &Arc<[String]>, errors: &mut Diagnostics) -> (Contract, Vec<usize>) {
+        let written = self.written;
+        self.checker.scope.clause_ids = clause_ids.clone();
+        if let Some(before) = &written.before {
+            self.see([], false);
+            self.contract.before = self.checker.steps(before);
+        }
+        if let Some(after) = &written.after {
+            self.see([self.result("ret")], true);
+            self.contract.after = self.checker.steps(after);
+        }
+        if let Some(stub) = &written.stub {
+            self.see([], false);
+            let result = if self.has_signature { self.contract.layout.signature.result_type() } else { Type::Unknown };
+            self.checker.scope.returns = Some(result);
+            self.contract.stub = Some(Stub { steps: self.checker.steps(stub), span: Span::whole(stub) });
+            if self.contract.layout.signature.results.iter().any(|ty| ty.is_buffer()) && !self.checker.has_allocator() {
+                self.checker
+                    .errors
+                    .push(Diagnostic::at(&stub.place, "a stub that returns a buffer needs `[memory]` to allocate it"));
+            }
+        }
+        let note = format!("checked for `{}{}`", self.contract.label, self.contract.layout.signature);
+        let in_context = |error: Diagnostic| {
+            if written.is_pattern() && self.has_signature { error.note("note", &note) } else { error }
+        };
+        errors.extend(self.checker.errors.into_iter().map(in_context));
+        let Frame { slots, olds, watched } = self.checker.frame;
+        (Contract { slots, olds, ..self.contract }, watched)
+    }
+}

@@ -1,0 +1,197 @@
+//! Specs and a guest, resolved into one typed plan. All that can be wrong with them is found here.
+
+mod build;
+mod contract;
+mod names;
+mod script;
+mod select;
+mod signature;
+mod starter;
+
+pub(crate) use build::{Request, build, read_guest};
+pub(crate) use signature::{Layout, infer_signature};
+pub(crate) use starter::starter_spec;
+
+use crate::catalog::{Assertion, CatalogError, Recorder};
+use crate::diagnostic::{Diagnostics, Place, Span};
+use crate::expr::tree::{Node, Slot, Step};
+use crate::expr::{TrapKind, Type};
+use crate::guest::Guest;
+use crate::spec::{Limits, OnError, Section, Wasi};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub(crate) struct Plan {
+    pub guest: Arc<Guest>,
+    /// The guest's own assertions.
+    pub assertions: Vec<Assertion>,
+    pub properties: Vec<Property>,
+    pub waivers: BTreeMap<String, String>,
+    pub contracts: Vec<Contract>,
+    pub callees: Vec<Callee>,
+    /// The exported globals that expressions index.
+    pub globals: Vec<String>,
+    pub state: Vec<Type>,
+    pub invariants: Vec<Invariant>,
+    pub allocator: Option<Allocator>,
+    pub script: Arc<Script>,
+    pub limits: Limits,
+    pub wasi: Wasi,
+    pub warnings: Diagnostics,
+}
+
+/// An index into `Plan::properties`.
+pub(crate) type PropertyIndex = usize;
+
+pub(crate) struct Property {
+    pub assertion: Assertion,
+    /// False for the range of a `ptr`. Only a step can break that, so it is in no catalog until one does.
+    pub is_listed: bool,
+    pub is_waived: bool,
+}
+
+/// A function that steps or clauses can call.
+pub(crate) struct Callee {
+    /// Its alias, if it has one.
+    pub name: String,
+    pub function: u32,
+    /// `None` for an internal function.
+    pub export: Option<String>,
+    pub layout: Arc<Layout>,
+    /// The contracts that a call from the host passes through, outermost first.
+    pub contracts: Vec<usize>,
+}
+
+/// One contract on one function.
+pub(crate) struct Contract {
+    /// As ids and messages name the function: `max`, `import env.log`, `internal parse`.
+    pub label: String,
+    pub section: Section,
+    pub function: u32,
+    /// Set for an export.
+    pub callee: Option<usize>,
+    /// Whether calls from inside the guest are checked too.
+    pub covers_inner_calls: bool,
+    pub layout: Arc<Layout>,
+    /// Its signature or its name. `None` if it exists only for `outer` to look at.
+    pub span: Option<Span>,
+    /// Whether an import looks at it through `outer`.
+    pub is_watched: bool,
+    pub on_error: OnError,
+    pub slots: usize,
+    /// The derived check of each parameter that has one.
+    pub parameter_checks: Vec<Option<PropertyIndex>>,
+    pub preconditions: Vec<Clause>,
+    pub olds: Vec<(Slot, Node)>,
+    pub before: Vec<Step>,
+    pub raises: Option<Raises>,
+    pub result_check: Option<PropertyIndex>,
+    pub postconditions: Vec<Clause>,
+    pub sometimes: Vec<Clause>,
+    pub after: Vec<Step>,
+    pub stub: Option<Stub>,
+}
+
+pub(crate) struct Clause {
+    pub property: PropertyIndex,
+    pub kind: ClauseKind,
+    pub node: Node,
+}
+
+/// Decides a failure's sentence and blame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ClauseKind {
+    Parameter,
+    Raises,
+    Return,
+    Function,
+    FunctionPredicate,
+    Sometimes,
+    Invariant,
+}
+
+pub(crate) struct Raises {
+    pub property: PropertyIndex,
+    pub place: Place,
+    pub allowed: Vec<(TrapKind, Option<Node>)>,
+}
+
+pub(crate) struct Stub {
+    pub steps: Vec<Step>,
+    pub span: Span,
+}
+
+pub(crate) struct Invariant {
+    pub clause: Clause,
+    pub slots: usize,
+    pub on_error: OnError,
+}
+
+/// The expressions of `[memory]`.
+pub(crate) struct Allocator {
+    pub alloc: Node,
+    pub free: Option<Node>,
+    pub slots: usize,
+}
+
+impl Allocator {
+    pub(crate) const SIZE: Slot = 0;
+    pub(crate) const POINTER: Slot = 1;
+}
+
+/// The steps that drive an instance. They share one set of slots, so `setup`'s variables live on.
+#[derive(Default)]
+pub(crate) struct Script {
+    pub slots: usize,
+    pub setup: Vec<Step>,
+    pub scenarios: Vec<Scenario>,
+    pub teardown: Vec<Step>,
+    /// The steps of `--invoke`.
+    pub invoked: Vec<Step>,
+}
+
+pub(crate) struct Scenario {
+    pub name: String,
+    pub steps: Vec<Step>,
+}
+
+impl Plan {
+    /// The clauses that a catalog lists.
+    pub(crate) fn listed_properties(&self) -> impl Iterator<Item = &Assertion> {
+        self.properties.iter().filter(|property| property.is_listed).map(|property| &property.assertion)
+    }
+
+    pub(crate) fn declare(&self, recorder: &Recorder) -> Result<(), CatalogError> {
+        self.listed_properties().try_for_each(|clause| recorder.declare_clause(clause).map(drop))?;
+        self.assertions.iter().try_for_each(|assertion| recorder.declare(assertion).map(drop))
+    }
+
+    /// The top-level steps that an instance might run, apart from scenarios.
+    pub(crate) fn steps_of<'a>(&'a self, script: &'a Script) -> impl Iterator<Item = &'a Step> {
+        let stubs = self.contracts.iter().flat_map(|contract| &contract.stub).flat_map(|stub| &stub.steps);
+        let around_calls = self.contracts.iter().flat_map(|contract| contract.before.iter().chain(&contract.after));
+        script.setup.iter().chain(&script.invoked).chain(around_calls).chain(stubs)
+    }
+
+    /// A WASI reactor's `_initialize`.
+    pub(crate) fn initializer(&self) -> Option<usize> {
+        self.entry_point("_initialize")
+    }
+
+    /// A WASI command's `_start`.
+    pub(crate) fn command(&self) -> Option<usize> {
+        self.entry_point("_start")
+    }
+
+    fn entry_point(&self, name: &str) -> Option<usize> {
+        self.export(name).filter(|&callee| {
+            let signature = &self.callees[callee].layout.signature;
+            signature.parameters.is_empty() && signature.results.is_empty()
+        })
+    }
+
+    /// By its real name.
+    pub(crate) fn export(&self, name: &str) -> Option<usize> {
+        self.callees.iter().position(|callee| callee.export.as_deref() == Some(name))
+    }
+}

@@ -1,0 +1,154 @@
+//! Gathers the names that expressions see: a spec's predicates and state, and the guest's exports.
+
+use super::Layout;
+use crate::diagnostic::{Diagnostic, Diagnostics, Text};
+use crate::expr::Type;
+use crate::expr::check::{Buffer, Callee, GuestNames, Parameter, Predicate, SpecNames};
+use crate::expr::syntax::{Parser, is_identifier, parse_expression};
+use crate::guest::Guest;
+use crate::spec::{Document, ValueType};
+use indexmap::IndexMap;
+use std::collections::HashMap;
+use std::sync::Arc;
+use wasmparser::ExternalKind;
+
+/// Everything but the functions.
+pub(super) fn guest_names(guest: &Guest) -> GuestNames {
+    let global = |index: u32| ValueType::of_core(guest.globals[index as usize]).ty();
+    GuestNames {
+        is_known: true,
+        functions: IndexMap::new(),
+        globals: guest
+            .exports_of(ExternalKind::Global)
+            .map(|export| (export.name.clone(), global(export.index)))
+            .collect(),
+        tags: guest.exports_of(ExternalKind::Tag).map(|export| export.name.as_str().into()).collect(),
+        has_memory: guest.address_type.is_some(),
+    }
+}
+
+/// With no layout, the signature was unreadable, and any call is taken on trust.
+pub(super) fn callee(index: usize, layout: Option<&Layout>, is_pure: bool, is_exported: bool) -> Arc<Callee> {
+    let parameters = layout.iter().flat_map(|layout| layout.signature.parameters.iter().zip(&layout.addresses));
+    let parameters = parameters.map(|(parameter, address)| Parameter {
+        name: parameter.name.clone(),
+        ty: parameter.ty.ty(),
+        declared: parameter.ty.to_string(),
+        buffer: address.map(|address| Buffer { address, has_length: parameter.ty.has_length() }),
+    });
+    let result = layout.map_or(Type::Unknown, |layout| layout.signature.result_type());
+    Arc::new(Callee { index, parameters: parameters.collect(), result, is_pure, is_exported })
+}
+
+/// The names of each document, and the types of all their state. Embedded documents of one name
+/// share their predicates, since a guest's source emits one document for each function.
+pub(super) fn spec_names(documents: &[&Document], errors: &mut Diagnostics) -> (Vec<Arc<SpecNames>>, Vec<Type>) {
+    let has_allocator = documents.iter().any(|document| document.alloc.is_some());
+    let mut groups: IndexMap<_, SpecNames> = IndexMap::new();
+    let mut definitions = HashMap::new();
+    let mut state = Vec::new();
+    let mut group_of = Vec::new();
+    for (position, document) in documents.iter().enumerate() {
+        let entry = groups.entry((&document.name, (!document.is_embedded).then_some(position)));
+        let group = entry.index();
+        group_of.push(group);
+        let folder = document.folder().map(Arc::from);
+        let names = entry.or_insert_with(|| SpecNames {
+            name: document.name.clone(),
+            folder,
+            has_allocator,
+            ..SpecNames::default()
+        });
+        for (key, ty) in &document.state {
+            if !is_identifier(&key.value) || matches!(key.value.as_str(), "it" | "ret") {
+                errors.push(Diagnostic::at(&key.place, format!("`{}` cannot be the name of a variable", key.value)));
+            }
+            let ty = errors.keep(parse_whole(ty, state_type)).unwrap_or(Type::Unknown);
+            names.state.insert(key.value.clone(), (state.len(), ty.clone()));
+            state.push(ty);
+        }
+        for (key, body) in &document.predicates {
+            let Some((name, parameters)) = errors.keep(parse_whole(key, predicate_heading)) else { continue };
+            let definition = (parameters.clone(), &body.value);
+            if *definitions.entry((group, name.clone())).or_insert(definition.clone()) != definition
+                || names.state.contains_key(&name)
+            {
+                errors.push(Diagnostic::at(&key.place, format!("`{name}` is defined twice")));
+            }
+            names
+                .predicates
+                .insert(name, Arc::new(Predicate { parameters, body: errors.keep(parse_expression(body)) }));
+        }
+    }
+    let groups: Vec<_> = groups.into_values().map(Arc::new).collect();
+    (group_of.into_iter().map(|group| groups[group].clone()).collect(), state)
+}
+
+/// What `--invoke` sees: the names of every spec, an earlier one hiding a later.
+pub(super) fn merged(all: &[Arc<SpecNames>]) -> SpecNames {
+    let mut merged = all.first().map(|first| (**first).clone()).unwrap_or_default();
+    for names in all {
+        for (name, predicate) in &names.predicates {
+            merged.predicates.entry(name.clone()).or_insert_with(|| predicate.clone());
+        }
+        for (name, variable) in &names.state {
+            merged.state.entry(name.clone()).or_insert_with(|| variable.clone());
+        }
+    }
+    // With no spec, the steps are the user's own, and so is the folder that they are typed in.
+    merged.folder.get_or_insert_with(|| std::path::Path::new("").into());
+    merged
+}
+
+fn parse_whole<T>(text: &Arc<Text>, rule: fn(&mut Parser) -> Result<T, Diagnostic>) -> Result<T, Diagnostic> {
+    let mut parser = Parser::new(text);
+    let parsed = rule(&mut parser)?;
+    parser.expect_end("nothing more")?;
+    Ok(parsed)
+}
+
+/// `name` or `name(a, b)`.
+fn predicate_heading(parser: &mut Parser) -> Result<(String, Option<Vec<String>>), Diagnostic> {
+    let name = parser.name("a predicate's name")?.text;
+    if !parser.eat("(") {
+        return Ok((name, None));
+    }
+    let mut parameters = Vec::new();
+    for parameter in parser.separated(")", |parser| parser.name("a parameter's name"))? {
+        if parameters.contains(&parameter.text) {
+            return Err(Diagnostic::at(&parameter.span, format!("two parameters are named `{}`", parameter.text)));
+        }
+        parameters.push(parameter.text);
+    }
+    Ok((name, Some(parameters)))
+}
+
+fn state_type(parser: &mut Parser) -> Result<Type, Diagnostic> {
+    let name = parser.name("a type")?;
+    Ok(match name.text.as_str() {
+        "int" => Type::Int,
+        "double" => Type::Double,
+        "bool" => Type::Bool,
+        "string" => Type::String,
+        "bytes" => Type::Bytes,
+        "list" | "map" => {
+            parser.expect("<")?;
+            let start = parser.next_span();
+            let first = parser.nested(state_type)?;
+            let ty = if name.text == "list" {
+                Type::list(first)
+            } else if first.is_key() {
+                parser.expect(",")?;
+                Type::map(first, parser.nested(state_type)?)
+            } else {
+                return Err(Diagnostic::at(&parser.since(&start), "a key must be an int, a bool, a string or bytes"));
+            };
+            parser.close_angle()?;
+            ty
+        }
+        other => {
+            let error = Diagnostic::at(&name.span, format!("unknown type `{other}` for a variable"));
+            return Err(error.suggest(other, ["int", "double", "bool", "string", "bytes", "list", "map"]));
+        }
+    })
+}

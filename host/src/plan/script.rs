@@ -1,0 +1,105 @@
+//! Type-checks what belongs to no one function: invariants, the allocator, and the steps that drive an instance.
+
+use super::build::{Builder, Properties};
+use super::{Allocator, Clause, ClauseKind, Invariant, Scenario, Script, names};
+use crate::catalog::AssertionKind;
+use crate::diagnostic::{Diagnostic, Diagnostics, Text};
+use crate::expr::Type;
+use crate::expr::check::{Checker, Frame, Scope, SpecNames, Variable};
+use crate::expr::tree::Step;
+use std::sync::Arc;
+
+impl Builder<'_> {
+    fn checker<'c>(&'c self, names: &'c SpecNames) -> Checker<'c> {
+        Checker::new(&self.guest_names, names, Scope::default(), Frame::default())
+    }
+
+    pub(super) fn check_predicates(&self, errors: &mut Diagnostics) {
+        let mut groups: Vec<_> = self.spec_names.iter().collect();
+        groups.sort_by_key(|names| Arc::as_ptr(names));
+        groups.dedup_by_key(|names| Arc::as_ptr(names));
+        for names in groups {
+            let mut checker = self.checker(names);
+            checker.scope = Scope { entry_slots: Some(usize::MAX), sees_outer: true, ..Scope::default() };
+            names.predicates.iter().for_each(|(name, predicate)| checker.predicate_alone(name, predicate));
+            checker.report(errors);
+        }
+    }
+
+    pub(super) fn invariants(&self, properties: &mut Properties, errors: &mut Diagnostics) -> Vec<Invariant> {
+        let mut invariants = Vec::new();
+        for (document, names) in self.documents.iter().zip(&self.spec_names) {
+            for written in &document.invariants {
+                let mut checker = self.checker(names);
+                let node = checker.clause(&written.text);
+                checker.report(errors);
+                let property = properties.add(document, None, &written.key, AssertionKind::Always, &written.text.place);
+                let clause = Clause { property, kind: ClauseKind::Invariant, node };
+                invariants.push(Invariant {
+                    clause,
+                    slots: checker.frame.slots,
+                    on_error: self.on_error(document, None),
+                });
+            }
+        }
+        invariants
+    }
+
+    pub(super) fn allocator(&self, errors: &mut Diagnostics) -> Option<Allocator> {
+        let mut declared = self
+            .documents
+            .iter()
+            .zip(&self.spec_names)
+            .filter_map(|(d, names)| Some((d.alloc.as_ref()?, &d.free, names)));
+        let (alloc, free, names) = declared.next()?;
+        let value = |text: &Option<Arc<Text>>| text.as_ref().map(|text| text.value.clone());
+        for (other, _, _) in
+            declared.filter(|(other, other_free, _)| other.value != alloc.value || value(other_free) != value(free))
+        {
+            errors
+                .push(Diagnostic::at(&other.place, format!("this `[memory]` differs from the one at {}", alloc.place)));
+        }
+        // Passing a buffer to the allocator would call the allocator.
+        let names = SpecNames { has_allocator: false, ..(**names).clone() };
+        let mut checker = self.checker(&names);
+        checker.frame.slots = Allocator::POINTER + 1;
+        checker.scope.variables.push(Variable::new("size", Allocator::SIZE, Type::Int, None));
+        let alloc = checker.step_expression(alloc, Some(&Type::Int));
+        checker.scope.variables.push(Variable::new("ptr", Allocator::POINTER, Type::Int, None));
+        let free = free.as_ref().map(|free| checker.step_expression(free, None));
+        checker.report(errors);
+        Some(Allocator { alloc, free, slots: checker.frame.slots })
+    }
+
+    pub(super) fn script(&self, clause_ids: &Arc<[String]>, errors: &mut Diagnostics) -> Script {
+        let mut script = Script::default();
+        let mut slots = 0;
+        let mut check = |text: &Arc<Text>, names: &SpecNames, scope: &mut Scope, frame: &mut Frame| -> Vec<Step> {
+            let mut checker = Checker::new(&self.guest_names, names, std::mem::take(scope), std::mem::take(frame));
+            let steps = checker.steps(text);
+            checker.report(errors);
+            (*scope, *frame) = (checker.scope, checker.frame);
+            slots = frame.slots.max(slots);
+            steps
+        };
+        let (mut scope, mut frame) = (Scope { clause_ids: clause_ids.clone(), ..Scope::default() }, Frame::default());
+        let specs = || self.documents.iter().zip(&self.spec_names);
+        for (document, names) in specs() {
+            script.setup.extend(document.setup.iter().flat_map(|setup| check(setup, names, &mut scope, &mut frame)));
+        }
+        for (document, names) in specs() {
+            let mut after_setup = |text| check(text, names, &mut scope.clone(), &mut frame.clone());
+            for scenario in &document.scenarios {
+                script
+                    .scenarios
+                    .push(Scenario { name: scenario.name.value.clone(), steps: after_setup(&scenario.steps) });
+            }
+            script.teardown.extend(document.teardown.iter().flat_map(after_setup));
+        }
+        let all_names = names::merged(&self.spec_names);
+        scope.shows_values = true;
+        script.invoked =
+            self.request.invocations.iter().flat_map(|text| check(text, &all_names, &mut scope, &mut frame)).collect();
+        Script { slots, ..script }
+    }
+}

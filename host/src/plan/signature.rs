@@ -1,0 +1,151 @@
+//! Where a function's signature comes from, and the slots that it gives a call.
+
+use super::select::Subject;
+use crate::diagnostic::{Diagnostic, Diagnostics, Text};
+use crate::expr::IntType;
+use crate::expr::syntax::is_identifier;
+use crate::expr::tree::Slot;
+use crate::guest::{Guest, SourceSignature, SourceType};
+use crate::spec::{Document, Parameter, Signature, ValueType};
+use std::sync::Arc;
+use wasmparser::ValType;
+
+/// A call's first slots: the parameters, the addresses of those that are buffers, the result and its address.
+pub(crate) struct Layout {
+    pub signature: Signature,
+    /// For each parameter.
+    pub addresses: Vec<Option<Slot>>,
+    pub result: Slot,
+}
+
+impl Layout {
+    pub(super) fn new(signature: Signature) -> Layout {
+        let mut next = signature.parameters.len()..;
+        let addresses = signature.parameter_types().map(|ty| ty.is_buffer().then(|| next.next()).flatten()).collect();
+        Layout { signature, addresses, result: next.start }
+    }
+
+    /// Set if the one result is a buffer.
+    pub(crate) fn result_address(&self) -> Option<Slot> {
+        matches!(self.signature.results[..], [only] if only.is_buffer()).then_some(self.result + 1)
+    }
+
+    pub(crate) fn slots(&self) -> usize {
+        self.result + 2
+    }
+}
+
+/// The winner's own, or else one embedded in the guest, or else what the guest reveals. `None` if
+/// the one that is written cannot be read.
+pub(super) fn resolve(
+    guest: &Guest,
+    subject: &Subject,
+    documents: &[&Document],
+    errors: &mut Diagnostics,
+) -> Option<Signature> {
+    let eligible =
+        subject.matches.iter().enumerate().filter(|(rank, m)| *rank == 0 || documents[m.document].is_embedded);
+    let Some(text) = eligible.filter_map(|(_, written)| written.contract.signature.as_ref()).next() else {
+        return Some(infer_signature(guest, subject.function));
+    };
+    let signature = errors.keep(Signature::parse(text))?;
+    errors.keep(check_fit(&signature, text, guest, subject));
+    Some(signature)
+}
+
+fn flattens(types: impl Iterator<Item = ValueType>, core: &[ValType], guest: &Guest) -> bool {
+    let parts: Vec<_> = types.flat_map(|ty| std::iter::repeat_n(ty, ty.width())).collect();
+    let address = guest.address_type.unwrap_or(ValType::I32);
+    parts.len() == core.len() && parts.iter().zip(core).all(|(ty, core)| ty.is_carried_by(*core, address))
+}
+
+fn check_fit(signature: &Signature, text: &Arc<Text>, guest: &Guest, subject: &Subject) -> Result<(), Diagnostic> {
+    let function = guest.function(subject.function);
+    if !flattens(signature.parameter_types(), &function.parameters, guest)
+        || !flattens(signature.results.iter().copied(), &function.results, guest)
+    {
+        let message = format!("this signature does not fit `{}`", subject.name);
+        let wasm_type = format!("its wasm type is {}", bare_signature(guest, subject.function));
+        return Err(Diagnostic::at(&text.place, message)
+            .label(wasm_type)
+            .note("note", "bytes and string each take an address and a length"));
+    }
+    match signature.parameter_types().chain(signature.results.iter().copied()).find(|ty| ty.is_buffer()) {
+        Some(buffer) if guest.address_type.is_none() => {
+            Err(Diagnostic::at(&text.place, format!("`{buffer}` needs a memory, and the guest has none")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// From DWARF, then the name section, then the wasm type alone.
+pub(crate) fn infer_signature(guest: &Guest, function: u32) -> Signature {
+    let mut signature = bare_signature(guest, function);
+    let core = guest.function(function);
+    let source = guest.source_signature(function).filter(|source| lines_up(source, guest, function));
+    for position in 0..signature.parameters.len() {
+        let declared = source.map(|source| &source.parameters[position]);
+        let candidates = [declared.and_then(|(name, _)| name.as_deref()), guest.parameter_name(function, position)];
+        // A name that clauses need, or that could be another parameter's, stays `argN`.
+        let is_free = |name: &&str| {
+            !matches!(*name, "" | "it" | "ret") && signature.parameters.iter().all(|other| other.name != *name)
+        };
+        let is_plain =
+            |name: &&str| is_identifier(name) || !name.contains(|c: char| c.is_control() || c.is_ascii_digit());
+        if let Some(name) = candidates.into_iter().flatten().filter(is_plain).find(is_free) {
+            signature.parameters[position].name = name.to_owned();
+        }
+        if let Some(ty) = declared.and_then(|(_, ty)| value_type(*ty)) {
+            signature.parameters[position].ty = ty;
+        }
+    }
+    if let Some(result) = source
+        .and_then(|source| value_type(source.result?))
+        .filter(|ty| flattens([*ty].into_iter(), &core.results, guest))
+    {
+        signature.results = vec![result];
+    }
+    signature
+}
+
+/// Whether each source parameter is one wasm parameter. An ABI may split, drop or add some.
+fn lines_up(source: &SourceSignature, guest: &Guest, function: u32) -> bool {
+    let core = guest.function(function);
+    let returns_through_memory = source.result.is_some() && core.results.is_empty();
+    let others = source.parameters.iter().filter(|(_, ty)| value_type(*ty).is_none()).count();
+    // With two aggregates, one that is split and one that is dropped would cancel out.
+    source.parameters.len() == core.parameters.len()
+        && others + usize::from(returns_through_memory) <= 1
+        && source
+            .parameters
+            .iter()
+            .zip(&core.parameters)
+            .all(|((_, ty), core)| value_type(*ty).is_none_or(|ty| flattens([ty].into_iter(), &[*core], guest)))
+}
+
+fn value_type(source: SourceType) -> Option<ValueType> {
+    Some(match source {
+        SourceType::Int { signed, bytes: bytes @ (1 | 2 | 4 | 8) } => {
+            ValueType::Int(IntType { signed, bits: bytes as u32 * 8 })
+        }
+        SourceType::Float { bytes: 4 } => ValueType::F32,
+        SourceType::Float { bytes: 8 } => ValueType::F64,
+        SourceType::Bool => ValueType::Bool,
+        SourceType::Char => ValueType::Char,
+        SourceType::Pointer => ValueType::Pointer,
+        _ => return None,
+    })
+}
+
+fn bare_signature(guest: &Guest, function: u32) -> Signature {
+    let function = guest.function(function);
+    let parameter = |(position, core): (usize, &ValType)| Parameter {
+        name: format!("arg{position}"),
+        ty: ValueType::of_core(*core),
+        is_owned: false,
+    };
+    Signature {
+        parameters: function.parameters.iter().enumerate().map(parameter).collect(),
+        results: function.results.iter().copied().map(ValueType::of_core).collect(),
+    }
+}

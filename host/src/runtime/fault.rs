@@ -1,0 +1,120 @@
+//! Errors that end a call, and how they cross between the evaluator and wasmtime's frames.
+
+use crate::diagnostic::Diagnostic;
+use crate::expr::TrapKind;
+use crate::expr::eval::{Stop, Trap};
+use crate::guest::Guest;
+use crate::runtime::Violation;
+use std::fmt;
+use wasmtime::Error;
+
+/// Declares an error that is only its text.
+macro_rules! error {
+    ($(#[$doc:meta])* $name:ident($($field:ty),*), $this:ident => $($format:tt)*) => {
+        $(#[$doc])*
+        #[derive(Debug)]
+        pub(crate) struct $name($(pub $field),*);
+
+        impl fmt::Display for $name {
+            fn fmt(&$this, f: &mut fmt::Formatter) -> fmt::Result {
+                write!(f, $($format)*)
+            }
+        }
+
+        impl std::error::Error for $name {}
+    };
+}
+
+error!(LimitReached(String), self => "limit reached: {}", self.0);
+error!(MissingImport(String), self => "the guest called the import `{}`, which nothing provides", self.0);
+error!(StepFailed(Diagnostic), self => "{}", self.0.summary());
+error!(ExpectedViolation(), self => "the expected violation happened");
+error!(
+    /// A trap that the host raised, of a kind that the engine's own errors cannot say.
+    HostTrap(TrapKind, String), self => "{}", self.1
+);
+
+impl From<LimitReached> for Stop {
+    fn from(limit: LimitReached) -> Stop {
+        Stop::Limit(limit.0)
+    }
+}
+
+impl From<Stop> for Error {
+    fn from(stop: Stop) -> Error {
+        let unboxed = |cause: Box<dyn std::any::Any + Send + Sync>| {
+            *cause.downcast().expect("the runtime boxes only its own errors")
+        };
+        match stop {
+            Stop::NoValue(reason) => Error::new(StepFailed(reason.step_failure())),
+            Stop::Failed(diagnostic) | Stop::Aborted(diagnostic) => Error::new(StepFailed(*diagnostic)),
+            Stop::Limit(limit) => Error::new(LimitReached(limit)),
+            Stop::ExpectedViolation => Error::new(ExpectedViolation()),
+            Stop::Trap(trap) => unboxed(trap.cause),
+            Stop::Halt(cause) => unboxed(cause),
+        }
+    }
+}
+
+/// What an error out of wasmtime means for a contract.
+pub(crate) fn classify(error: Error, frames: impl FnOnce(&Error) -> Vec<(u32, Option<usize>)>) -> Stop {
+    if error.is::<Violation>() || error.is::<MissingImport>() {
+        return Stop::Halt(Box::new(error));
+    }
+    if error.is::<ExpectedViolation>() {
+        return Stop::ExpectedViolation;
+    }
+    if let Some(StepFailed(diagnostic)) = error.downcast_ref() {
+        return Stop::failed(diagnostic.clone());
+    }
+    if let Some(LimitReached(limit)) = error.downcast_ref() {
+        return Stop::Limit(limit.clone());
+    }
+    let status = error.downcast_ref::<wasmtime_wasi::I32Exit>().map(|exit| exit.0);
+    let kind = match (error.downcast_ref::<wasmtime::Trap>(), error.downcast_ref::<HostTrap>()) {
+        (Some(wasmtime::Trap::OutOfFuel | wasmtime::Trap::Interrupt), _) => return Stop::Halt(Box::new(error)),
+        (Some(trap), _) => kind_of(*trap),
+        (_, Some(HostTrap(kind, _))) => kind.clone(),
+        _ if status.is_some() => TrapKind::Exit,
+        _ if error.is::<wasmtime::ThrownException>() => TrapKind::Exception(Vec::new()),
+        _ => TrapKind::Other,
+    };
+    let description = match status {
+        Some(status) => format!("the guest exited with status {status}"),
+        None => error.root_cause().to_string().trim_start_matches("wasm trap: ").to_owned(),
+    };
+    Stop::Trap(Box::new(Trap { kind, description, status, frames: frames(&error), cause: Box::new(error) }))
+}
+
+fn kind_of(trap: wasmtime::Trap) -> TrapKind {
+    use wasmtime::Trap as T;
+    match trap {
+        T::UnreachableCodeReached => TrapKind::Unreachable,
+        T::MemoryOutOfBounds => TrapKind::MemoryOutOfBounds,
+        T::TableOutOfBounds => TrapKind::TableOutOfBounds,
+        T::IntegerDivisionByZero => TrapKind::IntegerDivideByZero,
+        T::IntegerOverflow => TrapKind::IntegerOverflow,
+        T::BadConversionToInteger => TrapKind::InvalidConversion,
+        T::IndirectCallToNull | T::BadSignature => TrapKind::IndirectCall,
+        T::NullReference => TrapKind::NullReference,
+        T::StackOverflow => TrapKind::StackOverflow,
+        T::UncaughtException => TrapKind::Exception(Vec::new()),
+        _ => TrapKind::Other,
+    }
+}
+
+/// The numbered frames, with a run of equal ones shown once.
+pub(crate) fn backtrace_text(guest: &Guest, frames: &[(u32, Option<usize>)]) -> Option<String> {
+    let described = guest.describe_frames(frames);
+    let lines = described.chunk_by(|a, b| a == b).enumerate().map(|(number, run)| match run.len() {
+        1 => format!("{number}: {}", run[0]),
+        count => format!("{number}: {}, {count} times", run[0]),
+    });
+    Some(lines.collect::<Vec<_>>().join("\n")).filter(|text| !text.is_empty())
+}
+
+pub(crate) fn describe_trap(guest: &Guest, trap: &Trap) -> Diagnostic {
+    let mut diagnostic = Diagnostic::new(format!("the guest trapped: {}", trap.kind)).note("cause", &trap.description);
+    diagnostic.notes.extend(backtrace_text(guest, &trap.frames).map(|text| ("backtrace", text)));
+    diagnostic
+}

@@ -1,0 +1,199 @@
+//! The judge's part in a call from the host: what the call expects, its trap, and the invariants.
+
+use super::failure::{Cause, Failure};
+use super::{Call, Judge, Mistyped, Origin, Subject, lock};
+use crate::expr::Value;
+use crate::expr::eval::{Argument, Evaluator, Stop};
+use crate::expr::syntax::spell;
+use crate::expr::tree::Expected;
+use crate::limits::REENTRY;
+use crate::plan::ClauseKind;
+use crate::runtime::LimitReached;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// The longest call that a replay command spells out.
+const REPLAY_BYTES: usize = 2000;
+
+/// A call that the host is about to make.
+#[derive(Default)]
+pub(crate) struct HostCall<'a> {
+    /// `None` for the start function.
+    pub callee: Option<usize>,
+    pub is_pure: bool,
+    pub expected: Option<&'a Expected>,
+    /// Arguments that their core values cannot carry: each one's position, true value and fault.
+    pub unfit: Vec<(usize, Value, String)>,
+}
+
+/// A call that has reached its wrapper.
+pub(crate) struct Entering {
+    pub contract: usize,
+    pub slots: Vec<Value>,
+    pub mistyped: Mistyped,
+    pub is_tail_call: bool,
+}
+
+#[derive(Default)]
+pub(super) struct HostState {
+    depth: usize,
+    /// Set from when the host calls until the wrappers of that very call have been entered.
+    arriving: Option<Arriving>,
+    pub expected_ids: Option<Arc<[String]>>,
+    /// A clause of the outermost call was false, which ends its checks.
+    pub is_broken: bool,
+    /// The step's call that is running, for a replay.
+    step_call: Option<(usize, Vec<Argument>)>,
+}
+
+struct Arriving {
+    callee: usize,
+    /// How many of its contracts have been entered.
+    entered: usize,
+    expects_refusal: bool,
+    unfit: Vec<(usize, Value, String)>,
+}
+
+/// What `begin_host_call` set aside.
+pub(crate) struct Begun {
+    callee: Option<usize>,
+    is_pure: bool,
+    token: usize,
+    arriving: Option<Arriving>,
+    expected_ids: Option<Arc<[String]>>,
+}
+
+impl Judge {
+    /// Notes the call that a step makes, unless another is running. Gives whether it did.
+    pub(crate) fn note_step_call(&self, callee: usize, arguments: &[Argument]) -> bool {
+        let host = &mut lock(&self.running).host;
+        let is_outermost = host.step_call.is_none() && host.depth == 0;
+        if is_outermost {
+            host.step_call = Some((callee, arguments.to_vec()));
+        }
+        is_outermost
+    }
+
+    pub(crate) fn end_step_call(&self) {
+        lock(&self.running).host.step_call = None;
+    }
+
+    pub(crate) fn step_call_text(&self) -> Option<String> {
+        let (callee, arguments) = lock(&self.running).host.step_call.clone()?;
+        let literal = |argument: &Argument| match argument {
+            Argument::Value(Value::Ref(_)) => None,
+            Argument::Value(value) => value.literal_within(REPLAY_BYTES).ok(),
+            Argument::At(address, length) => Some(format!("at({address}, {length})")),
+        };
+        let arguments: Vec<_> = arguments.iter().map(literal).collect::<Option<_>>()?;
+        Some(format!("{}({})", spell(&self.plan.callees[callee].name), arguments.join(", ")))
+    }
+
+    /// Must be followed by `end_host_call`.
+    pub(crate) fn begin_host_call(
+        &self,
+        HostCall { callee, is_pure, expected, unfit }: HostCall,
+    ) -> Result<Begun, Stop> {
+        let running = &mut *lock(&self.running);
+        let host = &mut running.host;
+        if host.depth == REENTRY {
+            return Err(LimitReached(format!("steps and the guest have called each other {REENTRY} deep")).into());
+        }
+        host.is_broken &= host.depth > 0;
+        host.depth += 1;
+        self.pure_calls.fetch_add(is_pure.into(), Relaxed);
+        let expects_refusal = matches!(expected, Some(Expected::Precondition));
+        let arriving = callee.map(|callee| Arriving { callee, entered: 0, expects_refusal, unfit });
+        let expected_ids = match expected {
+            Some(Expected::Clause(ids)) => Some(ids.clone()),
+            Some(Expected::Precondition) => None,
+            None => host.expected_ids.clone(),
+        };
+        Ok(Begun {
+            callee,
+            is_pure,
+            token: running.calls.len(),
+            arriving: std::mem::replace(&mut host.arriving, arriving),
+            expected_ids: std::mem::replace(&mut host.expected_ids, expected_ids),
+        })
+    }
+
+    /// `values` gives the call's slots, should a message need them.
+    pub(crate) fn end_host_call<R>(
+        &self,
+        subject: &mut dyn Subject,
+        begun: Begun,
+        outcome: Result<R, Stop>,
+        values: &dyn Fn() -> Vec<(String, Value)>,
+    ) -> Result<R, Stop> {
+        let is_outermost = {
+            let host = &lock(&self.running).host;
+            host.depth == 1 && !host.is_broken
+        };
+        let judged = match (&outcome, begun.callee) {
+            (Err(Stop::Trap(trap)), _) => self.unwind(subject, begun.token, trap),
+            (Ok(_), Some(callee)) if is_outermost && !begun.is_pure && self.is_set_up.load(Relaxed) => {
+                self.invariants(subject, callee, values)
+            }
+            _ => Ok(()),
+        };
+        self.abandon_host_call(begun);
+        judged.and(outcome)
+    }
+
+    /// Ends a call and judges nothing.
+    pub(crate) fn abandon_host_call(&self, begun: Begun) {
+        let running = &mut *lock(&self.running);
+        running.calls.truncate(begun.token);
+        running.host.depth -= 1;
+        running.host.arriving = begun.arriving;
+        running.host.expected_ids = begun.expected_ids;
+        self.pure_calls.fetch_sub(begun.is_pure.into(), Relaxed);
+    }
+
+    fn invariants(
+        &self,
+        subject: &mut dyn Subject,
+        callee: usize,
+        values: &dyn Fn() -> Vec<(String, Value)>,
+    ) -> Result<(), Stop> {
+        for invariant in &self.plan.invariants {
+            let (property, mut slots) = (invariant.clause.property, vec![Value::Nothing; invariant.slots]);
+            let Some(reason) = Evaluator::new(subject, &mut slots).why_false(&invariant.clause.node)? else {
+                self.count(property, true);
+                continue;
+            };
+            let failure = Failure { property, kind: ClauseKind::Invariant, cause: Cause::Clause(&reason) };
+            if !self.fail_invariant(&self.plan.callees[callee].name, values(), invariant.on_error, failure)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Tells a call that the host made from one that the guest made.
+    pub(super) fn begin(
+        &self,
+        Entering { contract, mut slots, mut mistyped, is_tail_call }: Entering,
+    ) -> (Call, Mistyped) {
+        let host = &mut lock(&self.running).host;
+        let is_next =
+            |arriving: &Arriving| self.plan.callees[arriving.callee].contracts.get(arriving.entered) == Some(&contract);
+        host.arriving = host.arriving.take().filter(is_next);
+        let origin = host.arriving.as_mut().map_or(Origin::Guest, |arriving| {
+            arriving.entered += 1;
+            for (position, value, why) in arriving.unfit.drain(..) {
+                slots[position] = value;
+                mistyped.insert(0, (position, why));
+            }
+            Origin::Host { expects_refusal: arriving.expects_refusal }
+        });
+        (Call { contract, slots, is_tail_call, origin, is_broken: false }, mistyped)
+    }
+
+    pub(super) fn note_broken(&self, call: &mut Call) {
+        call.is_broken = true;
+        let host = &mut lock(&self.running).host;
+        host.is_broken |= host.depth == 1 && call.origin != Origin::Guest;
+    }
+}

@@ -1,0 +1,297 @@
+//! Judges calls: runs a contract's clauses and steps in order, and records what they find.
+//! It knows values, not how a guest passes them.
+
+mod failure;
+mod host_call;
+
+pub(crate) use host_call::{Entering, HostCall};
+
+use super::Surroundings;
+use super::fault::LimitReached;
+use crate::catalog::Property;
+use crate::diagnostic::Diagnostic;
+use crate::expr::Value;
+use crate::expr::eval::{Evaluator, Flow, Machine, Reason, Stop, Trap};
+use crate::expr::tree::{Slot, Step};
+use crate::limits::RUNNING_CALLS;
+use crate::plan::{Clause, ClauseKind, Contract, Plan, PropertyIndex};
+use failure::{Cause, Failure};
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+/// An instance as the judge sees it.
+pub(crate) trait Subject: Machine {
+    /// The guest's running functions, innermost first: each one's index and module offset.
+    fn frames(&mut self) -> Vec<(u32, Option<usize>)>;
+}
+
+/// The checking of one instance. No lock is held while a clause runs, since a clause may call the guest.
+pub(crate) struct Judge {
+    pub plan: Arc<Plan>,
+    pub surroundings: Surroundings,
+    properties: Box<[OnceLock<Option<Property>>]>,
+    state: Mutex<Vec<Value>>,
+    running: Mutex<Running>,
+    failed: Mutex<HashSet<PropertyIndex>>,
+    /// How many pure calls are running. Beneath one, nothing is checked.
+    pure_calls: AtomicU32,
+    is_set_up: AtomicBool,
+}
+
+/// A trap skips the wrappers, and a backtrace is cut short, so the judge keeps a stack of its own.
+#[derive(Default)]
+struct Running {
+    calls: Vec<Call>,
+    host: host_call::HostState,
+}
+
+/// One call of a contracted function.
+pub(crate) struct Call {
+    pub contract: usize,
+    pub slots: Vec<Value>,
+    /// It ends when the call beneath it does, with the same results.
+    pub is_tail_call: bool,
+    origin: Origin,
+    /// A clause was false and the call went on, so no later one is judged.
+    is_broken: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Origin {
+    Guest,
+    Host { expects_refusal: bool },
+}
+
+/// The values that are not of their declared types: each one's position, and why.
+pub(crate) type Mistyped = Vec<(usize, String)>;
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Judge {
+    pub(crate) fn new(plan: Arc<Plan>, surroundings: Surroundings) -> Judge {
+        Judge {
+            properties: plan.properties.iter().map(|_| OnceLock::new()).collect(),
+            state: Mutex::new(plan.state.iter().map(Value::zero).collect()),
+            running: Mutex::default(),
+            failed: Mutex::default(),
+            pure_calls: AtomicU32::new(0),
+            is_set_up: AtomicBool::new(false),
+            plan,
+            surroundings,
+        }
+    }
+
+    /// From now on, invariants are checked.
+    pub(crate) fn finish_setup(&self) {
+        self.is_set_up.store(true, Relaxed);
+    }
+
+    pub(crate) fn is_muted(&self) -> bool {
+        self.pure_calls.load(Relaxed) > 0
+    }
+
+    pub(crate) fn with_state(&self, index: usize, visit: &mut dyn FnMut(&mut Value)) {
+        visit(&mut lock(&self.state)[index]);
+    }
+
+    pub(crate) fn outer(&self, callee: usize, slot: Option<Slot>) -> Option<Value> {
+        let running = lock(&self.running);
+        let call = running.calls.iter().rfind(|call| self.plan.contracts[call.contract].callee == Some(callee))?;
+        Some(slot.map_or(Value::Nothing, |slot| call.slots[slot].clone()))
+    }
+
+    pub(crate) fn check_deadline(&self) -> Result<(), Stop> {
+        Ok(self.surroundings.deadline.map_or(Ok(()), |deadline| deadline.check())?)
+    }
+
+    /// A clash of kinds is kept by the recorder, and fails its verdict.
+    fn property(&self, index: PropertyIndex) -> Option<&Property> {
+        let declare = || self.surroundings.recorder.declare_clause(&self.plan.properties[index].assertion).ok();
+        self.properties[index].get_or_init(declare).as_ref()
+    }
+
+    fn count(&self, index: PropertyIndex, condition: bool) {
+        if let Some(property) = self.plan.properties[index].is_listed.then(|| self.property(index)).flatten() {
+            property.hit(condition, || None);
+        }
+    }
+
+    /// Checks what precedes the body. Gives the token that ends the call.
+    pub(crate) fn enter(&self, subject: &mut dyn Subject, entering: Entering) -> Result<usize, Stop> {
+        let (mut call, mistyped) = self.begin(entering);
+        let contract = &self.plan.contracts[call.contract];
+        self.trace(&call, |values| format!("-> {}({})", contract.label, values.named_arguments()));
+        for (position, check) in contract.parameter_checks.iter().enumerate() {
+            let why = mistyped.iter().find(|(at, _)| *at == position).map(|(_, why)| why);
+            self.derived_check(subject, &mut call, *check, ClauseKind::Parameter, why)?;
+        }
+        self.clauses(subject, &mut call, &contract.preconditions)?;
+        for (slot, earlier) in &contract.olds {
+            call.slots[*slot] = match Evaluator::new(subject, &mut call.slots).value(earlier) {
+                Err(Stop::NoValue(reason)) => Value::Missing(reason),
+                other => other?,
+            };
+        }
+        self.steps(subject, &mut call, &contract.before)?;
+        let mut running = lock(&self.running);
+        let token = running.calls.len();
+        if token == RUNNING_CALLS {
+            return Err(LimitReached(format!("{RUNNING_CALLS} checked calls are waiting for their results")).into());
+        }
+        if call.is_tail_call && contract.is_done_at_entry() {
+            // Keeping nothing lets a loop of tail calls run for ever, as it does unchecked.
+            drop(running);
+            contract.result_check.into_iter().filter(|_| !call.is_broken).for_each(|check| self.count(check, true));
+        } else {
+            running.calls.push(call);
+        }
+        Ok(token)
+    }
+
+    /// The innermost call that has not ended, if it began at `token` or later, and whether it began at `token`.
+    pub(crate) fn pop(&self, token: usize) -> Option<(Call, bool)> {
+        let calls = &mut lock(&self.running).calls;
+        let call = (calls.len() > token).then(|| calls.pop()).flatten()?;
+        Some((call, calls.len() == token))
+    }
+
+    /// Checks what follows the body. The call's slots hold its result.
+    pub(crate) fn leave(
+        &self,
+        subject: &mut dyn Subject,
+        mut call: Call,
+        mistyped: Option<&String>,
+    ) -> Result<(), Stop> {
+        let contract = &self.plan.contracts[call.contract];
+        self.trace(&call, |values| {
+            format!("<- {}({}){}", contract.label, values.plain_arguments(), values.equals_result())
+        });
+        if let Some(raises) = contract.raises.as_ref().filter(|_| !call.is_broken) {
+            self.count(raises.property, true);
+        }
+        self.derived_check(subject, &mut call, contract.result_check, ClauseKind::Return, mistyped)?;
+        self.clauses(subject, &mut call, &contract.postconditions)?;
+        for clause in contract.sometimes.iter().filter(|_| !call.is_broken) {
+            match Evaluator::new(subject, &mut call.slots).truth(&clause.node) {
+                Err(Stop::NoValue(_)) => self.count(clause.property, false),
+                truth => self.count(clause.property, truth?),
+            }
+        }
+        self.steps(subject, &mut call, &contract.after)
+    }
+
+    /// Judges the calls that a trap has ended, innermost first, down to the one that began at `token`.
+    pub(crate) fn unwind(&self, subject: &mut dyn Subject, token: usize, trap: &Trap) -> Result<(), Stop> {
+        while let Some((call, _)) = self.pop(token) {
+            self.trapped(subject, call, trap)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn trapped(&self, subject: &mut dyn Subject, mut call: Call, trap: &Trap) -> Result<(), Stop> {
+        let contract = &self.plan.contracts[call.contract];
+        self.trace(&call, |values| {
+            format!("<- {}({}) trapped: {}", contract.label, values.plain_arguments(), trap.kind)
+        });
+        let Some(raises) = contract.raises.as_ref().filter(|_| !call.is_broken) else { return Ok(()) };
+        let mut unmet: Option<Box<Reason>> = None;
+        for (_, condition) in raises.allowed.iter().filter(|(kind, _)| kind.covers(&trap.kind)) {
+            match condition
+                .as_ref()
+                .map(|node| Evaluator::new(subject, &mut call.slots).why_false(node))
+                .transpose()?
+                .flatten()
+            {
+                Some(reason) => unmet = Some(reason),
+                None => {
+                    self.count(raises.property, true);
+                    return Ok(());
+                }
+            }
+        }
+        let cause = Cause::Trap { trap, raises, unmet: unmet.as_deref() };
+        self.fail_call(subject, &mut call, Failure { property: raises.property, kind: ClauseKind::Raises, cause })
+    }
+
+    fn derived_check(
+        &self,
+        subject: &mut dyn Subject,
+        call: &mut Call,
+        check: Option<PropertyIndex>,
+        kind: ClauseKind,
+        mistyped: Option<&String>,
+    ) -> Result<(), Stop> {
+        match (check.filter(|_| !call.is_broken), mistyped) {
+            (Some(property), Some(why)) => {
+                return self.fail_call(subject, call, Failure { property, kind, cause: Cause::Type(why) });
+            }
+            (Some(property), None) => self.count(property, true),
+            (None, _) => {}
+        }
+        Ok(())
+    }
+
+    fn clauses(&self, subject: &mut dyn Subject, call: &mut Call, clauses: &[Clause]) -> Result<(), Stop> {
+        for &Clause { property, kind, ref node } in clauses {
+            if call.is_broken {
+                break;
+            }
+            match Evaluator::new(subject, &mut call.slots).why_false(node)? {
+                None => self.count(property, true),
+                Some(reason) => {
+                    self.fail_call(subject, call, Failure { property, kind, cause: Cause::Clause(&reason) })?
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Steps run for a broken call too, so that the state keeps up with the guest. Its values may be
+    /// unusable, and that has been reported already.
+    fn steps(&self, subject: &mut dyn Subject, call: &mut Call, steps: &[Step]) -> Result<(), Stop> {
+        match run_steps(subject, &mut call.slots, steps) {
+            Err(Stop::NoValue(_)) if call.is_broken => Ok(()),
+            // A clause's call must not take a failed step for a missing value.
+            Err(Stop::NoValue(reason)) => Err(Stop::failed(reason.step_failure())),
+            other => other.map(drop),
+        }
+    }
+
+    fn trace(&self, call: &Call, line: impl FnOnce(&failure::CallValues) -> String) {
+        let contract = &self.plan.contracts[call.contract];
+        if self.surroundings.traces && contract.span.is_some() {
+            let indent = "  ".repeat(lock(&self.running).calls.len().min(20));
+            self.surroundings
+                .observer
+                .trace(&format!("{indent}{}", line(&failure::CallValues::of(contract, &call.slots))));
+        }
+    }
+}
+
+/// Runs steps that are no part of a scenario, and gives what they return.
+pub(crate) fn run_steps(machine: &mut dyn Machine, slots: &mut [Value], steps: &[Step]) -> Result<Value, Stop> {
+    let mut evaluator = Evaluator::new(machine, slots);
+    match evaluator.steps(steps)? {
+        Flow::Next => Ok(Value::Nothing),
+        Flow::Return(value) => Ok(value),
+        Flow::Exited(status) => {
+            let diagnostic = Diagnostic::new(format!("the command exited with status {status}"));
+            Err(Stop::failed(Diagnostic { place: evaluator.step.map(|span| span.place()), ..diagnostic }))
+        }
+    }
+}
+
+impl Contract {
+    /// Whether nothing that happens after the body has begun could fail it, or needs its values.
+    fn is_done_at_entry(&self) -> bool {
+        self.raises.is_none()
+            && self.postconditions.is_empty()
+            && self.sometimes.is_empty()
+            && self.after.is_empty()
+            && !self.is_watched
+            && self.layout.signature.results.iter().all(|ty| ty.takes_any_bits())
+    }
+}

@@ -1,0 +1,67 @@
+//! Instances that check their calls against a plan and emit events.
+
+mod fault;
+mod judge;
+pub(crate) mod module;
+mod random;
+mod violation;
+
+pub(crate) use fault::{LimitReached, MissingImport, describe_trap};
+pub(crate) use judge::{Judge, lock, run_steps};
+pub(crate) use random::Random;
+pub use violation::{Blame, Violation};
+
+use crate::catalog::Recorder;
+use crate::expr::tree::Stream;
+use crate::spec::units::duration_text;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// What one instance is given by whoever runs it.
+#[derive(Clone)]
+pub(crate) struct Surroundings {
+    pub recorder: Recorder,
+    pub observer: Arc<dyn Observer>,
+    pub deadline: Option<Deadline>,
+    /// Of the guest's `random` import.
+    pub seed: u64,
+    pub traces: bool,
+}
+
+pub(crate) trait Observer: Send + Sync {
+    /// Told of every violation that was not expected, whether or not it stops the call.
+    fn violation(&self, _violation: &Violation) {}
+
+    /// A command that brings the instance to where it is now.
+    fn replay(&self) -> Option<String> {
+        None
+    }
+
+    fn trace(&self, _line: &str) {}
+
+    /// From here on, the output is that of a WASI command.
+    fn command_starts(&self) {}
+
+    fn output(&self, _stream: Stream) -> Arc<[u8]> {
+        Arc::default()
+    }
+}
+
+/// Observes nothing.
+impl Observer for () {}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Deadline {
+    pub started: Instant,
+    pub timeout: Duration,
+}
+
+impl Deadline {
+    pub(crate) fn check(self) -> Result<(), LimitReached> {
+        if self.started.elapsed() < self.timeout { Ok(()) } else { Err(self.limit()) }
+    }
+
+    pub(crate) fn limit(self) -> LimitReached {
+        LimitReached(format!("the timeout of {} ran out", duration_text(self.timeout)))
+    }
+}

@@ -1,0 +1,230 @@
+//! Calls from the host into the guest, and the buffers that they pass.
+
+use super::InstanceMachine;
+use super::values::{Lifter, lower};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::expr::eval::{Argument, Call, Evaluator, Machine, Stop, memory};
+use crate::expr::tree::Node;
+use crate::expr::{TrapKind, Value};
+use crate::plan::Allocator;
+use crate::runtime::fault::HostTrap;
+use crate::runtime::judge::{HostCall, lock};
+use crate::spec::ValueType;
+use wasmtime::{StoreContextMut, Val, ValType};
+
+/// Memory that the host allocated in the guest.
+#[derive(Clone, Copy)]
+pub(super) struct Allocation {
+    address: i128,
+    size: usize,
+}
+
+/// The core values of a call's arguments, or of a stub's results.
+#[derive(Default)]
+pub(super) struct Lowered {
+    pub values: Vec<Val>,
+    /// Each value that its core value cannot carry: its position, itself and why.
+    pub unfit: Vec<(usize, Value, String)>,
+    /// By position.
+    allocations: Vec<(usize, Allocation)>,
+}
+
+impl<T> InstanceMachine<'_, T> {
+    /// Makes a call under the judge's eye. `arguments` names its values, should an invariant fail.
+    pub(crate) fn host_call<R>(
+        &mut self,
+        call: HostCall,
+        arguments: &dyn Fn() -> Vec<(String, Value)>,
+        invoke: impl FnOnce(&mut StoreContextMut<T>) -> wasmtime::Result<R>,
+    ) -> Result<R, Stop> {
+        let judge = &self.checked.judge;
+        let begun = judge.begin_host_call(call)?;
+        let outcome = invoke(&mut self.store).map_err(|error| self.stopped(error));
+        judge.end_host_call(self, begun, outcome, arguments)
+    }
+
+    /// An embedder's call. It is not made if it is of an `_initialize` that `setup` has needed already.
+    pub(crate) fn embedder_call<R>(
+        &mut self,
+        callee: usize,
+        invoke: impl FnOnce(&mut StoreContextMut<T>) -> wasmtime::Result<R>,
+    ) -> wasmtime::Result<Option<R>> {
+        if self.checked.initialized.get() == Some(&callee) {
+            return Ok(None);
+        }
+        Ok(Some(self.host_call(HostCall { callee: Some(callee), ..HostCall::default() }, &Vec::new, invoke)?))
+    }
+
+    fn stopped(&mut self, error: wasmtime::Error) -> Stop {
+        if let Some(flag) = self.checked.handles().returns_to_wrapper {
+            flag.set(&mut self.store, Val::I32(0)).expect("the flag is a mutable i32");
+        }
+        let is_thrown = error.is::<wasmtime::ThrownException>();
+        let mut stop = self.checked.compiled.classify(error);
+        if let Stop::Trap(trap) = &mut stop {
+            if let Some(exception) = is_thrown.then(|| self.store.take_pending_exception()).flatten() {
+                trap.kind = self.exception_kind(Some(exception));
+                // An embedder takes it from the store, as it does from an unchecked call.
+                _ = self.store.throw::<()>(exception);
+            }
+            if let Some(message) = lock(&self.checked.panic).take() {
+                trap.description = message;
+            }
+        }
+        stop
+    }
+
+    pub(super) fn call_with_buffers(&mut self, call: &Call) -> Result<Value, Stop> {
+        let callee = &self.checked.judge.plan.callees[call.callee];
+        let signature = &callee.layout.signature;
+        let function = self.checked.function(&mut self.store, call.callee);
+        let ty = function.ty(&self.store);
+        let Lowered { values, unfit, allocations } =
+            self.lower_all(signature.parameter_types(), call.arguments, ty.params(), call.span)?;
+        if let Some(position) =
+            values.iter().zip(ty.params()).position(|(value, ty)| !value.matches_ty(&self.store, &ty).unwrap_or(false))
+        {
+            return Err(Stop::no_value(
+                call.span,
+                format!("argument {} is not a reference of the type that the function takes", position + 1),
+            ));
+        }
+        let has_contract = callee.contracts.first().is_some_and(|&first| {
+            let contract = &self.checked.judge.plan.contracts[first];
+            contract.callee.is_some() && contract.span.is_some()
+        });
+        match unfit.first() {
+            Some((_, _, why)) if call.is_pure => return Err(Stop::no_value(call.span, why)),
+            Some((_, _, why)) if !has_contract => return Err(refuse_unfit(call, &callee.name, why)),
+            _ => {}
+        }
+        let named = || {
+            let shown = |argument: &Argument| match argument {
+                Argument::Value(value) => value.clone(),
+                Argument::At(address, length) => Value::list(vec![Value::Int(*address), Value::Int(*length)]),
+            };
+            signature
+                .parameters
+                .iter()
+                .zip(call.arguments)
+                .map(|(parameter, argument)| (parameter.name.clone(), shown(argument)))
+                .collect()
+        };
+        let mut results = vec![Val::I32(0); ty.results().len()];
+        let host_call = HostCall { callee: Some(call.callee), is_pure: call.is_pure, expected: call.expected, unfit };
+        let outcome = self.host_call(host_call, &named, |store| function.call(store, &values, &mut results));
+        let outcome = outcome.map_err(|stop| self.without_pending_exception(stop)).and_then(|()| {
+            let lifter = Lifter { memory: self.memory(), span: Some(call.span) };
+            Ok(lifter.result(&callee.layout, &mut results.iter())?.0)
+        });
+        // After a trap the allocator itself may be broken, so the instance is left as it is.
+        if matches!(outcome, Ok(_) | Err(Stop::ExpectedViolation)) {
+            for (_, allocation) in
+                allocations.iter().rev().filter(|(position, _)| !signature.parameters[*position].is_owned)
+            {
+                self.free(*allocation)?;
+            }
+        }
+        outcome
+    }
+
+    /// Steps can expect an exception, but cannot hand one back to the guest: past them it is a trap.
+    fn without_pending_exception(&mut self, mut stop: Stop) -> Stop {
+        if self.store.take_pending_exception().is_some()
+            && let Stop::Trap(trap) = &mut stop
+            && matches!(trap.kind, TrapKind::Exception(_))
+        {
+            trap.cause = Box::new(wasmtime::Error::new(HostTrap(trap.kind.clone(), trap.description.clone())));
+        }
+        stop
+    }
+
+    pub(super) fn lower_all(
+        &mut self,
+        types: impl Iterator<Item = ValueType>,
+        arguments: &[Argument],
+        mut core_types: impl Iterator<Item = ValType>,
+        span: &Span,
+    ) -> Result<Lowered, Stop> {
+        let mut lowered = Lowered::default();
+        for (position, (ty, argument)) in types.zip(arguments).enumerate() {
+            let place = |address, length| (ValueType::Pointer, vec![Value::Int(address), Value::Int(length)]);
+            let (part_type, parts) = match argument {
+                Argument::At(address, length) => place(*address, *length),
+                Argument::Value(content) if ty.is_buffer() => {
+                    let allocation = self.copy_in(ty, content, span)?;
+                    lowered.allocations.push((position, allocation));
+                    place(allocation.address, allocation.size as i128)
+                }
+                Argument::Value(value) => (ty, vec![value.clone()]),
+            };
+            for (part, core) in parts.into_iter().take(ty.width()).zip(core_types.by_ref()) {
+                let (value, fault) = lower(part_type, &part, &core).map_err(|why| Stop::no_value(span, why))?;
+                lowered.values.push(value);
+                lowered.unfit.extend(fault.map(|why| (position, part, why)));
+            }
+        }
+        Ok(lowered)
+    }
+
+    fn copy_in(&mut self, ty: ValueType, content: &Value, span: &Span) -> Result<Allocation, Stop> {
+        let (Some(allocator), Some(content)) = (&self.checked.judge.plan.allocator, content.as_bytes()) else {
+            return Err(Stop::no_value(span, "this buffer cannot be allocated"));
+        };
+        let terminator: &[u8] = if ty == ValueType::CString { &[0] } else { &[] };
+        if ty == ValueType::CString && content.contains(&0) {
+            return Err(Stop::no_value(span, "a cstr cannot hold a NUL"));
+        }
+        let size = content.len() + terminator.len();
+        let address = match self.run_allocator(allocator, &allocator.alloc, Allocation { address: 0, size })? {
+            // An allocator with no signature gives its addresses as signed.
+            Value::Int(address) if (i32::MIN.into()..0).contains(&address) => address + (1 << 32),
+            Value::Int(address) => address,
+            _ => return Err(Stop::no_value(&allocator.alloc.span, "it gave no address")),
+        };
+        let memory = self.memory();
+        let written = memory::write(memory, address, content)
+            .and_then(|_| memory::write(memory, address + content.len() as i128, terminator));
+        written.map_err(|refusal| refusal.at(&allocator.alloc.span))?;
+        Ok(Allocation { address, size })
+    }
+
+    fn free(&mut self, allocation: Allocation) -> Result<(), Stop> {
+        match &self.checked.judge.plan.allocator {
+            Some(allocator @ Allocator { free: Some(free), .. }) => {
+                self.run_allocator(allocator, free, allocation).map(drop)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A trap here is a failure of the step, which `expect trap` must not take for the call's own.
+    fn run_allocator(
+        &mut self,
+        allocator: &Allocator,
+        expression: &Node,
+        allocation: Allocation,
+    ) -> Result<Value, Stop> {
+        let mut slots = vec![Value::Nothing; allocator.slots];
+        slots[Allocator::SIZE] = Value::Int(allocation.size as i128);
+        slots[Allocator::POINTER] = Value::Int(allocation.address);
+        Evaluator::new(self, &mut slots).value(expression).map_err(|stop| match stop {
+            Stop::Trap(trap) => {
+                let described = crate::runtime::describe_trap(&self.checked.judge.plan.guest, &trap);
+                Stop::failed(
+                    Diagnostic { place: Some(expression.span.place()), ..described }.label("while passing a buffer"),
+                )
+            }
+            other => other,
+        })
+    }
+}
+
+/// With no contract there is no property to record, but the integer is still outside its type.
+fn refuse_unfit(call: &Call, function: &str, why: &str) -> Stop {
+    if matches!(call.expected, Some(crate::expr::tree::Expected::Precondition)) {
+        return Stop::ExpectedViolation;
+    }
+    let message = format!("Parameter predicate for function {function} failed. Reason: {why}");
+    Stop::failed(Diagnostic::at(call.span, message).note("blame", "the caller"))
+}

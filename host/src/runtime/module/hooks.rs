@@ -1,0 +1,135 @@
+//! The host functions that wrappers call.
+
+use super::values::Lifter;
+use super::{Checked, InstanceMachine};
+use crate::expr::eval::{Machine, Stop, Trap};
+use crate::expr::{TrapKind, Value};
+use crate::runtime::judge::{Entering, Subject, lock};
+use crate::weave::{Added, HOOK_WORDS, TAIL_CALLED, words_in};
+use std::borrow::Cow;
+use std::sync::Arc;
+use wasmtime::{AsContextMut, Caller, ExnRef, Func, Instance, Result, Rooted, StoreContextMut, Tag};
+
+type Words = [u64; HOOK_WORDS];
+
+pub(super) fn install<T: 'static>(
+    checked: &Arc<Checked>,
+    store: &mut StoreContextMut<T>,
+    instance: Instance,
+) -> Result<()> {
+    for added in [Added::Spill, Added::Enter, Added::Leave, Added::Threw] {
+        let Some(global) = instance.get_global(&mut *store, &checked.compiled.map.global(added)) else { continue };
+        let hook = match added {
+            Added::Spill => word_hook(checked, store, |machine, _, words| {
+                lock(&machine.checked.spilled).extend(words);
+                Ok(0)
+            }),
+            Added::Enter => word_hook(checked, store, |machine, tag, words| machine.enter(tag, words)),
+            Added::Leave => {
+                word_hook(checked, store, |machine, token, words| machine.leave(token as usize, words).map(|()| 0))
+            }
+            _ => {
+                let checked = checked.clone();
+                Func::wrap(
+                    &mut *store,
+                    move |mut caller: Caller<T>, token: u32, exception: Option<Rooted<ExnRef>>| -> Result<()> {
+                        if checked.judge.is_muted() {
+                            return Ok(());
+                        }
+                        let mut machine = checked.machine(caller.as_context_mut());
+                        let trap =
+                            Trap { frames: machine.frames(), ..exception_trap(machine.exception_kind(exception)) };
+                        Ok(checked.judge.unwind(&mut machine, token as usize, &trap)?)
+                    },
+                )
+            }
+        };
+        global.set(&mut *store, hook.into())?;
+    }
+    Ok(())
+}
+
+fn word_hook<T: 'static>(
+    checked: &Arc<Checked>,
+    store: &mut StoreContextMut<T>,
+    hook: impl Fn(&mut InstanceMachine<T>, i32, Words) -> Result<i32, Stop> + Send + Sync + 'static,
+) -> Func {
+    let checked = checked.clone();
+    Func::wrap(store, move |mut caller: Caller<T>, tag: i32, a: u64, b: u64, c: u64, d: u64| -> Result<i32> {
+        if checked.judge.is_muted() {
+            return Ok(0);
+        }
+        Ok(hook(&mut checked.machine(caller.as_context_mut()), tag, [a, b, c, d])?)
+    })
+}
+
+fn exception_trap(kind: TrapKind) -> Trap {
+    Trap {
+        kind,
+        description: "the guest threw an exception".to_owned(),
+        status: None,
+        frames: Vec::new(),
+        cause: Box::new(()),
+    }
+}
+
+impl<T> InstanceMachine<'_, T> {
+    pub(super) fn exception_kind(&mut self, exception: Option<Rooted<ExnRef>>) -> TrapKind {
+        let thrown = exception.and_then(|exception| exception.tag(&mut self.store).ok());
+        let tags = self
+            .checked
+            .handles()
+            .tags
+            .iter()
+            .filter(|(_, tag)| thrown.is_some_and(|thrown| Tag::eq(tag, &thrown, &self.store)));
+        TrapKind::Exception(tags.map(|(name, _)| name.clone()).collect())
+    }
+
+    /// The hook's own words, after those that were sent ahead for these types.
+    fn all_words<'w>(&self, types: &[wasmparser::ValType], last: &'w Words) -> Cow<'w, [u64]> {
+        let ahead = types.iter().copied().map(words_in).sum::<usize>().saturating_sub(1) / HOOK_WORDS * HOOK_WORDS;
+        if ahead == 0 {
+            return Cow::Borrowed(last);
+        }
+        let spilled = std::mem::take(&mut *lock(&self.checked.spilled));
+        [&spilled[spilled.len().saturating_sub(ahead)..], last].concat().into()
+    }
+
+    fn enter(&mut self, tag: i32, words: Words) -> Result<i32, Stop> {
+        let judge = &self.checked.judge;
+        let index = (tag & !TAIL_CALLED) as usize;
+        let contract = &judge.plan.contracts[index];
+        let words = self.all_words(&judge.plan.guest.function(contract.function).parameters, &words);
+        let mut slots = vec![Value::Nothing; contract.slots];
+        let lifter = Lifter { memory: self.memory(), span: contract.span.as_ref() };
+        let mistyped = lifter.parameters(&contract.layout, &mut words.iter(), &mut slots)?;
+        Ok(judge.enter(self, Entering { contract: index, slots, mistyped, is_tail_call: tag & TAIL_CALLED != 0 })?
+            as i32)
+    }
+
+    fn leave(&mut self, token: usize, last: Words) -> Result<(), Stop> {
+        let judge = &self.checked.judge;
+        let mut words = None;
+        while let Some((mut call, is_own)) = judge.pop(token) {
+            if !is_own && !call.is_tail_call {
+                // Its wrapper never ended it, so another module's exception has passed through it.
+                judge.trapped(self, call, &exception_trap(TrapKind::Exception(Vec::new())))?;
+                continue;
+            }
+            let contract = &judge.plan.contracts[call.contract];
+            let words = words
+                .get_or_insert_with(|| self.all_words(&judge.plan.guest.function(contract.function).results, &last));
+            let lifter = Lifter { memory: self.memory(), span: contract.span.as_ref() };
+            let (result, address, mistyped) = lifter.result(&contract.layout, &mut words.iter())?;
+            call.slots[contract.layout.result] = result;
+            if let Some(slot) = contract.layout.result_address() {
+                call.slots[slot] = Value::Int(address);
+            }
+            judge.leave(self, call, mistyped.as_ref())?;
+            if is_own {
+                break;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,184 @@
+//! Reads a spec's top level.
+
+use super::reader::{Reader, Toml};
+use super::{Calls, Document, Limits, OnError, Scenario, Section, Wasi, keys, units};
+use crate::diagnostic::{Diagnostic, Place, Source, Text};
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+use toml::de::DeTable;
+
+impl Document {
+    pub(super) fn read(mut self, source: &Arc<Source>) -> Document {
+        let mut reader = Reader { source: source.clone(), errors: Default::default() };
+        let (table, syntax_errors) = DeTable::parse_recoverable(&source.text);
+        for error in &syntax_errors {
+            let place = Place::new(source, error.span().unwrap_or_default());
+            reader.errors.push(Diagnostic::at(place, format!("this is not valid TOML: {}", error.message())));
+        }
+        // What is recovered after a syntax error is a guess, and would only add false errors.
+        if syntax_errors.is_empty() {
+            for (key, value) in reader.entries_of(table.get_ref()) {
+                self.read_key(&mut reader, &key, value);
+            }
+        }
+        self.is_unreadable = !syntax_errors.is_empty();
+        self.errors = reader.errors;
+        self
+    }
+
+    fn read_key(&mut self, reader: &mut Reader, written: &Text, value: &Toml) {
+        let key = written.value.as_str();
+        if self.is_embedded && !keys::EMBEDDED.contains(&key) {
+            let message = format!("a spec inside a guest holds only a name, contracts and predicates, not `{key}`");
+            return reader.errors.push(Diagnostic::at(&written.place, message).suggest(key, keys::EMBEDDED));
+        }
+        if let Some(section) = Section::ALL.into_iter().find(|section| section.key() == key) {
+            for (name, table) in reader.entries(value, key) {
+                self.contracts.extend(reader.contract(section, name, table));
+            }
+            return;
+        }
+        match key {
+            "version" => {
+                if let Some(version) = reader.count(value, key).filter(|&version| version != 1) {
+                    let message = format!("this spec is of version {version}, and this Proviso reads version 1");
+                    reader.errors.push(Diagnostic::at(reader.place(value), message));
+                }
+            }
+            "name" => {
+                let nonempty = |name: &str| {
+                    if name.is_empty() { Err("a spec's name cannot be empty".into()) } else { Ok(name.into()) }
+                };
+                self.name = reader.parsed(value, key, nonempty).or(self.name.take());
+            }
+            "guest" => self.guest = reader.text(value, key),
+            "sha256" => self.sha256 = reader.text(value, key),
+            "on_error" => self.on_error = reader.on_error(value),
+            "calls" => self.calls = reader.calls(value),
+            "setup" => self.setup = reader.text(value, key),
+            "teardown" => self.teardown = reader.text(value, key),
+            "invariant" => self.invariants = reader.clauses(value, key),
+            "predicates" => self.predicates = reader.pairs(value, key),
+            "state" => self.state = reader.pairs(value, key),
+            "waive" => self.waivers = reader.pairs(value, key),
+            "memory" => self.read_memory(reader, written, value),
+            "scenario" => self.scenarios = reader.scenarios(value),
+            "limits" => self.limits = reader.limits(value),
+            "wasi" => self.wasi = reader.wasi(value, self.folder()),
+            _ => reader.unknown_key(written, "the spec", keys::TOP),
+        }
+    }
+
+    fn read_memory(&mut self, reader: &mut Reader, written: &Text, table: &Toml) {
+        for (key, value) in reader.entries(table, "memory") {
+            match key.value.as_str() {
+                "alloc" => self.alloc = reader.text(value, "alloc"),
+                "free" => self.free = reader.text(value, "free"),
+                _ => reader.unknown_key(&key, "`[memory]`", keys::MEMORY),
+            }
+        }
+        if table.get_ref().is_table() && table.get_ref().get("alloc").is_none() {
+            reader
+                .errors
+                .push(Diagnostic::at(&written.place, "`[memory]` needs `alloc`, as in `alloc = \"malloc(size)\"`"));
+        }
+    }
+}
+
+impl Reader {
+    pub(super) fn on_error(&mut self, value: &Toml) -> Option<OnError> {
+        self.choice(value, "on_error", keys::ON_ERROR, &[OnError::Fail, OnError::Record])
+    }
+
+    pub(super) fn calls(&mut self, value: &Toml) -> Option<Calls> {
+        self.choice(value, "calls", keys::CALLS, &[Calls::All, Calls::Boundary])
+    }
+
+    fn scenarios(&mut self, value: &Toml) -> Vec<Scenario> {
+        let tables = self.list(value, "scenario", "a list of tables, each written `[[scenario]]`");
+        let scenarios: Vec<_> = tables.iter().filter_map(|table| self.scenario(table)).collect();
+        let mut names = HashSet::new();
+        for Scenario { name, .. } in scenarios.iter().filter(|scenario| !names.insert(&scenario.name.value)) {
+            self.errors.push(Diagnostic::at(&name.place, format!("two scenarios are named `{}`", name.value)));
+        }
+        scenarios
+    }
+
+    fn scenario(&mut self, table: &Toml) -> Option<Scenario> {
+        let (mut name, mut steps, mut is_generated) = (None, None, false);
+        for (key, value) in self.entries(table, "scenario") {
+            match key.value.as_str() {
+                "name" => name = self.text(value, "name"),
+                "steps" => steps = self.text(value, "steps"),
+                other if keys::GENERATED_SCENARIO.contains(&other) => {
+                    is_generated = true;
+                    self.errors.push(Diagnostic::at(
+                        &key.place,
+                        format!("`{other}` is not supported yet: inputs cannot be generated"),
+                    ));
+                }
+                _ => self.unknown_key(&key, "a scenario", keys::SCENARIO),
+            }
+        }
+        for needed in ["name", "steps"] {
+            if table.get_ref().is_table() && table.get_ref().get(needed).is_none() {
+                self.errors.push(Diagnostic::at(self.place(table), format!("this scenario has no `{needed}`")));
+            }
+        }
+        let steps = steps.filter(|_| !is_generated)?;
+        Some(Scenario { name: name.unwrap_or_else(|| steps.clone()), steps })
+    }
+
+    fn limits(&mut self, table: &Toml) -> Limits {
+        let mut limits = Limits::default();
+        for (key, value) in self.entries(table, "limits") {
+            match key.value.as_str() {
+                "timeout" => limits.timeout = self.parsed(value, "timeout", units::parse_duration),
+                "memory" if value.get_ref().is_integer() => limits.memory = self.count(value, "memory"),
+                "memory" => limits.memory = self.parsed(value, "memory", units::parse_size),
+                "fuel" => limits.fuel = self.count(value, "fuel"),
+                _ => self.unknown_key(&key, "`[limits]`", keys::LIMITS),
+            }
+        }
+        limits
+    }
+
+    fn wasi(&mut self, table: &Toml, folder: Option<&Path>) -> Wasi {
+        let mut wasi = Wasi::default();
+        for (key, value) in self.entries(table, "wasi") {
+            match key.value.as_str() {
+                "args" => {
+                    let arguments = self.list(value, "args", "a list of strings").iter();
+                    wasi.args =
+                        arguments.filter_map(|argument| Some(self.text(argument, "args")?.value.clone())).collect();
+                }
+                "env" => {
+                    wasi.env =
+                        self.pairs(value, "env").iter().map(|(k, v)| (k.value.clone(), v.value.clone())).collect()
+                }
+                "stdin" => wasi.stdin = self.text(value, "stdin").map(|text| text.value.clone()),
+                "dirs" => {
+                    for (guest_path, host_path) in self.pairs(value, "dirs") {
+                        let granted = grant(folder, &host_path.value).map_err(|why| {
+                            Diagnostic::at(
+                                &host_path.place,
+                                format!("cannot grant the folder `{}`: {why}", host_path.value),
+                            )
+                        });
+                        wasi.dirs.extend(self.errors.keep(granted).map(|path| (guest_path.value.clone(), path)));
+                    }
+                }
+                _ => self.unknown_key(&key, "`[wasi]`", keys::WASI),
+            }
+        }
+        wasi
+    }
+}
+
+fn grant(folder: Option<&Path>, name: &str) -> anyhow::Result<std::path::PathBuf> {
+    let Some(folder) = folder else { anyhow::bail!("this spec is not a file, so it has no folder of its own") };
+    let path = crate::confine::inside(folder, Path::new(name))?;
+    anyhow::ensure!(path.is_dir(), "it is not a folder");
+    Ok(path)
+}

@@ -1,0 +1,116 @@
+//! Every key of a spec. The reader refuses any other, and the JSON Schema is made from these tables.
+
+use super::Section;
+
+pub(crate) struct Key {
+    pub name: &'static str,
+    pub shape: Shape,
+    pub meaning: &'static str,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Shape {
+    Version,
+    Text,
+    Flag,
+    Count,
+    Duration,
+    Size,
+    OneOf(&'static [&'static str]),
+    /// An expression, a list of them or a table of them.
+    Clauses,
+    Raises,
+    ListOf(&'static Shape),
+    /// A table whose keys are the author's own.
+    Named(&'static Shape),
+    Table(&'static [Key]),
+    Contracts(Section),
+}
+
+const fn key(name: &'static str, shape: Shape, meaning: &'static str) -> Key {
+    Key { name, shape, meaning }
+}
+
+pub(super) const ON_ERROR: &[&str] = &["fail", "record"];
+pub(super) const CALLS: &[&str] = &["all", "boundary"];
+
+pub(super) const TOP: &[Key] = &[
+    key("version", Shape::Version, "The version of the spec format."),
+    key("name", Shape::Text, "The prefix of this spec's property ids. By default, the file's stem."),
+    key("guest", Shape::Text, "The .wasm or .wat file, relative to the spec."),
+    key("sha256", Shape::Text, "The digest that the guest's file must have."),
+    key("on_error", Shape::OneOf(ON_ERROR), "Whether a violation stops the call, or is only recorded."),
+    key("calls", Shape::OneOf(CALLS), "Whether the guest's own calls of its exports are checked too."),
+    key("setup", Shape::Text, "Steps run on each new instance."),
+    key("teardown", Shape::Text, "Steps run after each scenario."),
+    key("invariant", Shape::Clauses, "What must hold whenever a call from the host returns."),
+    key("functions", Shape::Contracts(Section::Functions), "Contracts on exports, by name or pattern."),
+    key("internal", Shape::Contracts(Section::Internal), "Contracts on functions, by their name in the name section."),
+    key("imports", Shape::Contracts(Section::Imports), "Contracts and stubs on imports, by \"MODULE.NAME\"."),
+    key(
+        "predicates",
+        Shape::Named(&Shape::Text),
+        "Named expressions: `name` sees `it`, and \"name(a, b)\" its parameters.",
+    ),
+    key("state", Shape::Named(&Shape::Text), "Variables kept for each instance, with their types."),
+    key("memory", Shape::Table(MEMORY), "How a step passes a string, bytes or a cstr."),
+    key("scenario", Shape::ListOf(&Shape::Table(SCENARIO)), "Steps that `proviso test` runs on a fresh instance."),
+    key("limits", Shape::Table(LIMITS), "Limits on a run or a scenario."),
+    key("wasi", Shape::Table(WASI), "What a WASI guest is given."),
+    key("waive", Shape::Named(&Shape::Text), "Property ids that fail no gate, each with the reason."),
+];
+
+pub(super) const EMBEDDED: [&str; 6] = ["version", "name", "functions", "internal", "imports", "predicates"];
+
+pub(super) const MEMORY: &[Key] = &[
+    key("alloc", Shape::Text, "An expression that gives the address of `size` new bytes."),
+    key("free", Shape::Text, "An expression that frees the `size` bytes at `ptr`."),
+];
+
+pub(super) const SCENARIO: &[Key] =
+    &[key("name", Shape::Text, "What reports call it."), key("steps", Shape::Text, "Its steps, one to a line.")];
+
+/// Part of the format, and refused until inputs can be generated.
+pub(super) const GENERATED_SCENARIO: [&str; 3] = ["given", "where", "cases"];
+
+pub(super) const LIMITS: &[Key] = &[
+    key("timeout", Shape::Duration, "A number with ms, s or m."),
+    key("memory", Shape::Size, "Bytes, or a number with KiB, MiB or GiB."),
+    key("fuel", Shape::Count, "Roughly, how many instructions may run."),
+];
+
+pub(super) const WASI: &[Key] = &[
+    key("args", Shape::ListOf(&Shape::Text), "The arguments after the program's name."),
+    key("env", Shape::Named(&Shape::Text), "Environment variables."),
+    key("stdin", Shape::Text, "The text of standard input."),
+    key("dirs", Shape::Named(&Shape::Text), "For each path in the guest, a folder under the spec's own."),
+];
+
+const CONTRACT: &[Key] = &[
+    key("signature", Shape::Text, "Names and types, as in \"(x: s32, text: string) -> u32\"."),
+    key("args", Shape::Named(&Shape::Clauses), "Preconditions by parameter, which is `it`."),
+    key("requires", Shape::Clauses, "Preconditions on all the parameters."),
+    key("before", Shape::Text, "Steps run before the body."),
+    key("raises", Shape::Raises, "The traps that are allowed: a kind, a list, or a table of kind to condition."),
+    key("ret", Shape::Clauses, "Postconditions on the result alone, which is `it`."),
+    key("fn", Shape::Clauses, "Postconditions on the parameters, `ret` and `old(E)`."),
+    key("fn_p", Shape::Clauses, "Postconditions on the result, which is `it`, the parameters and `old(E)`."),
+    key("sometimes", Shape::Clauses, "What must be true of at least one call."),
+    key("after", Shape::Text, "Steps run after the body."),
+    key("on_error", Shape::OneOf(ON_ERROR), "Whether a violation stops the call, or is only recorded."),
+    key("calls", Shape::OneOf(CALLS), "Whether the guest's own calls are checked too."),
+    key("optional", Shape::Flag, "The function need not be called."),
+    key("pure", Shape::Flag, "Clauses may call the function."),
+    key("export", Shape::Text, "The export's real name, when this contract's name is an alias."),
+    key("import", Shape::Text, "The import's real \"MODULE.NAME\", when this contract's name is an alias."),
+    key("stub", Shape::Text, "Steps that answer the import."),
+];
+
+pub(super) fn contract(section: Section) -> impl Iterator<Item = &'static Key> + Clone {
+    CONTRACT.iter().filter(move |key| match key.name {
+        "export" => section == Section::Functions,
+        "import" | "stub" => section == Section::Imports,
+        "pure" => section != Section::Imports,
+        _ => true,
+    })
+}

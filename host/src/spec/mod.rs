@@ -1,0 +1,184 @@
+//! A spec as it was written: TOML to a document that keeps its places. Nothing here knows the guest.
+
+mod contract;
+mod document;
+pub(crate) mod keys;
+mod reader;
+pub(crate) mod schema;
+mod signature;
+pub(crate) mod units;
+
+pub(crate) use signature::{Parameter, Signature, ValueType};
+
+use crate::diagnostic::{Diagnostic, Diagnostics, Place, Source, Text};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+#[derive(Default)]
+pub(crate) struct Document {
+    /// `None` for one that is embedded in a guest or given as text.
+    pub path: Option<PathBuf>,
+    pub is_embedded: bool,
+    /// The prefix of its ids.
+    pub name: Option<String>,
+    pub guest: Option<Arc<Text>>,
+    pub sha256: Option<Arc<Text>>,
+    pub on_error: Option<OnError>,
+    pub calls: Option<Calls>,
+    pub setup: Option<Arc<Text>>,
+    pub teardown: Option<Arc<Text>>,
+    pub invariants: Vec<Clause>,
+    pub contracts: Vec<Contract>,
+    /// These three hold each key with its value.
+    pub predicates: Vec<(Arc<Text>, Arc<Text>)>,
+    pub state: Vec<(Arc<Text>, Arc<Text>)>,
+    pub waivers: Vec<(Arc<Text>, Arc<Text>)>,
+    pub alloc: Option<Arc<Text>>,
+    pub free: Option<Arc<Text>>,
+    pub scenarios: Vec<Scenario>,
+    pub limits: Limits,
+    pub wasi: Wasi,
+    /// What could not be read. The rest still is, so that planning can report its errors with these.
+    pub errors: Diagnostics,
+    /// It is not TOML, so nothing of it is known.
+    pub is_unreadable: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum OnError {
+    #[default]
+    Fail,
+    Record,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Calls {
+    #[default]
+    All,
+    Boundary,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Section {
+    Functions,
+    Internal,
+    Imports,
+}
+
+impl Section {
+    pub(crate) const ALL: [Section; 3] = [Section::Functions, Section::Internal, Section::Imports];
+
+    pub(crate) fn key(self) -> &'static str {
+        match self {
+            Section::Functions => "functions",
+            Section::Internal => "internal",
+            Section::Imports => "imports",
+        }
+    }
+}
+
+pub(crate) struct Clause {
+    /// The id without the spec and function: `fn`, `args.x`, `sometimes.y wins`.
+    pub key: String,
+    pub text: Arc<Text>,
+}
+
+pub(crate) struct Contract {
+    pub section: Section,
+    pub name: Arc<Text>,
+    /// The real name, when `name` is an alias.
+    pub alias_of: Option<Arc<Text>>,
+    pub signature: Option<Arc<Text>>,
+    pub args: Vec<(Arc<Text>, Vec<Clause>)>,
+    pub requires: Vec<Clause>,
+    pub before: Option<Arc<Text>>,
+    pub raises: Option<Raises>,
+    pub ret: Vec<Clause>,
+    pub function: Vec<Clause>,
+    pub function_predicate: Vec<Clause>,
+    pub sometimes: Vec<Clause>,
+    pub after: Option<Arc<Text>>,
+    pub stub: Option<Arc<Text>>,
+    pub on_error: Option<OnError>,
+    pub calls: Option<Calls>,
+    pub is_optional: bool,
+    pub is_pure: bool,
+}
+
+impl Contract {
+    pub(crate) fn is_pattern(&self) -> bool {
+        self.alias_of.is_none() && self.name.value.contains(['*', '?'])
+    }
+}
+
+pub(crate) struct Raises {
+    pub place: Place,
+    /// Each kind, and the condition under which it is allowed.
+    pub allowed: Vec<(Arc<Text>, Option<Arc<Text>>)>,
+}
+
+pub(crate) struct Scenario {
+    pub name: Arc<Text>,
+    pub steps: Arc<Text>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Limits {
+    pub timeout: Option<Duration>,
+    pub memory: Option<u64>,
+    pub fuel: Option<u64>,
+}
+
+impl Limits {
+    pub(crate) fn or(self, fallback: Limits) -> Limits {
+        Limits {
+            timeout: self.timeout.or(fallback.timeout),
+            memory: self.memory.or(fallback.memory),
+            fuel: self.fuel.or(fallback.fuel),
+        }
+    }
+}
+
+/// What a guest is granted.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Wasi {
+    pub args: Vec<String>,
+    pub env: Vec<(String, String)>,
+    pub stdin: Option<String>,
+    /// The guest's path for each folder, and the host's.
+    pub dirs: Vec<(String, PathBuf)>,
+}
+
+impl Document {
+    pub(crate) fn load(path: &Path) -> Result<Document, Diagnostic> {
+        let shown = path.display().to_string();
+        let text = std::fs::read_to_string(path)
+            .map_err(|error| Diagnostic::new(format!("cannot read the spec {shown}: {error}")))?;
+        let name = path.file_stem().map(|stem| stem.to_string_lossy().into_owned());
+        Ok(Document { path: Some(path.to_owned()), name, ..Document::default() }.read(&Source::new(shown, &text)))
+    }
+
+    pub(crate) fn parse(name: &str, text: &str) -> Document {
+        Document { name: Some(name.to_owned()), ..Document::default() }.read(&Source::new(name, text))
+    }
+
+    /// `origin` says where in which guest it was found.
+    pub(crate) fn embedded(origin: String, text: &str) -> Document {
+        Document { is_embedded: true, ..Document::default() }.read(&Source::new(origin, text))
+    }
+
+    /// What its paths are relative to.
+    pub(crate) fn folder(&self) -> Option<&Path> {
+        self.path.as_deref()?.parent()
+    }
+
+    pub(crate) fn guest_path(&self) -> Option<PathBuf> {
+        Some(self.folder()?.join(&self.guest.as_ref()?.value))
+    }
+
+    /// A property's full id.
+    pub(crate) fn id(&self, local: &str) -> String {
+        self.name.as_ref().map_or(local.to_owned(), |name| format!("{name}/{local}"))
+    }
+}
