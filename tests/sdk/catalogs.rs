@@ -59,7 +59,7 @@ fn source_names_an_assertion_of_a_crate_that_was_not_linked() {
     run(proviso().current_dir(guests()).arg("catalog").arg(&guest.path).args(["--source", "unlinked"]))
         .exits(1)
         .says("`crate that is never named` is in the source, but not in the guest")
-        .says("unlinked/src/lib.rs:2");
+        .says("src/lib.rs:2:5");
 }
 
 #[test]

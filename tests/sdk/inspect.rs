@@ -68,9 +68,11 @@ pub fn catalog(guest: &Path) -> BTreeMap<String, Value> {
     entries.map(|entry| (entry["id"].as_str().unwrap().to_owned(), entry.clone())).collect()
 }
 
+/// Compares ids and kinds, leaving out the checks that the host derives from types.
 #[track_caller]
 pub fn assert_catalog(guest: &Path, expected: &[(&str, &str)], build: &[&str]) {
-    let catalog = catalog(guest);
+    let mut catalog = catalog(guest);
+    catalog.retain(|id, _| !id.contains(": type."));
     let kinds = catalog.iter().map(|(id, entry)| (id.as_str(), entry["display_type"].as_str().unwrap()));
     assert_eq!(BTreeMap::from_iter(kinds), BTreeMap::from_iter(expected.iter().copied()), "built with {build:?}");
 }

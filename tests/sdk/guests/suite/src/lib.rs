@@ -1,6 +1,6 @@
-use wasm_proviso_guest::{assert_always, assert_sometimes, contract};
+use wasm_proviso_guest::{assert_always, assert_sometimes};
 
-#[contract(args = { parts = "it > 0" }, fn = "ret * parts <= total")]
+#[cfg_attr(feature = "contract", wasm_proviso_guest::contract(ret = "it > 0"))]
 #[unsafe(no_mangle)]
 pub extern "C" fn share(total: u32, parts: u32) -> u32 {
     assert_sometimes!(total.is_multiple_of(parts), "a total divides evenly");
