@@ -6,8 +6,16 @@ use wasmtime::{ResourceLimiter, Result};
 
 pub(super) const DEFAULT_MEMORY: u64 = 4 << 30;
 
-/// Covers all of an instance's memories, its tables and its garbage-collected heap together.
+/// Tables have an allowance of their own, so that a guest with one can still use all of the memory limit.
 pub(super) struct Limiter {
+    /// With the garbage-collected heap.
+    memories: Allowance,
+    tables: Allowance,
+}
+
+struct Allowance {
+    subject: &'static str,
+    bytes_per_unit: usize,
     limit: u64,
     used: u64,
     last_growth: u64,
@@ -15,20 +23,25 @@ pub(super) struct Limiter {
 
 impl Limiter {
     pub(super) fn new(limit: u64) -> Limiter {
-        Limiter { limit, used: 0, last_growth: 0 }
+        let allowance = |subject, bytes_per_unit| Allowance { subject, bytes_per_unit, limit, used: 0, last_growth: 0 };
+        Limiter { memories: allowance("memory", 1), tables: allowance("tables", size_of::<usize>()) }
     }
+}
 
-    fn grow(&mut self, current: usize, desired: usize, maximum: Option<usize>, unit: usize) -> Result<bool> {
+impl Allowance {
+    fn grow(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
         self.last_growth = 0;
-        // Past its own maximum, growth fails in every host, and the guest must see that.
-        if maximum.is_some_and(|maximum| desired > maximum) {
+        let bytes = |units: usize| units.saturating_mul(self.bytes_per_unit) as u64;
+        // The tighter bound decides. Past its own maximum, growth fails in every host, and the guest must see that.
+        if maximum.is_some_and(|maximum| desired > maximum && bytes(maximum) <= self.limit) {
             return Ok(false);
         }
-        let growth = desired.saturating_sub(current).saturating_mul(unit) as u64;
+        let growth = bytes(desired.saturating_sub(current));
         let total = self.used.saturating_add(growth);
         if total > self.limit {
-            let (total, limit) = (size_text(total), size_text(self.limit));
-            return Err(LimitReached(format!("memory would grow to {total}, past the memory limit of {limit}")).into());
+            let (subject, total, limit) = (self.subject, size_text(total), size_text(self.limit));
+            let excess = format!("{subject} would grow to {total}, past the memory limit of {limit}");
+            return Err(LimitReached(excess).into());
         }
         (self.used, self.last_growth) = (total, growth);
         Ok(true)
@@ -42,18 +55,18 @@ impl Limiter {
 
 impl ResourceLimiter for Limiter {
     fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
-        self.grow(current, desired, maximum, 1)
+        self.memories.grow(current, desired, maximum)
     }
 
     fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
-        self.grow(current, desired, maximum, size_of::<usize>())
+        self.tables.grow(current, desired, maximum)
     }
 
     fn memory_grow_failed(&mut self, _: wasmtime::Error) -> Result<()> {
-        self.take_back()
+        self.memories.take_back()
     }
 
     fn table_grow_failed(&mut self, _: wasmtime::Error) -> Result<()> {
-        self.take_back()
+        self.tables.take_back()
     }
 }

@@ -48,10 +48,19 @@ impl fmt::Display for Command {
     }
 }
 
-/// A control character can be neither shown nor pasted, so such a word takes the `$'...'` form.
+/// A control character can be neither shown nor pasted, so `printf` spells it, which every POSIX shell has.
 fn quote(word: &str) -> String {
     if let Some(quoted) = shlex::try_quote(word).ok().filter(|_| !word.contains(is_invisible)) {
         return quoted.into_owned();
     }
-    format!("$'{}'", word.as_bytes().escape_ascii())
+    // A substitution would drop it.
+    if word.ends_with('\n') {
+        return format!("$'{}'", word.as_bytes().escape_ascii());
+    }
+    let escape = |byte: u8| match byte {
+        b'\n' => r"\n".to_owned(),
+        b' '..=b'~' if !br"'\".contains(&byte) => char::from(byte).to_string(),
+        _ => format!(r"\0{byte:03o}"),
+    };
+    format!("\"$(printf %b '{}')\"", word.bytes().map(escape).collect::<String>())
 }

@@ -1,6 +1,8 @@
 //! One instance, from its start function to its last step.
 
-use super::sandbox::{Resources, Sandbox, Streams};
+use super::outcome::{Ending, Outcome};
+use super::sandbox::{Resources, Sandbox};
+use super::watcher::{Console, Watcher};
 use crate::catalog::Recorder;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::eval::{Call, Evaluator, Flow, Machine, Stop};
@@ -9,11 +11,8 @@ use crate::expr::{TrapKind, Value};
 use crate::limits::CAPTURED_OUTPUT;
 use crate::plan::Script;
 use crate::runtime::module::{Checked, InstanceMachine};
-use crate::runtime::{
-    Deadline, LimitReached, MissingImport, Observer, Random, Surroundings, Violation, describe_trap, lock,
-};
-use indexmap::IndexMap;
-use std::sync::{Arc, Mutex, mpsc};
+use crate::runtime::{Deadline, LimitReached, MissingImport, Random, Surroundings, Violation, describe_trap, lock};
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 use wasmtime::{AsContextMut, Instance};
 
@@ -31,15 +30,6 @@ pub(crate) enum Work {
     Command(usize),
 }
 
-/// A user who is watching the session as it runs.
-pub(crate) trait Console: Send + Sync {
-    fn result(&self, value: &Value);
-    /// The first of each property.
-    fn violation(&self, violation: &Violation);
-    fn trace(&self, line: &str);
-    fn output(&self, stream: Stream, bytes: &[u8]);
-}
-
 pub(crate) struct Session {
     pub sandbox: Arc<Sandbox>,
     pub script: Arc<Script>,
@@ -53,106 +43,6 @@ pub(crate) struct Session {
     pub traces: bool,
 }
 
-pub(crate) enum Ending {
-    Completed,
-    /// A command's status was not 0.
-    Exited(i32, Diagnostic),
-    /// The violation that stopped it is among the outcome's.
-    Violated,
-    StepFailed(Diagnostic),
-    /// By a trap, a limit or a missing import.
-    Stopped(Diagnostic),
-    /// The guest could not be linked, so nothing ran.
-    Unusable(Diagnostic),
-}
-
-pub(crate) struct Outcome {
-    pub ending: Ending,
-    /// The first of each property.
-    pub violations: Vec<Violation>,
-    /// What the guest wrote to `stdout` and `stderr`, if it was captured.
-    pub output: [Vec<u8>; 2],
-}
-
-/// What the session's thread shares with the one that waits for it.
-struct Watcher {
-    replay: String,
-    console: Option<Arc<dyn Console>>,
-    streams: Streams,
-    /// For each stream: where the running command's output starts, and how much the console has had.
-    marks: Mutex<[(usize, usize); 2]>,
-    violations: Mutex<IndexMap<String, Violation>>,
-    /// The top-level step that is running.
-    step: Mutex<Option<Span>>,
-}
-
-impl Watcher {
-    fn captured(&self, stream: Stream, from: usize) -> Vec<u8> {
-        self.streams
-            .captured
-            .as_ref()
-            .map(|pipes| pipes[stream as usize].contents()[from..].to_vec())
-            .unwrap_or_default()
-    }
-
-    fn pass_output_on(&self) {
-        let Some(console) = &self.console else { return };
-        for (stream, (_, shown)) in [Stream::Stdout, Stream::Stderr].into_iter().zip(&mut *lock(&self.marks)) {
-            let fresh = self.captured(stream, *shown);
-            *shown += fresh.len();
-            console.output(stream, &fresh);
-        }
-    }
-
-    /// Points at the running step, unless it points somewhere in that step already.
-    fn at_step(&self, mut diagnostic: Diagnostic, step: Option<Span>) -> Diagnostic {
-        let Some(step) = step.or_else(|| lock(&self.step).clone()) else { return diagnostic };
-        let place = step.place();
-        match &diagnostic.place {
-            None => diagnostic.place = Some(place),
-            Some(own) if Arc::ptr_eq(&own.source, &place.source) && place.range.contains(&own.range.start) => {}
-            Some(_) => diagnostic
-                .notes
-                .push(("step", format!("{place}: {}", step.as_str().lines().next().unwrap_or_default()))),
-        }
-        diagnostic
-    }
-}
-
-impl Observer for Watcher {
-    fn violation(&self, violation: &Violation) {
-        if lock(&self.violations).contains_key(violation.property()) {
-            return;
-        }
-        let mut violation = violation.clone();
-        if let Some(console) = &self.console {
-            self.pass_output_on();
-            console.violation(&violation);
-        }
-        violation.diagnostic = self.at_step(violation.diagnostic, None);
-        lock(&self.violations).insert(violation.property().to_owned(), violation);
-    }
-
-    fn replay(&self) -> Option<String> {
-        Some(self.replay.clone())
-    }
-
-    fn trace(&self, line: &str) {
-        self.console.iter().for_each(|console| console.trace(line));
-    }
-
-    fn output(&self, stream: Stream) -> Arc<[u8]> {
-        let (start, _) = lock(&self.marks)[stream as usize];
-        self.captured(stream, start).into()
-    }
-
-    fn command_starts(&self) {
-        for (stream, (start, _)) in [Stream::Stdout, Stream::Stderr].into_iter().zip(&mut *lock(&self.marks)) {
-            *start = self.captured(stream, 0).len();
-        }
-    }
-}
-
 impl Session {
     /// Runs on a thread of its own. Nothing can interrupt a guest that is blocked in WASI, so past the
     /// timeout the thread is left behind.
@@ -162,14 +52,7 @@ impl Session {
             .plan()
             .steps_of(&self.script)
             .any(|step| step.nodes().any(|node| matches!(node.op, Op::Output(_))));
-        let watcher = Arc::new(Watcher {
-            replay: self.replay.clone(),
-            console: self.console.clone(),
-            streams: Streams::new(self.console.is_some(), self.console.is_none() || reads_output),
-            marks: Mutex::default(),
-            violations: Mutex::default(),
-            step: Mutex::default(),
-        });
+        let watcher = Arc::new(Watcher::new(self.replay.clone(), self.console.clone(), reads_output));
         let deadline = self.sandbox.limits.timeout.map(|timeout| Deadline { started: Instant::now(), timeout });
         let (sender, receiver) = mpsc::channel();
         let own_watcher = watcher.clone();
@@ -192,8 +75,7 @@ impl Session {
             ending =
                 Ending::Stopped(limit(LimitReached(format!("the guest wrote {CAPTURED_OUTPUT} bytes to one stream"))));
         }
-        let violations = lock(&watcher.violations).values().cloned().collect();
-        Outcome { ending, violations, output }
+        Outcome { ending, violations: watcher.violations(), output }
     }
 
     fn instantiate_and_run(&self, watcher: &Arc<Watcher>, deadline: Option<Deadline>) -> Ending {
@@ -315,27 +197,4 @@ fn limit(limit: LimitReached) -> Diagnostic {
 
 fn exited(status: i32, watcher: &Watcher, step: Option<Span>) -> Ending {
     Ending::Exited(status, watcher.at_step(Diagnostic::new(format!("the command exited with status {status}")), step))
-}
-
-impl Outcome {
-    /// What ended it early, unless that was a violation.
-    pub(crate) fn diagnostic(&self) -> Option<&Diagnostic> {
-        match &self.ending {
-            Ending::Completed | Ending::Violated => None,
-            Ending::Exited(_, diagnostic)
-            | Ending::StepFailed(diagnostic)
-            | Ending::Stopped(diagnostic)
-            | Ending::Unusable(diagnostic) => Some(diagnostic),
-        }
-    }
-
-    /// Why it failed as a scenario, on one line.
-    pub(crate) fn failure(&self) -> Option<String> {
-        let violated = self.violations.iter().find(|violation| !violation.is_waived());
-        let ended = self.diagnostic().map(|diagnostic| {
-            let details = diagnostic.notes.iter().filter(|(name, _)| matches!(*name, "cause" | "where"));
-            details.fold(diagnostic.summary(), |text, (name, detail)| format!("{text} ({name}: {detail})"))
-        });
-        ended.or(violated.map(|violation| violation.diagnostic.summary()))
-    }
 }

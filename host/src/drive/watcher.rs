@@ -1,0 +1,115 @@
+//! Keeps a session's violations and output, and passes them on to whoever is watching.
+
+use super::sandbox::Streams;
+use crate::diagnostic::{Diagnostic, Span};
+use crate::expr::Value;
+use crate::expr::tree::Stream;
+use crate::runtime::{Observer, Violation, lock};
+use indexmap::IndexMap;
+use std::sync::{Arc, Mutex};
+
+/// A user who is watching the session as it runs.
+pub(crate) trait Console: Send + Sync {
+    fn result(&self, value: &Value);
+    /// The first of each property.
+    fn violation(&self, violation: &Violation);
+    fn trace(&self, line: &str);
+    fn output(&self, stream: Stream, bytes: &[u8]);
+}
+
+/// What the session's thread shares with the one that waits for it.
+pub(super) struct Watcher {
+    replay: String,
+    console: Option<Arc<dyn Console>>,
+    pub streams: Streams,
+    /// For each stream: where the running command's output starts, and how much the console has had.
+    marks: Mutex<[(usize, usize); 2]>,
+    violations: Mutex<IndexMap<String, Violation>>,
+    /// The top-level step that is running.
+    pub step: Mutex<Option<Span>>,
+}
+
+impl Watcher {
+    /// With no console the output is always captured.
+    pub(super) fn new(replay: String, console: Option<Arc<dyn Console>>, steps_read_output: bool) -> Watcher {
+        let streams = Streams::new(console.is_some(), console.is_none() || steps_read_output);
+        Watcher {
+            replay,
+            console,
+            streams,
+            marks: Mutex::default(),
+            violations: Mutex::default(),
+            step: Mutex::default(),
+        }
+    }
+
+    /// The first of each property.
+    pub(super) fn violations(&self) -> Vec<Violation> {
+        lock(&self.violations).values().cloned().collect()
+    }
+
+    pub(super) fn captured(&self, stream: Stream, from: usize) -> Vec<u8> {
+        self.streams
+            .captured
+            .as_ref()
+            .map(|pipes| pipes[stream as usize].contents()[from..].to_vec())
+            .unwrap_or_default()
+    }
+
+    pub(super) fn pass_output_on(&self) {
+        let Some(console) = &self.console else { return };
+        for (stream, (_, shown)) in [Stream::Stdout, Stream::Stderr].into_iter().zip(&mut *lock(&self.marks)) {
+            let fresh = self.captured(stream, *shown);
+            *shown += fresh.len();
+            console.output(stream, &fresh);
+        }
+    }
+
+    /// Points at the running step, unless it points somewhere in that step already.
+    pub(super) fn at_step(&self, mut diagnostic: Diagnostic, step: Option<Span>) -> Diagnostic {
+        let Some(step) = step.or_else(|| lock(&self.step).clone()) else { return diagnostic };
+        let place = step.place();
+        match &diagnostic.place {
+            None => diagnostic.place = Some(place),
+            Some(own) if Arc::ptr_eq(&own.source, &place.source) && place.range.contains(&own.range.start) => {}
+            Some(_) => diagnostic
+                .notes
+                .push(("step", format!("{place}: {}", step.as_str().lines().next().unwrap_or_default()))),
+        }
+        diagnostic
+    }
+}
+
+impl Observer for Watcher {
+    fn violation(&self, violation: &Violation) {
+        if lock(&self.violations).contains_key(violation.property()) {
+            return;
+        }
+        let mut violation = violation.clone();
+        if let Some(console) = &self.console {
+            self.pass_output_on();
+            console.violation(&violation);
+        }
+        violation.diagnostic = self.at_step(violation.diagnostic, None);
+        lock(&self.violations).insert(violation.property().to_owned(), violation);
+    }
+
+    fn replay(&self) -> Option<String> {
+        Some(self.replay.clone())
+    }
+
+    fn trace(&self, line: &str) {
+        self.console.iter().for_each(|console| console.trace(line));
+    }
+
+    fn output(&self, stream: Stream) -> Arc<[u8]> {
+        let (start, _) = lock(&self.marks)[stream as usize];
+        self.captured(stream, start).into()
+    }
+
+    fn command_starts(&self) {
+        for (stream, (start, _)) in [Stream::Stdout, Stream::Stderr].into_iter().zip(&mut *lock(&self.marks)) {
+            *start = self.captured(stream, 0).len();
+        }
+    }
+}
