@@ -1,5 +1,6 @@
 //! Prints errors and warnings.
 
+use crate::catalog::Assertion;
 use crate::diagnostic::{Diagnostic, Diagnostics, counted};
 use crate::terminal::printable;
 use std::io::Write;
@@ -11,6 +12,10 @@ pub(super) fn print_line(line: &str) {
 
 pub(super) fn print(diagnostic: &Diagnostic) {
     print_line(&format!("{}\n", diagnostic.render(true)));
+}
+
+pub(super) fn false_assertion(site: &Assertion) -> Diagnostic {
+    Diagnostic::new(format!("the guest's {} assertion failed: {}", site.kind, site.message))
 }
 
 pub(super) fn print_all(diagnostics: &Diagnostics) {

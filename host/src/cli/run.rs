@@ -107,7 +107,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<Exit> {
     let outcome = session.run();
 
     let verdict = recorder.verdict();
-    print_assertions(&verdict, &outcome);
+    print_assertions(&verdict, &outcome, &replay);
     let exit = match &outcome.ending {
         Ending::Completed => Exit::Held,
         Ending::Exited(status @ 1..=125, _) => Exit::Status(*status as u8),
@@ -194,21 +194,20 @@ fn not_a_command(plan: &Plan) -> Diagnostic {
 }
 
 /// A false assertion does not stop the guest, so it is told of at the end.
-fn print_assertions(verdict: &Verdict, outcome: &Outcome) {
+fn print_assertions(verdict: &Verdict, outcome: &Outcome, replay: &str) {
     for property in verdict.properties.iter().filter(|property| property.outcome() == PropertyOutcome::Failed) {
         let assertion = &property.assertion;
         if outcome.violations.iter().any(|violation| violation.property() == assertion.id) {
             continue;
         }
-        let mut diagnostic =
-            Diagnostic::new(format!("the guest's {} assertion failed: {}", assertion.kind, assertion.message));
+        let mut diagnostic = diagnostics::false_assertion(assertion);
         if let Some(failure) = &property.first_failure {
             diagnostic = diagnostic.note("at", failure.location.to_string());
             diagnostic.notes.extend(failure.details.as_ref().map(|details| ("details", details.to_string())));
         }
         diagnostics::print(&match &property.waiver {
             Some(reason) => diagnostic.warning().note("waived", reason),
-            None => diagnostic,
+            None => diagnostic.note("replay", replay),
         });
     }
 }

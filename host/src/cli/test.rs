@@ -195,7 +195,12 @@ impl Args {
             diagnostic.notes.push(scenario.clone());
             diagnostic.note("replay", &job.replay)
         });
-        violated.chain(ended).collect()
+        let is_clause = |id: &str| outcome.violations.iter().any(|violation| violation.property() == id);
+        let asserted = job.recorder.broken_sites().into_iter().filter(|site| !is_clause(&site.id)).map(|site| {
+            let diagnostic = diagnostics::false_assertion(&site).note("at", site.location.to_string());
+            diagnostic.note("scenario", &job.name).note("replay", &job.replay)
+        });
+        asserted.chain(violated).chain(ended).collect()
     }
 
     /// A replay of the failing call alone, if that breaks the same property on a fresh instance.

@@ -17,13 +17,15 @@ pub(super) struct Finding {
     pub(super) message: String,
     /// Names and values, such as the arguments and the replay.
     pub(super) notes: Vec<(String, String)>,
+    /// The subject of an earlier finding that says all that this one does.
+    pub(super) told_by: Option<String>,
 }
 
 impl Finding {
     pub(super) fn new(label: &'static str, subject: &str, location: Option<&SourceLocation>, message: &str) -> Self {
         let location = location.filter(|location| !location.file.is_empty()).cloned();
         let message = clipped(message, LONGEST_NOTE);
-        Finding { label, subject: subject.to_owned(), location, message, notes: Vec::new() }
+        Finding { label, subject: subject.to_owned(), location, message, notes: Vec::new(), told_by: None }
     }
 
     fn note(&mut self, name: &str, value: &str) {
@@ -36,6 +38,12 @@ impl Finding {
     pub(super) fn lines(&self) -> impl Iterator<Item = String> {
         let notes = self.notes.iter().map(|(name, value)| format!("{name}: {value}"));
         self.message.lines().map(str::to_owned).chain(notes)
+    }
+
+    /// Whether `scenario` failed by this very violation, and has the same replay.
+    fn tells_all_of(&self, scenario: &Finding) -> bool {
+        let has_its_notes = !scenario.notes.is_empty() && scenario.notes.iter().all(|note| self.notes.contains(note));
+        has_its_notes && scenario.message.contains(&self.message)
     }
 
     pub(super) fn of_property(property: &PropertyResult, status: Status) -> Self {
@@ -51,7 +59,14 @@ impl Finding {
         }
         match (violation.and_then(Value::as_object), details) {
             (Some(violation), _) => {
-                for (name, value) in violation.iter().filter(|(name, _)| *name != "message") {
+                // The sentence ends with the arguments and the result, or else with the reason.
+                let lists_values = message.contains(" Arguments: ") && !message.contains(" Reason: ");
+                let is_said = |name: &str, value: &Value| match name {
+                    "arguments" | "result" => lists_values,
+                    "reason" => value.as_str().is_some_and(|reason| message.ends_with(&format!("Reason: {reason}"))),
+                    _ => name == "message",
+                };
+                for (name, value) in violation.iter().filter(|(name, value)| !is_said(name, value)) {
                     match value.as_object().filter(|_| name == "arguments") {
                         Some(arguments) if arguments.is_empty() => {}
                         Some(arguments) => {
@@ -117,7 +132,12 @@ impl Report {
     /// Everything that fails the gate, in the order in which to read it.
     pub(super) fn to_fix(&self) -> Vec<Finding> {
         let mut findings: Vec<_> = self.findings(Status::Failed).collect();
-        findings.extend(self.verdict.scenarios.iter().filter_map(Finding::of_scenario));
+        let mut scenarios: Vec<_> = self.verdict.scenarios.iter().filter_map(Finding::of_scenario).collect();
+        for scenario in &mut scenarios {
+            let cause = findings.iter().find(|property| property.tells_all_of(scenario));
+            scenario.told_by = cause.map(|property| property.subject.clone());
+        }
+        findings.extend(scenarios);
         findings.extend(self.run_findings());
         findings.extend(self.findings(Status::NeverHit).chain(self.findings(Status::NeverTrue)));
         findings
@@ -134,7 +154,8 @@ impl Report {
             errors.map(|error| Finding::new("unusable", "the properties", None, &error.to_string())).collect();
         findings.extend(self.verdict.dead_runs.iter().map(Finding::of_dead_run));
         findings.extend(self.dropped.iter().map(Finding::of_dropped));
-        if self.verdict.checked_nothing() {
+        // A scenario that failed early has checked nothing too, and that is no second thing to fix.
+        if self.verdict.checked_nothing() && self.verdict.scenarios.iter().all(|scenario| scenario.failure.is_none()) {
             let message = "No property was hit and no `expect` held, so a pass would mean nothing.";
             findings.push(Finding::new("failed", "nothing was checked", None, message));
         }

@@ -13,7 +13,12 @@ pub(crate) fn render(report: &Report, colored: bool) -> String {
     let mut out = String::new();
     // Every line starts with text of ours: a CI runner obeys a line that starts with `::`, indented or not.
     let mut show = |finding: Finding, color| {
-        out += &format!("{}: {}\n", paint(color, finding.label), console(&finding.subject));
+        let heading = format!("{}: {}", paint(color, finding.label), console(&finding.subject));
+        if let Some(cause) = &finding.told_by {
+            out += &format!("{heading}, by `{}` above\n\n", console(cause));
+            return;
+        }
+        out += &format!("{heading}\n");
         if let Some(location) = &finding.location {
             out += &format!(" --> {}\n", console(&location.to_string()));
         }

@@ -162,10 +162,15 @@ impl Recorder {
     /// Whether an unwaived property has failed or a message has two kinds. A fork answers for itself alone.
     pub(crate) fn any_failed(&self) -> bool {
         if self.scope != ScopeId::Root {
-            return self.lock().failed.contains(&self.scope);
+            return !self.broken_sites().is_empty();
         }
         let Verdict { properties, errors, .. } = self.verdict();
         !errors.is_empty() || properties.iter().any(|it| it.waiver.is_none() && it.outcome() == Outcome::Failed)
+    }
+
+    /// Where unwaived properties have failed in this scope alone, in order.
+    pub(crate) fn broken_sites(&self) -> Vec<Arc<Assertion>> {
+        self.lock().broken.get(&self.scope).cloned().unwrap_or_default()
     }
 
     fn guest_line(&self, event: Event) -> Result<(), CatalogError> {
@@ -206,15 +211,6 @@ impl Property {
     pub(crate) fn hit(&self, condition: bool, details: impl FnOnce() -> Option<Value>) {
         if self.counter.counts[side(condition)].fetch_add(1, Ordering::Relaxed) == 0 {
             self.first_hit(condition, details());
-        }
-    }
-
-    /// Adds hits that were counted elsewhere. They have no details, so `hit` a failure before adding to it.
-    pub(crate) fn add(&self, trues: u64, falses: u64) {
-        for (condition, hits) in [(true, trues), (false, falses)] {
-            if hits > 0 && self.counter.counts[side(condition)].fetch_add(hits, Ordering::Relaxed) == 0 {
-                self.first_hit(condition, None);
-            }
         }
     }
 

@@ -5,7 +5,7 @@ use super::scope::{Counter, Declared, Scope};
 use crate::catalog::ledger::too_many_properties;
 use crate::catalog::limits::MAX_PROPERTIES;
 use crate::catalog::{Assertion, CatalogError};
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 /// The recorder itself, or one of its forks.
@@ -22,8 +22,8 @@ pub(super) struct State {
     /// The first is open and writes through. A fork leaves once it and all before it are closed.
     forks: BTreeMap<u64, Fork>,
     forks_made: u64,
-    /// The scopes in which an unwaived property has failed.
-    pub(super) failed: HashSet<ScopeId>,
+    /// In each scope, the sites at which an unwaived property has failed.
+    pub(super) broken: HashMap<ScopeId, Vec<Arc<Assertion>>>,
     ended: bool,
 }
 
@@ -54,7 +54,7 @@ impl State {
             && site.kind.is_broken_by(*condition)
             && !self.journal.ledger.waivers.contains_key(&site.id)
         {
-            self.failed.insert(id);
+            self.broken.entry(id).or_default().push(site.clone());
         }
         match id {
             ScopeId::Fork(number) if self.forks.keys().next() != Some(&number) => {
@@ -81,7 +81,7 @@ impl State {
         let first_site = known.map_or_else(|| Arc::new(site.clone()), |(counter, _)| counter.site.clone());
         if first_site.kind != site.kind {
             self.submit(id, Entry::Declared { site: Arc::new(site.clone()), is_clause });
-            self.failed.insert(id);
+            self.broken.entry(id).or_default().push(Arc::new(site.clone()));
             return Err(CatalogError::two_kinds(&first_site, site));
         }
         let is_news = was_clause.is_none_or(|was_clause| is_clause && !was_clause);

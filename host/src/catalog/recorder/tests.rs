@@ -62,7 +62,7 @@ fn only_first_hits_are_written_and_all_are_counted() {
     clause.hit(true, || None);
     clause.hit(false, || Some(json!(7)));
     clause.hit(false, || panic!("a repeated hit needs no details"));
-    clause.add(10, 0);
+    (0..10).for_each(|_| clause.hit(true, || None));
     recorder.expect_held();
     recorder.finish().unwrap();
 
@@ -89,9 +89,9 @@ fn a_clause_that_a_catalog_declared_first_still_has_its_counts_written() {
     let log = Log::default();
     let recorder = log.started();
     recorder.declare(&site("f: fn", Always, 1)).unwrap();
-    recorder.fork().declare_clause(&site("f: fn", Always, 1)).unwrap().add(3, 0);
+    recorder.fork().declare_clause(&site("f: fn", Always, 1)).unwrap().hit(true, || None);
     recorder.finish().unwrap();
-    assert_eq!(log.events().last().unwrap()["proviso_end"]["counts"], json!({"f: fn": [3, 0]}));
+    assert_eq!(log.events().last().unwrap()["proviso_end"]["counts"], json!({"f: fn": [1, 0]}));
 }
 
 #[test]
