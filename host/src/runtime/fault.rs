@@ -103,14 +103,21 @@ fn kind_of(trap: wasmtime::Trap) -> TrapKind {
     }
 }
 
-/// The numbered frames, with a run of equal ones shown once.
+/// The numbered frames, with each cycle of a recursion shown once.
 pub(crate) fn backtrace_text(guest: &Guest, frames: &[(u32, Option<usize>)]) -> Option<String> {
     let described = guest.describe_frames(frames);
-    let lines = described.chunk_by(|a, b| a == b).enumerate().map(|(number, run)| match run.len() {
-        1 => format!("{number}: {}", run[0]),
-        count => format!("{number}: {}, {count} times", run[0]),
-    });
-    Some(lines.collect::<Vec<_>>().join("\n")).filter(|text| !text.is_empty())
+    let (mut rest, mut lines, mut numbers) = (&described[..], Vec::new(), 0..);
+    while !rest.is_empty() {
+        let repeats = |period| rest.chunks(period).take_while(|cycle| *cycle == &rest[..period]).count();
+        let period = (1..=rest.len() / 2).find(|&period| repeats(period) > 1).unwrap_or(1);
+        let count = repeats(period);
+        let times = if period == 1 && count > 1 { format!(", {count} times") } else { String::new() };
+        lines
+            .extend(rest[..period].iter().zip(&mut numbers).map(|(frame, number)| format!("{number}: {frame}{times}")));
+        lines.extend((period > 1).then(|| format!("   these {period} frames, {count} times")));
+        rest = &rest[period * count..];
+    }
+    Some(lines.join("\n")).filter(|text| !text.is_empty())
 }
 
 pub(crate) fn describe_trap(guest: &Guest, trap: &Trap) -> Diagnostic {
