@@ -298,12 +298,17 @@ impl<'a> Builder<'a> {
         }
         let mut export_names: HashMap<u32, Vec<&str>> = HashMap::new();
         for callee in callees.iter() {
-            export_names.entry(callee.function).or_default().extend(callee.export.as_deref());
+            export_names.entry(guest.behind_shim(callee.function)).or_default().extend(callee.export.as_deref());
         }
         for contract in contracts.iter_mut().filter(|contract| contract.callee.is_some() && contract.covers_inner_calls)
         {
-            let names = &export_names[&contract.function];
+            let defined = guest.behind_shim(contract.function);
+            let names = &export_names[&defined];
             contract.covers_inner_calls = names.len() == 1;
+            // The guest's own calls go past a shim.
+            if contract.covers_inner_calls && defined != contract.function && guest.is_used_inside(defined) {
+                contract.function = defined;
+            }
             if let Some(span) = &contract.span {
                 errors.extend(inner_call_warning(guest, contract, names, &span.place()));
             }

@@ -80,6 +80,7 @@ fn check_fit(signature: &Signature, text: &Arc<Text>, guest: &Guest, subject: &S
 
 /// From DWARF, then the name section, then the wasm type alone.
 pub(crate) fn infer_signature(guest: &Guest, function: u32) -> Signature {
+    let function = guest.behind_shim(function);
     let mut signature = bare_signature(guest, function);
     let core = guest.function(function);
     let source = guest.source_signature(function).filter(|source| lines_up(source, guest, function));

@@ -12,10 +12,12 @@ pub(crate) fn starter_spec(plan: &Plan, guest_path: &str) -> String {
     let mut spec = Starter { text: format!("guest = {}\n", string(guest_path)), plan, aliases: 0 };
     let mut names_of: HashMap<u32, Vec<&str>> = HashMap::new();
     let exports: Vec<_> = plan.callees.iter().filter_map(|callee| Some((callee.export.as_deref()?, callee))).collect();
-    exports.iter().for_each(|(name, callee)| names_of.entry(callee.function).or_default().push(name));
+    exports
+        .iter()
+        .for_each(|(name, callee)| names_of.entry(plan.guest.behind_shim(callee.function)).or_default().push(name));
     for &(name, callee) in &exports {
         let mut keys = vec![format!("signature = {}", string(&callee.layout.signature.to_string()))];
-        if let Some(other) = names_of[&callee.function].iter().find(|other| **other != name) {
+        if let Some(other) = names_of[&plan.guest.behind_shim(callee.function)].iter().find(|other| **other != name) {
             keys.push(format!("calls = \"boundary\" # It is also exported as {}.", printable(other)));
         }
         let is_embedded =

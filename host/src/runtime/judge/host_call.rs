@@ -179,8 +179,9 @@ impl Judge {
         let host = &mut lock(&self.running).host;
         let is_next =
             |arriving: &Arriving| self.plan.callees[arriving.callee].contracts.get(arriving.entered) == Some(&contract);
-        host.arriving = host.arriving.take().filter(is_next);
-        let origin = host.arriving.as_mut().map_or(Origin::Guest, |arriving| {
+        // Behind a linker's shim, the constructors' calls come before the host's own.
+        host.arriving = host.arriving.take().filter(|arriving| arriving.entered == 0 || is_next(arriving));
+        let origin = host.arriving.as_mut().filter(|arriving| is_next(arriving)).map_or(Origin::Guest, |arriving| {
             arriving.entered += 1;
             for (position, value, why) in arriving.unfit.drain(..) {
                 slots[position] = value;
