@@ -1,5 +1,7 @@
 //! What the end-to-end tests share: the binary under test and the folders around it.
 
+pub mod corpus;
+
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
