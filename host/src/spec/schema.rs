@@ -10,6 +10,7 @@ pub(crate) fn json_schema() -> Value {
     let text = json!({ "type": "string" });
     let kind = json!({ "anyOf": [{ "enum": TrapKind::ALL.map(|kind| kind.keyword()) }, text] });
     let one_list_or_table = |one: &Value| json!({ "anyOf": [one, { "type": "array", "items": one }, { "type": "object", "additionalProperties": text }] });
+    schema["properties"]["scenario"]["items"]["required"] = json!(["name", "steps"]);
     schema["definitions"] = json!({ "clauses": one_list_or_table(&text), "raises": one_list_or_table(&kind) });
     schema
 }
@@ -38,7 +39,7 @@ fn of(shape: Shape) -> Value {
         Shape::Flag => json!({ "type": "boolean" }),
         Shape::Count => json!({ "type": "integer", "minimum": 0 }),
         Shape::Duration => json!({ "type": "string", "pattern": r"^[0-9.]+ *(ms|s|m)$" }),
-        Shape::Size => json!({ "type": ["integer", "string"], "pattern": r"^[0-9.]+ *([KMG]iB)?$" }),
+        Shape::Size => json!({ "type": ["integer", "string"], "minimum": 0, "pattern": r"^[0-9.]+ *([KMG]iB)?$" }),
         Shape::OneOf(words) => json!({ "enum": words }),
         Shape::Clauses => defined("clauses"),
         Shape::Raises => defined("raises"),
