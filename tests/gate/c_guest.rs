@@ -4,11 +4,11 @@ use crate::support::{Folder, Ran};
 use std::process::Command;
 
 /// A folder with `probe.wasm` in it. `None` if the test is skipped.
-fn built(optimisation: &str) -> Option<Folder> {
+fn built(flag: &str) -> Option<Folder> {
     let folder = Folder::new();
     let clang = |source| {
         let mut clang = Command::new("clang");
-        clang.args(["--target=wasm32-wasi", "-g", optimisation, "-o"]).arg(folder.path("probe.wasm")).arg(source);
+        clang.args(["--target=wasm32-wasi", "-g", flag, "-o"]).arg(folder.path("probe.wasm")).arg(source);
         clang
     };
     folder.write("empty.c", "int main(void) { return 0; }");
@@ -95,4 +95,12 @@ fn a_command_s_own_calls_of_its_exports_are_checked() {
     run("quarter(6)").exits(1).complains("even=3").complains("the caller, inside the guest");
     run("expect violation half(3)").exits(0);
     run("half(0x100000000)").exits(1).complains("Parameter predicate for function half failed");
+}
+
+#[test]
+fn a_stripped_command_s_own_calls_are_checked_too() {
+    let Some(folder) = built("-Wl,--strip-all") else { return };
+    folder.write("half.toml", "guest = 'probe.wasm'\nfunctions.half.requires = 'arg0 % 2 == 0'");
+    folder.run("run --spec half.toml --invoke 'quarter(8)'").exits(0);
+    folder.run("run --spec half.toml --invoke 'quarter(6)'").exits(1).complains("arg0=3");
 }

@@ -3,6 +3,7 @@
 mod dwarf;
 mod names;
 mod read;
+mod shims;
 mod usage;
 
 pub(crate) use dwarf::{SourceSignature, SourceType};
@@ -38,6 +39,7 @@ pub(crate) struct Guest {
     code_start: usize,
     names: OnceLock<names::Names>,
     source_signatures: OnceLock<HashMap<u32, SourceSignature>>,
+    shims: OnceLock<HashMap<u32, u32>>,
     used_inside: OnceLock<HashSet<u32>>,
 }
 

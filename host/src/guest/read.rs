@@ -53,6 +53,7 @@ fn read(name: &str, content: &[u8]) -> Result<Guest> {
         code_start: 0,
         names: Default::default(),
         source_signatures: Default::default(),
+        shims: Default::default(),
         used_inside: Default::default(),
     };
     // The validator's types name one another by its own ids, which mean nothing to an encoder.

@@ -2,32 +2,13 @@
 
 use super::Guest;
 use std::collections::HashSet;
-use wasmparser::{
-    BinaryReader, ElementItems, ElementKind, FunctionBody, Operator, OperatorsReader, Parser, Payload, Result,
-    TableInit,
-};
+use wasmparser::{ElementItems, ElementKind, Operator, OperatorsReader, Parser, Payload, Result, TableInit};
 
 impl Guest {
     /// Whether the guest's own code calls the function, starts with it, or holds a reference to it.
     pub(crate) fn is_used_inside(&self, function: u32) -> bool {
         // The module is valid, so reading it again cannot fail.
         self.used_inside.get_or_init(|| used_functions(self).unwrap_or_default()).contains(&function)
-    }
-
-    /// The function that the source defines. In a WASI command, wasm-ld exports a shim in its place, which runs the
-    /// constructors, the function and the destructors.
-    pub(crate) fn behind_shim(&self, function: u32) -> u32 {
-        let forwarded = || {
-            self.function_name(function).filter(|name| name.contains(".command_export"))?;
-            let shim = self.function(function);
-            let body = FunctionBody::new(BinaryReader::new(&self.bytes[shim.body.clone()?], 0));
-            let mut called = HashSet::new();
-            scan(body.get_operators_reader().ok()?, &mut called).ok()?;
-            called.retain(|&it| !matches!(self.function_name(it), Some("__wasm_call_ctors" | "__wasm_call_dtors")));
-            let [only] = Vec::from_iter(called)[..] else { return None };
-            Some(only).filter(|&only| self.function(only).type_index == shim.type_index)
-        };
-        forwarded().unwrap_or(function)
     }
 }
 
