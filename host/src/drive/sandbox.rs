@@ -8,6 +8,7 @@ use crate::plan::Plan;
 use crate::runtime::module::{Compiled, check_guest_api_import};
 use crate::runtime::{Deadline, MissingImport};
 use crate::spec::{Limits, Wasi};
+use crate::weave::Company;
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::path::Path;
@@ -131,7 +132,8 @@ impl Sandbox {
             linker.func_wrap(WASI, "poll_oneoff", poll_and_advance_clock)?;
         }
         let (grants, name) = (plan.wasi.clone(), plan.guest.name.clone());
-        let compiled = Compiled::new(&engine, Arc::new(plan)).with_context(|| format!("cannot compile {name}"))?;
+        let compiled =
+            Compiled::new(&engine, Arc::new(plan), Company::Alone).with_context(|| format!("cannot compile {name}"))?;
         Ok(Sandbox { compiled, limits, grants, seed, linker })
     }
 

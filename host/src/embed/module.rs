@@ -6,6 +6,7 @@ use crate::expr::Value;
 use crate::plan::{self, Request};
 use crate::runtime::module::{Checked, Compiled};
 use crate::runtime::{Random, Surroundings, run_steps};
+use crate::weave::Company;
 use std::sync::Arc;
 use wasmtime::{AsContext, AsContextMut, Engine, Extern, Func, FuncType, Instance, Linker, Result, Val};
 
@@ -43,8 +44,11 @@ impl CheckedModule {
         let specs = std::slice::from_ref(&spec.0);
         let plan =
             plan::build(plan::read_guest("the guest", wasm.as_ref(), specs), &Request { specs, ..Request::default() })?;
-        CheckedModule { compiled: Compiled::new(engine, Arc::new(plan))?, recorder: Recorder::new() }
-            .with_recorder(&Recorder::new())
+        CheckedModule {
+            compiled: Compiled::new(engine, Arc::new(plan), Company::OtherModules)?,
+            recorder: Recorder::new(),
+        }
+        .with_recorder(&Recorder::new())
     }
 
     /// Sends the hits of later instances to `recorder`, after declaring every property to it.

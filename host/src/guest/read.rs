@@ -4,8 +4,9 @@ use super::{Export, Function, Guest, Import};
 use crate::diagnostic::Diagnostic;
 use anyhow::{Context, Result, bail, ensure};
 use std::path::Path;
-use wasmparser::types::Types;
-use wasmparser::{ExternalKind, Parser, Payload, SubType, TypeRef, ValType, Validator, WasmFeatures};
+use wasmparser::{
+    ExternalKind, FunctionBody, Operator, Parser, Payload, SubType, TypeRef, ValType, Validator, WasmFeatures,
+};
 
 impl Guest {
     /// `content` is a binary or text.
@@ -22,11 +23,14 @@ impl Guest {
 }
 
 fn read(name: &str, content: &[u8]) -> Result<Guest> {
-    let content = content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content);
+    // Only text may start with a byte order mark.
+    let content =
+        content.strip_prefix("\u{feff}".as_bytes()).filter(|rest| !rest.starts_with(b"\0")).unwrap_or(content);
     let mut text_parser = wat::Parser::new();
     let bytes = text_parser.generate_dwarf(wat::GenerateDwarf::Lines).parse_bytes(Some(Path::new(name)), content)?;
     ensure!(!Parser::is_component(&bytes), "this is a component, and only core modules are supported yet");
-    let (types, has_tail_calls) = validate(&bytes).context("this is not a valid module")?;
+    let mut validator = Validator::new_with_features(WasmFeatures::WASM3);
+    let types = validator.validate_all(&bytes).context("this is not a valid module")?;
     let types = types.as_ref();
     for index in 0..types.memory_count() {
         ensure!(
@@ -46,7 +50,7 @@ fn read(name: &str, content: &[u8]) -> Result<Guest> {
         type_count: types.core_type_count_in_module(),
         start: None,
         has_tags: types.tag_count() > 0,
-        has_tail_calls,
+        has_tail_calls: false,
         shares_functions: false,
         embedded_specs: Vec::new(),
         custom_sections: Default::default(),
@@ -108,6 +112,7 @@ fn read(name: &str, content: &[u8]) -> Result<Guest> {
             Payload::CodeSectionStart { range, .. } => guest.code_start = range.start,
             Payload::CodeSectionEntry(body) => {
                 guest.functions[next_body].body = Some(body.range());
+                guest.has_tail_calls = guest.has_tail_calls || makes_tail_call(&body)?;
                 next_body += 1;
             }
             Payload::CustomSection(section) if section.name() == "proviso.spec" => {
@@ -127,13 +132,16 @@ fn read(name: &str, content: &[u8]) -> Result<Guest> {
     Ok(guest)
 }
 
-/// Also whether the module makes tail calls: it does if it is valid only with them.
-fn validate(bytes: &[u8]) -> wasmparser::Result<(Types, bool)> {
-    let with = |features| Validator::new_with_features(features).validate_all(bytes);
-    match with(WasmFeatures::WASM3 - WasmFeatures::TAIL_CALL) {
-        Ok(types) => Ok((types, false)),
-        Err(_) => Ok((with(WasmFeatures::WASM3)?, true)),
+fn makes_tail_call(body: &FunctionBody) -> wasmparser::Result<bool> {
+    let mut code = body.get_operators_reader()?;
+    while !code.eof() {
+        if let Operator::ReturnCall { .. } | Operator::ReturnCallIndirect { .. } | Operator::ReturnCallRef { .. } =
+            code.read()?
+        {
+            return Ok(true);
+        }
     }
+    Ok(false)
 }
 
 fn split_documents(section: &[u8]) -> Result<Vec<String>> {

@@ -7,7 +7,6 @@
 
 use super::Added;
 use super::routes::Routes;
-use crate::guest::Guest;
 use anyhow::Result;
 use std::borrow::Cow;
 use std::ops::Range;
@@ -26,7 +25,7 @@ fn assemble(write: impl FnOnce(&mut InstructionSink)) -> Vec<u8> {
     bytes
 }
 
-pub(super) fn edit<'a>(guest: &Guest, routes: &Routes, parameters: usize, original: &'a [u8]) -> Result<Edited<'a>> {
+pub(super) fn edit<'a>(routes: &Routes, parameters: usize, original: &'a [u8]) -> Result<Edited<'a>> {
     let flag = routes.global(Added::ReturnsToWrapper);
     if routes.redirected.is_empty() && flag.is_none() {
         return Ok(Edited { bytes: original.into(), shifts: Vec::new() });
@@ -44,7 +43,7 @@ pub(super) fn edit<'a>(guest: &Guest, routes: &Routes, parameters: usize, origin
         let (operator, start) = code.read_with_offset()?;
         let stays_inside = match operator {
             Operator::ReturnCall { .. } => true,
-            Operator::ReturnCallIndirect { .. } | Operator::ReturnCallRef { .. } => !guest.shares_functions,
+            Operator::ReturnCallIndirect { .. } | Operator::ReturnCallRef { .. } => !routes.reaches_other_modules,
             _ => false,
         };
         if let Some(flag) = flag.filter(|_| stays_inside) {

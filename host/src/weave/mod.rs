@@ -42,6 +42,13 @@ pub(crate) fn words_in(ty: ValType) -> usize {
     1 + usize::from(ty == ValType::V128)
 }
 
+/// Whether another module's functions can get into this one's tables and references.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Company {
+    Alone,
+    OtherModules,
+}
+
 pub(crate) struct Woven {
     pub bytes: Vec<u8>,
     pub map: WovenMap,
@@ -97,13 +104,13 @@ impl WovenMap {
     }
 }
 
-pub(crate) fn weave(plan: &Plan) -> Result<Woven> {
+pub(crate) fn weave(plan: &Plan, company: Company) -> Result<Woven> {
     let mut prefix = "proviso:".to_owned();
     while plan.guest.exports.iter().any(|export| export.name.starts_with(&prefix)) {
         prefix = format!("{prefix}{}:", prefix.len());
     }
     let mut map = WovenMap { prefix, origins: Vec::new() };
-    let bytes = sections::encode(plan, &Routes::new(plan), &mut map)?;
+    let bytes = sections::encode(plan, &Routes::new(plan, company), &mut map)?;
     let imported = plan.guest.functions.iter().filter(|function| function.body.is_none()).count();
     let mut origins = map.origins.iter_mut().skip(imported);
     for payload in Parser::new(0).parse_all(&bytes) {

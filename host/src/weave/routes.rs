@@ -1,6 +1,6 @@
 //! Decides which function of the woven module holds each body and each wrapper.
 
-use super::Added;
+use super::{Added, Company};
 use crate::plan::Plan;
 use std::collections::{BTreeMap, HashMap};
 
@@ -25,11 +25,13 @@ pub(super) struct Routes {
     /// By export name, the wrappers that only the host's calls reach.
     pub boundary: HashMap<String, u32>,
     pub added: Vec<Added>,
+    /// Whether an indirect call can reach another module, which knows nothing of `ReturnsToWrapper`.
+    pub reaches_other_modules: bool,
     first_added: u32,
 }
 
 impl Routes {
-    pub(super) fn new(plan: &Plan) -> Routes {
+    pub(super) fn new(plan: &Plan, company: Company) -> Routes {
         let guest = &plan.guest;
         let role = |(index, function): (u32, &crate::guest::Function)| {
             function.body.as_ref().map_or(Role::Import, |_| Role::Body(index))
@@ -50,6 +52,7 @@ impl Routes {
                 .filter(|(_, is_wanted)| *is_wanted && !plan.contracts.is_empty())
                 .map(|(added, _)| added)
                 .collect(),
+            reaches_other_modules: guest.shares_functions && company == Company::OtherModules,
             first_added: guest.globals.len() as u32,
         };
         // Innermost first, so that an export's contract ends up around the others on its function.

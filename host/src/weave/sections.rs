@@ -87,7 +87,7 @@ fn functions(plan: &Plan, routes: &Routes, map: &mut WovenMap) -> Result<(Functi
             Role::Body(index) => {
                 let function = guest.function(index);
                 let extent = function.body.clone().unwrap_or_default();
-                let edited = body::edit(guest, routes, function.parameters.len(), &guest.bytes[extent.clone()])?;
+                let edited = body::edit(routes, function.parameters.len(), &guest.bytes[extent.clone()])?;
                 functions.function(function.type_index);
                 code.raw(&edited.bytes);
                 origin = Some(Origin {

@@ -14,7 +14,7 @@ use super::judge::HostCall;
 use super::{Judge, Random, Surroundings, fault};
 use crate::expr::eval::Stop;
 use crate::plan::Plan;
-use crate::weave::{Added, WovenMap, weave};
+use crate::weave::{Added, Company, WovenMap, weave};
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 use wasmparser::ExternalKind;
@@ -33,8 +33,8 @@ pub(crate) struct Compiled {
 }
 
 impl Compiled {
-    pub(crate) fn new(engine: &Engine, plan: Arc<Plan>) -> Result<Arc<Compiled>> {
-        let woven = weave(&plan).map_err(wasmtime::Error::from_anyhow)?;
+    pub(crate) fn new(engine: &Engine, plan: Arc<Plan>, company: Company) -> Result<Arc<Compiled>> {
+        let woven = weave(&plan, company).map_err(wasmtime::Error::from_anyhow)?;
         let module = Module::new(engine, &woven.bytes)?;
         let stubs = plan
             .contracts
