@@ -67,7 +67,7 @@ impl Diagnostic {
     pub(crate) fn summary(&self) -> String {
         let place = self.place.as_ref().map(|place| format!("{place}: ")).unwrap_or_default();
         let label = self.label.as_ref().filter(|label| !self.message.contains(*label));
-        format!("{place}{}{}", self.message, label.map(|label| format!(": {label}")).unwrap_or_default())
+        format!("{place}{}{}", self.message, label.map(|label| format!(" ({label})")).unwrap_or_default())
     }
 
     /// As a compiler would show it, with ANSI colours if `styled`.
@@ -89,7 +89,14 @@ impl Diagnostic {
             let lines: Vec<_> = text.split('\n').map(printable).collect();
             group = group.element(Level::NOTE.with_name(*name).message(lines.join("\n")));
         }
-        if styled { Renderer::styled() } else { Renderer::plain() }.render(&[group])
+        let groups = [group];
+        let plain = Renderer::plain().render(&groups);
+        // The renderer has no setting for the empty `|` line that it puts above the notes.
+        let mut pairs = plain.lines().zip(plain.lines().skip(1));
+        let gap = pairs.position(|(line, next)| line.trim() == "|" && next.trim_start().starts_with("= "));
+        let rendered = if styled { Renderer::styled().render(&groups) } else { plain };
+        let kept = rendered.lines().enumerate().filter(|(number, _)| Some(*number) != gap);
+        kept.map(|(_, line)| line).collect::<Vec<_>>().join("\n")
     }
 }
 

@@ -189,8 +189,11 @@ impl<'a> Builder<'a> {
     /// The exports come first, in the order of their subjects.
     fn callees(&mut self, subjects: &[Subject], layouts: &[Option<Arc<Layout>>]) -> Vec<Callee> {
         let mut callees = Vec::new();
+        // An export often has its internal name too, and then either contract can make it pure.
+        let pure = subjects.iter().filter(|subject| subject.winner().is_some_and(|won| won.contract.is_pure));
+        let pure: HashSet<_> = pure.map(|subject| (subject.function, &subject.name)).collect();
         for (subject, layout) in subjects.iter().zip(layouts) {
-            let is_pure = subject.winner().is_some_and(|won| won.contract.is_pure);
+            let is_pure = pure.contains(&(subject.function, &subject.name));
             let is_exported = subject.section == Section::Functions;
             let is_name_taken = self.guest_names.functions.contains_key(&subject.name);
             if !is_exported && (!is_pure || is_name_taken) {
@@ -262,7 +265,8 @@ impl<'a> Builder<'a> {
         let matched: HashSet<_> = subjects.iter().flat_map(|subject| &subject.matches).map(address).collect();
         for (document, spec) in self.documents.iter().enumerate() {
             for contract in spec.contracts.iter().filter(|contract| !applied.contains(&std::ptr::from_ref(*contract))) {
-                if matched.contains(&std::ptr::from_ref(contract)) {
+                // Overriding what a guest embeds is no slip.
+                if !spec.is_embedded && matched.contains(&std::ptr::from_ref(contract)) {
                     let message =
                         format!("`{}` applies to no function, because another contract wins", contract.name.value);
                     errors.push(Diagnostic::at(&contract.name.place, message).warning());

@@ -68,7 +68,7 @@ fn check_fit(signature: &Signature, text: &Arc<Text>, guest: &Guest, subject: &S
         let wasm_type = format!("its wasm type is {}", bare_signature(guest, subject.function));
         return Err(Diagnostic::at(&text.place, message)
             .label(wasm_type)
-            .note("note", "bytes and string each take an address and a length"));
+            .note("note", "`ptr` and `cstr` are an address; `bytes` and `string` are an address and a length"));
     }
     match signature.parameter_types().chain(signature.results.iter().copied()).find(|ty| ty.is_buffer()) {
         Some(buffer) if guest.address_type.is_none() => {

@@ -2,6 +2,7 @@
 
 use super::Clause;
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Source, Span, Text};
+use std::collections::HashSet;
 use std::sync::Arc;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -103,7 +104,9 @@ impl Reader {
             }
             DeValue::Array(items) => {
                 let texts = items.iter().filter_map(|item| self.text(item, key));
-                texts.map(|text| named(&Span::whole(&text).one_line(), text)).collect()
+                let clauses: Vec<_> = texts.map(|text| named(&Span::whole(&text).one_line(), text)).collect();
+                self.refuse_shared_ids(&clauses);
+                clauses
             }
             DeValue::Table(_) => {
                 self.pairs(value, key).into_iter().map(|(name, text)| named(&name.value, text)).collect()
@@ -111,6 +114,15 @@ impl Reader {
             _ => self
                 .wrong_shape(value, key, "an expression in a string, or a list or table of them")
                 .unwrap_or_default(),
+        }
+    }
+
+    /// Clauses that shared an id would share their hits and their waiver.
+    fn refuse_shared_ids(&mut self, clauses: &[Clause]) {
+        let mut seen = HashSet::new();
+        for clause in clauses.iter().filter(|clause| !seen.insert(&clause.key)) {
+            let error = Diagnostic::at(&clause.text.place, format!("two clauses have the id `{}`", clause.key));
+            self.errors.push(error.help("remove one, or write a table that gives each a name"));
         }
     }
 

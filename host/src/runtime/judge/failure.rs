@@ -84,7 +84,14 @@ impl Failure<'_> {
         let failed = |what: &str| format!("{what} function {function} failed.");
         let opening = match (self.kind, &self.cause) {
             (_, Cause::Trap { trap, .. }) => format!("Unexpected exception {} for function {function}.", trap.kind),
-            (ClauseKind::Function, _) => return format!("{} Arguments: {}", failed("fn constraint for"), values.all()),
+            (ClauseKind::Function, _) => {
+                let all = values.all();
+                return format!(
+                    "{} Arguments: {}",
+                    failed("fn constraint for"),
+                    if all.is_empty() { "none" } else { &all }
+                );
+            }
             (ClauseKind::FunctionPredicate, _) => failed("fn_p constraint for"),
             (ClauseKind::Invariant, _) => failed("Invariant after"),
             (ClauseKind::Parameter, _) => failed("Parameter predicate for"),

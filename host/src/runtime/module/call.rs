@@ -115,7 +115,13 @@ impl<T> InstanceMachine<'_, T> {
         let outcome = self.host_call(host_call, &named, |store| function.call(store, &values, &mut results));
         let outcome = outcome.map_err(|stop| self.without_pending_exception(stop)).and_then(|()| {
             let lifter = Lifter { memory: self.memory(), span: Some(call.span) };
-            Ok(lifter.result(&callee.layout, &mut results.iter())?.0)
+            match lifter.result(&callee.layout, &mut results.iter())? {
+                // No check has seen it, and a `bool` of 2 would be unequal to both true and false.
+                (.., Some(why)) if call.is_pure && signature.results.contains(&ValueType::Bool) => {
+                    Err(Stop::no_value(call.span, why))
+                }
+                (result, ..) => Ok(result),
+            }
         });
         // After a trap the allocator itself may be broken, so the instance is left as it is.
         if matches!(outcome, Ok(_) | Err(Stop::ExpectedViolation)) {
