@@ -1,10 +1,13 @@
 //! Contracts for WebAssembly: write a module's rules in a TOML spec, and have every call checked.
 //!
-//! Start at [`CheckedModule`] to check calls in a wasmtime host of your own, or at [`catalog`] to read
-//! the properties that a guest declares.
+//! Start at [`CheckedModule`] or [`component::CheckedComponent`] to check calls in a wasmtime host of
+//! your own, or at [`catalog`] to read the properties that a guest declares. The library prints nothing
+//! and never exits. Turn off the default `cli` feature to leave the binary's dependencies out.
 
 #![deny(missing_docs)]
 #![forbid(unsafe_code)]
+// Some of what the shared modules offer serves only the binary. The build with it finds what is truly dead.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 // Each module uses only those above it.
 mod confine;
@@ -27,14 +30,16 @@ mod weave;
 
 mod runtime;
 
-mod embed;
-
+#[cfg(feature = "cli")]
 mod drive;
 
 mod report;
 
+mod embed;
+
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 
-pub use embed::{CheckedFunc, CheckedInstance, CheckedModule, Spec};
+pub use embed::{CheckedFunc, CheckedInstance, CheckedModule, CheckedTypedFunc, Decision, Spec, Verdict, component};
 pub use runtime::{Blame, Violation};

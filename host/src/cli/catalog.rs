@@ -99,7 +99,7 @@ fn check_source(scan: &Scan, properties: &[Assertion]) -> bool {
         let state = match missing.now {
             Some(now) => format!("{} in the source, but {now} in the guest", missing.expected.kind),
             None => "in the source, but not in the guest: a `cfg` left it out, the guest is stale, or the linker \
-                     dropped it (try `codegen-units = 1`)"
+                     dropped it (if nothing names its crate, add `use CRATE as _;`)"
                 .to_owned(),
         };
         diagnose("error", &missing.expected, &state);

@@ -2,7 +2,8 @@
 
 use super::exit::Exit;
 use super::{diagnostics, load, output};
-use crate::plan::{Request, starter_spec};
+use crate::drive::starter_spec;
+use crate::plan::Request;
 use std::path::PathBuf;
 
 const AFTER_HELP: &str = "\

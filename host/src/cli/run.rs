@@ -6,14 +6,17 @@ use super::{diagnostics, load, output};
 use crate::catalog::{Outcome as PropertyOutcome, Verdict};
 use crate::diagnostic::{Diagnostic, Diagnostics, Text};
 use crate::drive::replay::Command;
-use crate::drive::{self, Console, Ending, Outcome, Sandbox, Session, Work};
+use crate::drive::{self, Console, Ending, Outcome, Sandbox, Session, Work, wave};
 use crate::expr::Value;
 use crate::expr::syntax::spell;
 use crate::expr::tree::Stream;
+use crate::guest::Guest;
+use crate::guest::component::Wit;
 use crate::plan::{Plan, Request};
 use crate::runtime::{Random, Violation, lock};
 use crate::spec::{OnError, Wasi};
 use crate::terminal::printable;
+use anyhow::Context;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -46,8 +49,8 @@ pub(super) struct Args {
     #[arg(long, value_name = "STEP", allow_hyphen_values = true)]
     invoke: Vec<String>,
 
-    /// Not supported yet: it calls a component
-    #[arg(long, value_name = "CALL", hide = true)]
+    /// Call a component, with arguments and result written as `wasmtime run --invoke` has them
+    #[arg(long, value_name = "CALL", conflicts_with = "invoke")]
     wave: Option<String>,
 
     /// Print every checked call to standard error
@@ -75,14 +78,17 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(mut args: Args) -> anyhow::Result<Exit> {
-    anyhow::ensure!(args.wave.is_none(), "`--wave` is not supported yet: it calls a component; use `--invoke`");
     if args.guest.is_none() && !args.arguments.is_empty() {
         args.guest = Some(args.arguments.remove(0).into());
     }
-    let plan = args.plan()?;
+    let mut plan = args.plan(&args.invoke)?;
+    let wave = args.wave.as_ref().map(|call| wave_call(&plan, call)).transpose()?;
+    if let Some((step, _)) = &wave {
+        plan = args.plan(std::slice::from_ref(step))?;
+    }
     diagnostics::print_all(&plan.warnings);
-    let work = if args.invoke.is_empty() {
-        Work::Command(plan.command().ok_or_else(|| not_a_command(&plan))?)
+    let work = if args.invoke.is_empty() && wave.is_none() {
+        Work::Command(plan.command.ok_or_else(|| not_a_command(&plan))?)
     } else {
         Work::Invoked
     };
@@ -92,8 +98,13 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<Exit> {
     let recorder = args.options.recorder(std::iter::once(sandbox.plan()))?;
     let seed = args.options.seed.unwrap_or_else(Random::fresh_seed);
     let replay = args.replay(&sandbox, seed).to_string();
-    let terminal = Arc::new(Terminal { replay: replay.clone(), lost_output: Mutex::default() });
-    let name = format!("run {}", sandbox.plan().guest.name);
+    let wave_result = wave.map(|(_, result)| result);
+    let terminal = Arc::new(Terminal {
+        wave_result: wave_result.clone().flatten(),
+        replay: replay.clone(),
+        lost_output: Mutex::default(),
+    });
+    let name = format!("run {}", sandbox.plan().guest.name());
     let session = Session {
         script: sandbox.plan().script.clone(),
         sandbox: Arc::new(sandbox),
@@ -106,6 +117,9 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<Exit> {
     };
     let outcome = session.run();
 
+    if wave_result == Some(None) && matches!(outcome.ending, Ending::Completed) {
+        terminal.output(Stream::Stdout, b"()\n");
+    }
     let verdict = recorder.verdict();
     print_assertions(&verdict, &outcome, &replay);
     let exit = match &outcome.ending {
@@ -128,13 +142,13 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<Exit> {
 }
 
 impl Args {
-    fn plan(&self) -> Result<Plan, Diagnostics> {
+    fn plan(&self, steps: &[String]) -> Result<Plan, Diagnostics> {
         let mut errors = Diagnostics::default();
         let specs = load::documents(&self.spec, &mut errors);
         if specs.len() < self.spec.len() && self.guest.is_none() {
             return Err(errors);
         }
-        let invocations: Vec<_> = self.invoke.iter().map(|step| Text::standalone("--invoke", step)).collect();
+        let invocations: Vec<_> = steps.iter().map(|step| Text::standalone("--invoke", step)).collect();
         let on_error =
             self.on_error.as_deref().map(|mode| if mode == "record" { OnError::Record } else { OnError::Fail });
         let planned = load::plan(
@@ -167,27 +181,47 @@ impl Args {
     }
 
     fn replay(&self, sandbox: &Sandbox, seed: u64) -> Command {
-        let draws_from_seed = sandbox.plan().guest.imports.iter().any(|import| import.name == "random");
+        let draws_from_seed = sandbox.plan().guest.imports_any(&["random"]);
         let command = Command::new("run")
-            .path(Path::new(&sandbox.plan().guest.name))
+            .path(Path::new(sandbox.plan().guest.name()))
             .flags("--spec", self.spec.iter().map(|spec| spec.display()))
             .flags("--on-error", &self.on_error)
             .flags("--dir", &self.dir)
             .flags("--env", &self.env)
             .flags("--seed", self.options.seed.or(draws_from_seed.then_some(seed)))
             .limits(self.options.limits())
+            .flags("--wave", &self.wave)
             .flags("--invoke", &self.invoke);
         if self.arguments.is_empty() { command } else { self.arguments.iter().fold(command.word("--"), Command::word) }
     }
 }
 
+/// The call as a step, and the type of its result.
+fn wave_call(plan: &Plan, call: &str) -> anyhow::Result<(String, Option<Wit>)> {
+    anyhow::ensure!(
+        matches!(*plan.guest, Guest::Component(_)),
+        "`--wave` calls a component, and {} is a core module; use `--invoke`",
+        plan.guest.name()
+    );
+    let name = wave::callee_name(call);
+    let unknown = || {
+        Diagnostic::new(format!("`--wave`: the guest exports no function `{name}`"))
+            .suggest(name, plan.callees.iter().map(|callee| &callee.name))
+    };
+    let function = plan.callees[*plan.export_names.get(name).ok_or_else(unknown)?].layout.wit();
+    Ok((wave::to_step(call, function).with_context(|| format!("`--wave {call}`"))?, function.result.clone()))
+}
+
 fn not_a_command(plan: &Plan) -> Diagnostic {
-    let error = Diagnostic::new(format!("{} is not a WASI command: it exports no `_start`", plan.guest.name));
+    let error = Diagnostic::new(format!(
+        "{} is not a WASI command: it exports neither `_start` nor `wasi:cli/run`",
+        plan.guest.name()
+    ));
     match plan.callees.iter().find(|callee| callee.export.is_some() && !callee.name.starts_with('_')) {
         Some(callee) => error.help(format!(
             "give a step, as in `--invoke '{}(...)'`; it takes {}",
             spell(&callee.name),
-            callee.layout.signature
+            callee.layout
         )),
         None => error.help("give a step with `--invoke`"),
     }
@@ -213,13 +247,18 @@ fn print_assertions(verdict: &Verdict, outcome: &Outcome, replay: &str) {
 }
 
 struct Terminal {
+    /// Set if the result is to be written as WAVE.
+    wave_result: Option<Wit>,
     replay: String,
     lost_output: Mutex<Option<anyhow::Error>>,
 }
 
 impl Console for Terminal {
     fn result(&self, value: &Value) {
-        self.output(Stream::Stdout, format!("{value}\n").as_bytes());
+        match self.wave_result.as_ref().map_or_else(|| Ok(value.to_string()), |ty| wave::print(ty, value)) {
+            Ok(text) => self.output(Stream::Stdout, format!("{text}\n").as_bytes()),
+            Err(error) => *lock(&self.lost_output) = Some(error),
+        }
     }
 
     fn violation(&self, violation: &Violation) {

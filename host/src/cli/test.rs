@@ -217,7 +217,7 @@ impl Args {
         let trial = Session { recorder: Recorder::new(), ..self.session(job.suite, script, Work::Invoked, job) }.run();
         trial.violations.iter().find(|again| again.property() == violation.property())?;
         let command = Command::new("run")
-            .path(Path::new(&sandbox.plan().guest.name))
+            .path(Path::new(sandbox.plan().guest.name()))
             .flags("--spec", spec.path.as_ref().map(|path| path.display()))
             .flags("--seed", sandbox.depends_on_seed().then(|| self.seed()))
             .flags("--invoke", [call]);

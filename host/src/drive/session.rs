@@ -1,20 +1,23 @@
 //! One instance, from its start function to its last step.
 
+use super::linked::NotStarted;
 use super::outcome::{Ending, Outcome};
-use super::sandbox::{Resources, Sandbox};
+use super::sandbox::Sandbox;
 use super::watcher::{Console, Watcher};
 use crate::catalog::Recorder;
 use crate::diagnostic::{Diagnostic, Span};
-use crate::expr::eval::{Call, Evaluator, Flow, Machine, Stop};
-use crate::expr::tree::{Op, Step, Stream};
-use crate::expr::{TrapKind, Value};
+use crate::expr::eval::{Evaluator, Flow, Machine, Stop};
+use crate::expr::tree::{Node, Op, Step, Stream};
+use crate::expr::{Type, Value};
 use crate::limits::CAPTURED_OUTPUT;
 use crate::plan::Script;
-use crate::runtime::module::{Checked, InstanceMachine};
-use crate::runtime::{Deadline, LimitReached, MissingImport, Random, Surroundings, Violation, describe_trap, lock};
+
+use crate::runtime::{
+    Deadline, Judge, LimitReached, MissingImport, Random, Surroundings, Violation, describe_trap, lock,
+};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
-use wasmtime::{AsContextMut, Instance};
+use wasmtime::AsContextMut;
 
 /// Room for the guest's stack, and for the evaluator's above it at each level of re-entry.
 const THREAD_STACK: usize = 256 << 20;
@@ -26,7 +29,7 @@ pub(crate) enum Work {
     /// The one at this position, then `teardown`.
     Scenario(usize),
     Invoked,
-    /// The guest's `_start`.
+    /// The guest as a WASI command.
     Command(usize),
 }
 
@@ -79,45 +82,35 @@ impl Session {
     }
 
     fn instantiate_and_run(&self, watcher: &Arc<Watcher>, deadline: Option<Deadline>) -> Ending {
-        let compiled = &self.sandbox.compiled;
-        let observer = watcher.clone();
         let seed = Random::new(self.seed ^ u64::MAX).next();
-        let checked = Checked::new(
-            compiled,
-            Surroundings { recorder: self.recorder.clone(), observer, deadline, seed, traces: self.traces },
-        );
-        let instantiated = self.sandbox.store(&watcher.streams, deadline).and_then(|mut store| {
-            let mut context = store.as_context_mut();
-            let imports = checked.imports(&mut context, |store, import| self.sandbox.provide(store, import))?;
-            let instance = Instance::new(&mut context, &compiled.module, &imports)?;
-            checked.attach(&mut context, instance)?;
-            Ok(store)
-        });
-        match instantiated {
-            Ok(mut store) => {
-                self.run_steps(&mut checked.machine(store.as_context_mut()), watcher).err().unwrap_or(Ending::Completed)
-            }
-            Err(error) if error.is::<wasmtime::Trap>() || error.is::<LimitReached>() => {
-                self.ending(compiled.classify(error), watcher, None)
-            }
-            Err(error) => {
-                Ending::Unusable(Diagnostic::new(format!("cannot instantiate {}: {error:#}", compiled.plan.guest.name)))
-            }
+        let surroundings = Surroundings {
+            recorder: self.recorder.clone(),
+            observer: watcher.clone(),
+            deadline,
+            seed,
+            traces: self.traces,
+        };
+        let store = self.sandbox.store(&watcher.streams, deadline).map_err(NotStarted::Unlinkable);
+        let work = |machine: &mut dyn Machine, judge: &Judge| self.run_steps(machine, judge, watcher);
+        match store.and_then(|mut store| self.sandbox.linked.with_instance(store.as_context_mut(), surroundings, work))
+        {
+            Ok(ran) => ran.err().unwrap_or(Ending::Completed),
+            Err(NotStarted::Stopped(stop)) => self.ending(stop, watcher, None),
+            Err(NotStarted::Unlinkable(error)) => Ending::Unusable(Diagnostic::new(format!(
+                "cannot instantiate {}: {error:#}",
+                self.sandbox.plan().guest.name()
+            ))),
         }
     }
 
-    fn run_steps(&self, machine: &mut InstanceMachine<Resources>, watcher: &Watcher) -> Result<(), Ending> {
+    fn run_steps(&self, machine: &mut dyn Machine, judge: &Judge, watcher: &Watcher) -> Result<(), Ending> {
         let script = &self.script;
         let mut slots = vec![Value::Nothing; script.slots];
-        let mut run = |machine: &mut InstanceMachine<Resources>, steps: &[Step], shows_results: bool| {
+        let mut run = |machine: &mut dyn Machine, steps: &[Step], shows_results: bool| {
             steps.iter().try_for_each(|step| self.run_step(machine, &mut slots, step, watcher, shows_results))
         };
-        machine
-            .run_start_function()
-            .and_then(|()| machine.initialize())
-            .map_err(|stop| self.ending(stop, watcher, None))?;
         run(machine, &script.setup, false)?;
-        machine.finish_setup();
+        judge.finish_setup();
         match self.work {
             Work::Scenario(index) => {
                 run(machine, &script.scenarios[index].steps, false).and_then(|()| run(machine, &script.teardown, false))
@@ -125,12 +118,10 @@ impl Session {
             Work::Invoked => run(machine, &script.invoked, true),
             Work::Command(callee) => {
                 let span = Span::whole(&crate::diagnostic::Text::standalone("the command", "start()"));
-                match machine.call(Call { callee, arguments: &[], is_pure: false, expected: None, span: &span }) {
-                    Err(Stop::Trap(trap)) if trap.kind == TrapKind::Exit && trap.status == Some(0) => Ok(()),
-                    Err(Stop::Trap(trap)) if trap.kind == TrapKind::Exit => {
-                        Err(exited(trap.status.unwrap_or(-1), watcher, None))
-                    }
-                    outcome => outcome.map(drop).map_err(|stop| self.ending(stop, watcher, None)),
+                let start = Node { op: Op::Start(callee), operands: Vec::new(), ty: Type::Int, span };
+                match Evaluator::new(machine, &mut []).value(&start).map_err(|stop| self.ending(stop, watcher, None))? {
+                    Value::Int(status) if status != 0 => Err(exited(status as i32, watcher, None)),
+                    _ => Ok(()),
                 }
             }
         }

@@ -1,7 +1,14 @@
 //! The library: contracts in an embedder's own engine, store and linker.
 
+pub mod component;
+mod func;
 mod module;
+mod settings;
 mod spec;
+mod verdict;
 
-pub use module::{CheckedFunc, CheckedInstance, CheckedModule};
+pub use func::{CheckedFunc, CheckedTypedFunc};
+pub use module::{CheckedInstance, CheckedModule};
+pub use settings::Decision;
 pub use spec::Spec;
+pub use verdict::Verdict;

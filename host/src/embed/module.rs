@@ -1,37 +1,46 @@
 //! Core modules under contracts.
 
-use super::Spec;
+use super::settings::{self, Settings};
+use super::{CheckedFunc, CheckedTypedFunc, Decision, Spec, Verdict};
 use crate::catalog::Recorder;
-use crate::expr::Value;
-use crate::plan::{self, Request};
 use crate::runtime::module::{Checked, Compiled};
-use crate::runtime::{Random, Surroundings, run_steps};
+use crate::runtime::{Entry, Violation};
 use crate::weave::Company;
+use std::path::Path;
 use std::sync::Arc;
-use wasmtime::{AsContext, AsContextMut, Engine, Extern, Func, FuncType, Instance, Linker, Result, Val};
+use wasmtime::error::Context;
+use wasmtime::{
+    AsContextMut, Engine, Extern, Func, Global, Instance, Linker, Memory, Result, StoreContextMut, Table, WasmParams,
+    WasmResults,
+};
 
-/// A compiled module whose calls are checked against a spec and the contracts that it carries.
+/// A compiled core module whose calls are checked against a spec and the contracts that it carries.
+///
+/// It is cheap to clone, and all its instances, on any threads, feed one recorder.
 ///
 /// ```
 /// use proviso::{CheckedModule, Spec, Violation};
-/// use wasmtime::{Engine, Linker, Store, Val};
+/// use wasmtime::{Engine, Linker, Store};
 ///
 /// let guest = r#"(module (func (export "half") (param $n i32) (result i32)
 ///     (i32.div_s (local.get $n) (i32.const 2))))"#;
 /// let spec = Spec::parse("half", "[functions.half]\nargs.n = 'even(it)'")?;
 /// let engine = Engine::default();
 /// let mut store = Store::new(&engine, ());
-/// let instance = CheckedModule::new(&engine, guest, &spec)?.instantiate(&mut store, &Linker::new(&engine))?;
-/// let half = instance.get_func(&mut store, "half").unwrap();
+/// let module = CheckedModule::new(&engine, guest, &spec)?;
+/// let instance = module.instantiate(&mut store, &Linker::new(&engine))?;
+/// let half = instance.get_typed_func::<i32, i32>(&mut store, "half")?;
 ///
-/// let error = half.call(&mut store, &[Val::I32(3)], &mut [Val::I32(0)]).unwrap_err();
+/// assert_eq!(half.call(&mut store, 8)?, 4);
+/// assert!(module.verdict().passed());
+/// let error = half.call(&mut store, 3).unwrap_err();
 /// assert_eq!(error.downcast_ref::<Violation>().unwrap().reason(), "3 is not even");
 /// # wasmtime::error::Ok(())
 /// ```
 #[derive(Clone)]
 pub struct CheckedModule {
     compiled: Arc<Compiled>,
-    recorder: Recorder,
+    settings: Settings,
 }
 
 impl CheckedModule {
@@ -41,14 +50,22 @@ impl CheckedModule {
     ///
     /// If the module is invalid, or the spec does not fit it. The error shows every fault.
     pub fn new(engine: &Engine, wasm: impl AsRef<[u8]>, spec: &Spec) -> Result<CheckedModule> {
-        let specs = std::slice::from_ref(&spec.0);
-        let plan =
-            plan::build(plan::read_guest("the guest", wasm.as_ref(), specs), &Request { specs, ..Request::default() })?;
-        CheckedModule {
-            compiled: Compiled::new(engine, Arc::new(plan), Company::OtherModules)?,
-            recorder: Recorder::new(),
-        }
-        .with_recorder(&Recorder::new())
+        CheckedModule::named(engine, "the guest", wasm.as_ref(), spec)
+    }
+
+    /// Compiles a `.wasm` or `.wat` file.
+    ///
+    /// # Errors
+    ///
+    /// As for [`CheckedModule::new`], or if the file cannot be read.
+    pub fn from_file(engine: &Engine, path: impl AsRef<Path>, spec: &Spec) -> Result<CheckedModule> {
+        let (name, wasm) = settings::read(path.as_ref())?;
+        CheckedModule::named(engine, &name, &wasm, spec)
+    }
+
+    fn named(engine: &Engine, name: &str, wasm: &[u8], spec: &Spec) -> Result<CheckedModule> {
+        let settings = Settings::new(name, wasm, spec, false)?;
+        Ok(CheckedModule { compiled: Compiled::new(engine, settings.plan.clone(), Company::OtherModules)?, settings })
     }
 
     /// Sends the hits of later instances to `recorder`, after declaring every property to it.
@@ -57,9 +74,23 @@ impl CheckedModule {
     ///
     /// If the recorder has one of the ids already, with another kind.
     pub fn with_recorder(self, recorder: &Recorder) -> Result<CheckedModule> {
-        self.compiled.plan.waivers.iter().for_each(|(id, reason)| recorder.waive(id, reason));
-        self.compiled.plan.declare(recorder)?;
-        Ok(CheckedModule { recorder: recorder.clone(), ..self })
+        Ok(CheckedModule { settings: self.settings.with_recorder(recorder)?, ..self })
+    }
+
+    /// Has `callback` decide what each violation of later instances does, in place of the spec's
+    /// `on_error`. The violation is recorded either way. A waived one is not brought to it.
+    pub fn on_error(self, callback: impl Fn(&Violation) -> Decision + Send + Sync + 'static) -> CheckedModule {
+        CheckedModule { settings: self.settings.on_error(Box::new(callback)), ..self }
+    }
+
+    /// What `proviso check` would warn of, such as calls that no contract can see.
+    pub fn warnings(&self) -> Vec<String> {
+        self.settings.warnings()
+    }
+
+    /// The verdict on all that its recorder has been told.
+    pub fn verdict(&self) -> Verdict {
+        Verdict::of(&self.settings.recorder)
     }
 
     /// Makes an instance, and runs its start function and the spec's `setup`. The spec's stubs and
@@ -74,74 +105,119 @@ impl CheckedModule {
         linker: &Linker<T>,
     ) -> Result<CheckedInstance> {
         let mut store = store.as_context_mut();
-        let recorder = self.recorder.clone();
-        let surroundings = Surroundings {
-            recorder,
-            observer: Arc::new(()),
-            deadline: None,
-            seed: Random::fresh_seed(),
-            traces: false,
-        };
-        let checked = Checked::new(&self.compiled, surroundings);
-        let imports = checked.imports(&mut store, |store, import| linker.get(store, import.module(), import.name()))?;
+        let (checked, imports) = self.prepare(&mut store, linker, Entry::SYNC)?;
         let instance = Instance::new(&mut store, &self.compiled.module, &imports)?;
-        checked.attach(&mut store, instance)?;
-        let mut machine = checked.machine(store);
-        machine.run_start_function()?;
-        let script = &self.compiled.plan.script;
-        if !script.setup.is_empty() {
-            machine.initialize()?;
-            run_steps(&mut machine, &mut vec![Value::Nothing; script.slots], &script.setup)?;
+        checked.attach(&mut store, Entry::SYNC, instance)?;
+        checked.run_start_functions(&mut store, self.settings.has_setup())?;
+        self.set_up(checked, store, Entry::SYNC)
+    }
+
+    /// As [`CheckedModule::instantiate`], for an async store.
+    ///
+    /// A call that a clause or a step makes is run on the spot, so it fails if it has to wait for an
+    /// async import.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Linker::instantiate_async`], or if a contract or a step fails.
+    pub async fn instantiate_async<T: Send + 'static>(
+        &self,
+        mut store: impl AsContextMut<Data = T>,
+        linker: &Linker<T>,
+    ) -> Result<CheckedInstance> {
+        let mut store = store.as_context_mut();
+        let (checked, imports) = self.prepare(&mut store, linker, Entry::ASYNC)?;
+        let instance = Instance::new_async(&mut store, &self.compiled.module, &imports).await?;
+        checked.attach(&mut store, Entry::ASYNC, instance)?;
+        for (callee, function) in checked.start_functions(&mut store, self.settings.has_setup()) {
+            CheckedFunc { checked: checked.clone(), callee, function }.call_async(&mut store, &[], &mut []).await?;
         }
-        machine.finish_setup();
-        Ok(CheckedInstance(checked))
+        self.set_up(checked, store, Entry::ASYNC)
+    }
+
+    fn prepare<T>(
+        &self,
+        store: &mut StoreContextMut<T>,
+        linker: &Linker<T>,
+        entry: &'static Entry<T>,
+    ) -> Result<(Arc<Checked>, Vec<Extern>)> {
+        let checked = Checked::new(&self.compiled, self.settings.surroundings());
+        let imports =
+            checked.imports(store, entry, |store, import| linker.get(store, import.module(), import.name()))?;
+        Ok((checked, imports))
+    }
+
+    fn set_up<T>(
+        &self,
+        checked: Arc<Checked>,
+        store: StoreContextMut<T>,
+        entry: &'static Entry<T>,
+    ) -> Result<CheckedInstance> {
+        self.settings.set_up(&mut checked.machine(store, entry), &checked.judge)?;
+        Ok(CheckedInstance {
+            checked,
+            initialized: self.settings.plan.initializer().filter(|_| self.settings.has_setup()),
+        })
     }
 }
 
 /// An instance of a [`CheckedModule`].
 #[derive(Clone)]
-pub struct CheckedInstance(Arc<Checked>);
+pub struct CheckedInstance {
+    checked: Arc<Checked>,
+    /// A reactor's `_initialize`, if `setup` has needed it already.
+    initialized: Option<usize>,
+}
 
 impl CheckedInstance {
-    /// An exported function, by its real name.
+    /// An exported function, by its name or its alias in the spec.
+    ///
+    /// A spec's `setup` needs a reactor's `_initialize` to have run. Calling it again then does nothing.
     pub fn get_func(&self, store: impl AsContextMut, name: &str) -> Option<CheckedFunc> {
-        let callee = self.0.compiled.plan.export(name)?;
-        Some(CheckedFunc { checked: self.0.clone(), callee, function: self.0.function(store, callee) })
+        let callee = Some(*self.checked.compiled.plan.export_names.get(name)?)
+            .filter(|callee| Some(*callee) != self.initialized);
+        let function = match callee {
+            Some(callee) => self.checked.function(store, callee),
+            None => Func::wrap(store, || {}),
+        };
+        Some(CheckedFunc { checked: self.checked.clone(), callee, function })
     }
 
-    /// Any export, as wasmtime has it, to read memory or to link another module to.
+    /// An exported function that is called with Rust values.
+    ///
+    /// # Errors
+    ///
+    /// If there is none of this name, or it has another type.
+    pub fn get_typed_func<Params: WasmParams, Results: WasmResults>(
+        &self,
+        mut store: impl AsContextMut,
+        name: &str,
+    ) -> Result<CheckedTypedFunc<Params, Results>> {
+        let function =
+            self.get_func(&mut store, name).with_context(|| format!("the guest exports no function `{name}`"))?;
+        function.typed(store).with_context(|| format!("`{name}` has another type"))
+    }
+
+    /// Any export, as wasmtime has it, such as to link another module to.
     ///
     /// A function that is called this way still has its arguments and results checked. Only a
     /// [`CheckedFunc`] sees it trap or return to the host, which `raises` and `invariant` need.
     pub fn get_export(&self, store: impl AsContextMut, name: &str) -> Option<Extern> {
-        self.0.instance().get_export(store, name).filter(|_| !self.0.compiled.map.is_added(name))
-    }
-}
-
-/// An exported function of a [`CheckedInstance`].
-#[derive(Clone)]
-pub struct CheckedFunc {
-    checked: Arc<Checked>,
-    callee: usize,
-    function: Func,
-}
-
-impl CheckedFunc {
-    /// Its wasm type.
-    pub fn ty(&self, store: impl AsContext) -> FuncType {
-        self.function.ty(store)
+        self.checked.instance().get_export(store, name).filter(|_| !self.checked.compiled.map.is_added(name))
     }
 
-    /// Calls it, as [`Func::call`] does.
-    ///
-    /// # Errors
-    ///
-    /// If a contract stops the call, the error downcasts to a [`Violation`](crate::Violation). A trap
-    /// that the contract allows is wasmtime's own error.
-    pub fn call(&self, mut store: impl AsContextMut, params: &[Val], results: &mut [Val]) -> Result<()> {
-        self.checked
-            .machine(store.as_context_mut())
-            .embedder_call(self.callee, |store| self.function.call(store, params, results))
-            .map(drop)
+    /// An exported memory.
+    pub fn get_memory(&self, store: impl AsContextMut, name: &str) -> Option<Memory> {
+        self.get_export(store, name)?.into_memory()
+    }
+
+    /// An exported global.
+    pub fn get_global(&self, store: impl AsContextMut, name: &str) -> Option<Global> {
+        self.get_export(store, name)?.into_global()
+    }
+
+    /// An exported table.
+    pub fn get_table(&self, store: impl AsContextMut, name: &str) -> Option<Table> {
+        self.get_export(store, name)?.into_table()
     }
 }

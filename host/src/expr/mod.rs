@@ -14,7 +14,7 @@ mod value;
 pub(crate) use literal::double_text;
 pub(crate) use trap_kind::TrapKind;
 pub(crate) use types::{IntType, Type};
-pub(crate) use value::Value;
+pub(crate) use value::{Key, Value};
 
 #[cfg(test)]
 mod tests;

@@ -42,6 +42,16 @@ pub(crate) enum Op {
     Implies,
     Conditional,
     Index,
+    /// A field of a record, or the payload of a variant's case. The second operand is its name.
+    Member,
+    /// Whether `Member` would give a value other than a field's `null`, or the case is that one.
+    Has {
+        is_field: bool,
+    },
+    /// An option's value.
+    Unwrap,
+    /// `drop(handle)`.
+    Drop,
     /// The operands are the collection, then the expressions that see the variable of this slot and name.
     Comprehension(Comprehension, Slot, Arc<str>),
     /// The operand is the expanded body of the predicate with this name.
@@ -57,7 +67,7 @@ pub(crate) enum Op {
     Call(usize),
     /// `at(p, n)`, which is only ever an argument of a call.
     At,
-    /// `start()`, with the index of `_start`.
+    /// `start()`, with the index of the command's entry point.
     Start(usize),
     Output(Stream),
     File(Arc<Path>),
@@ -137,7 +147,10 @@ impl Node {
         self.walk().any(|node| {
             matches!(
                 node.op,
-                Op::Call(_) | Op::Start(_) | Op::Memory(MemoryOp::Store(_) | MemoryOp::Write | MemoryOp::Grow)
+                Op::Call(_)
+                    | Op::Start(_)
+                    | Op::Drop
+                    | Op::Memory(MemoryOp::Store(_) | MemoryOp::Write | MemoryOp::Grow)
             )
         })
     }

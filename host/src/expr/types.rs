@@ -17,6 +17,17 @@ pub(crate) enum Type {
     /// A wasm reference: it can be passed on, and compared with `null`.
     Ref,
     Null,
+    /// An int that a string of one character can also stand for.
+    Char,
+    /// Its value is a map from the names of its fields.
+    Record(Arc<[(Arc<str>, Type)]>),
+    /// Its value is the name of a case, or a map from that name to the payload.
+    Variant(Arc<[(Arc<str>, Option<Type>)]>),
+    Enum(Arc<[Arc<str>]>),
+    /// Its value is `null` or one of the inner type.
+    Option(Arc<Type>),
+    /// Of a resource, a stream or a future, by name.
+    Handle(Arc<str>),
     /// What a call with no result gives.
     Nothing,
     /// The items of an empty list, or an expression whose error is already reported. It fits anywhere.
@@ -37,6 +48,7 @@ impl Type {
         Some(match (self, other) {
             (Type::Unknown, known) | (known, Type::Unknown) => known.clone(),
             (Type::Ref, Type::Null) | (Type::Null, Type::Ref) => Type::Ref,
+            (option @ Type::Option(_), Type::Null) | (Type::Null, option @ Type::Option(_)) => option.clone(),
             (Type::List(a), Type::List(b)) => Type::list(a.join(b)?),
             (Type::Map(a_key, a), Type::Map(b_key, b)) => Type::map(a_key.join(b_key)?, a.join(b)?),
             (Type::Tuple(a), Type::Tuple(b)) if a.len() == b.len() => {
@@ -49,6 +61,60 @@ impl Type {
 
     pub(crate) fn fits(&self, other: &Type) -> bool {
         self.join(other).is_some()
+    }
+
+    /// Whether a value of the type `given` may be one of this type too, though the two differ.
+    pub(crate) fn admits(&self, given: &Type) -> bool {
+        let is_optional = |ty: &Type| matches!(ty, Type::Option(_));
+        match (self, given) {
+            _ if self.fits(given) => true,
+            (Type::String, Type::Enum(_)) | (Type::Enum(_) | Type::Variant(_), Type::String) => true,
+            (Type::Int, Type::Char) | (Type::Char, Type::Int) => true,
+            (Type::Option(wanted), Type::Option(given)) | (Type::List(wanted), Type::List(given)) => {
+                wanted.admits(given)
+            }
+            (Type::Option(wanted), given) => wanted.admits(given),
+            (Type::List(wanted), Type::Tuple(parts)) => parts.iter().all(|part| wanted.admits(part)),
+            (Type::Tuple(parts), Type::List(given)) => parts.iter().all(|part| part.admits(given)),
+            (Type::Tuple(wanted), Type::Tuple(given)) => {
+                wanted.len() == given.len() && wanted.iter().zip(given.iter()).all(|(a, b)| a.admits(b))
+            }
+            (Type::Record(fields), Type::Map(key, value)) => {
+                key.fits(&Type::String) && fields.iter().all(|(_, ty)| is_optional(ty) || ty.admits(value))
+            }
+            (Type::Record(wanted), Type::Record(given)) => {
+                let found = |name: &Arc<str>| given.iter().find(|(known, _)| known == name);
+                wanted.iter().filter_map(|(name, _)| found(name)).count() == given.len()
+                    && wanted
+                        .iter()
+                        .all(|(name, ty)| found(name).map_or(is_optional(ty), |(_, given)| ty.admits(given)))
+            }
+            (Type::Variant(cases), Type::Map(key, value)) => {
+                key.fits(&Type::String) && cases.iter().flat_map(|(_, payload)| payload).any(|ty| ty.admits(value))
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether a literal that meets this type must be fitted to it.
+    pub(crate) fn is_of_component(&self) -> bool {
+        match self {
+            Type::Char | Type::Record(_) | Type::Variant(_) | Type::Enum(_) | Type::Option(_) => true,
+            Type::List(item) => item.is_of_component(),
+            Type::Tuple(parts) => parts.iter().any(Type::is_of_component),
+            _ => false,
+        }
+    }
+
+    fn holds_a_handle(&self) -> bool {
+        match self {
+            Type::Handle(_) => true,
+            Type::List(inner) | Type::Option(inner) | Type::Map(_, inner) => inner.holds_a_handle(),
+            Type::Tuple(parts) => parts.iter().any(Type::holds_a_handle),
+            Type::Record(fields) => fields.iter().any(|(_, ty)| ty.holds_a_handle()),
+            Type::Variant(cases) => cases.iter().flat_map(|(_, payload)| payload).any(Type::holds_a_handle),
+            _ => false,
+        }
     }
 
     pub(crate) fn is_number(&self) -> bool {
@@ -66,6 +132,9 @@ impl Type {
     pub(crate) fn has_equality_with(&self, other: &Type) -> bool {
         match (self, other) {
             (Type::Nothing, _) | (_, Type::Nothing) | (Type::Ref, Type::Ref) => false,
+            (Type::Option(_), Type::Null) | (Type::Null, Type::Option(_)) => true,
+            (a, b) if a.holds_a_handle() && b.holds_a_handle() => false,
+            (Type::Option(inner), other) | (other, Type::Option(inner)) => inner.has_equality_with(other),
             (Type::List(a), Type::List(b)) => a.has_equality_with(b),
             (Type::Map(a_key, a), Type::Map(b_key, b)) => a_key.fits(b_key) && a.has_equality_with(b),
             (Type::Tuple(a), Type::Tuple(b)) => {
@@ -74,7 +143,7 @@ impl Type {
             (Type::Tuple(parts), Type::List(item)) | (Type::List(item), Type::Tuple(parts)) => {
                 parts.iter().all(|part| part.has_equality_with(item))
             }
-            (a, b) => (a.is_number() && b.is_number()) || a.fits(b),
+            (a, b) => (a.is_number() && b.is_number()) || a.admits(b) || b.admits(a),
         }
     }
 
@@ -91,7 +160,9 @@ impl Type {
 
     pub(crate) fn depth(&self) -> usize {
         match self {
-            Type::List(inner) | Type::Map(_, inner) => 1 + inner.depth(),
+            Type::List(inner) | Type::Map(_, inner) | Type::Option(inner) => 1 + inner.depth(),
+            Type::Tuple(parts) => 1 + parts.iter().map(Type::depth).max().unwrap_or(0),
+            Type::Record(fields) => 1 + fields.iter().map(|(_, ty)| ty.depth()).max().unwrap_or(0),
             _ => 1,
         }
     }
@@ -108,6 +179,16 @@ impl fmt::Display for Type {
             Type::List(item) => write!(f, "list<{item}>"),
             Type::Map(key, value) => write!(f, "map<{key}, {value}>"),
             Type::Tuple(parts) => write!(f, "({})", parts.iter().map(Type::to_string).collect::<Vec<_>>().join(", ")),
+            Type::Char => f.write_str("char"),
+            Type::Record(fields) => {
+                write!(f, "record {{{}}}", fields.iter().map(|(name, _)| &**name).collect::<Vec<_>>().join(", "))
+            }
+            Type::Variant(cases) => {
+                write!(f, "variant {{{}}}", cases.iter().map(|(name, _)| &**name).collect::<Vec<_>>().join(", "))
+            }
+            Type::Enum(cases) => write!(f, "enum {{{}}}", cases.join(", ")),
+            Type::Option(inner) => write!(f, "option<{inner}>"),
+            Type::Handle(name) => write!(f, "handle<{}>", name.rsplit('#').next().unwrap_or(name)),
             Type::Ref => f.write_str("ref"),
             Type::Null => f.write_str("null"),
             Type::Nothing => f.write_str("no value"),

@@ -76,6 +76,18 @@ impl Value {
         })
     }
 
+    /// As a value of a variant or an enum: its case, and its payload if it has one.
+    pub(crate) fn as_case(&self) -> Option<(&Arc<str>, Option<&Value>)> {
+        match self {
+            Value::String(name) => Some((name, None)),
+            Value::Map(entries) if entries.len() == 1 => match entries.first_key_value()? {
+                (Key::String(name), payload) => Some((name, Some(payload))),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
     /// The content of bytes or of a string.
     pub(crate) fn as_bytes(&self) -> Option<&[u8]> {
         match self {

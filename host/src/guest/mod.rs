@@ -1,115 +1,90 @@
-//! What a core module's bytes say about it: functions, types, names and sections.
+//! What a guest's bytes say about it: functions, types, names and sections.
 
-mod dwarf;
-mod names;
-mod read;
-mod shims;
-mod usage;
+pub(crate) mod component;
+mod embedded;
+pub(crate) mod module;
 
-pub(crate) use dwarf::{SourceSignature, SourceType};
+pub(crate) use embedded::SDK_MARKER;
 
-use std::collections::{HashMap, HashSet};
-use std::ops::Range;
-use std::sync::OnceLock;
-use wasmparser::{ExternalKind, ValType};
+use crate::diagnostic::Diagnostic;
+use component::Component;
+use module::Module;
+use std::path::Path;
 
-/// A valid core module.
-pub(crate) struct Guest {
-    /// How messages call it: usually its path.
-    pub name: String,
-    /// Always the binary format.
-    pub bytes: Vec<u8>,
-    /// By index, so imports come first.
-    pub functions: Vec<Function>,
-    pub imports: Vec<Import>,
-    pub exports: Vec<Export>,
-    pub globals: Vec<ValType>,
-    /// The type of memory 0's addresses, if there is a memory.
-    pub address_type: Option<ValType>,
-    pub type_count: u32,
-    pub start: Option<u32>,
-    pub has_tags: bool,
-    pub has_tail_calls: bool,
-    /// Whether a table or a reference can carry a function across the module's boundary.
-    pub shares_functions: bool,
-    /// The TOML documents of its `proviso.spec` sections.
-    pub embedded_specs: Vec<String>,
-    custom_sections: HashMap<String, Range<usize>>,
-    /// DWARF's addresses count from here.
-    code_start: usize,
-    names: OnceLock<names::Names>,
-    source_signatures: OnceLock<HashMap<u32, SourceSignature>>,
-    shims: OnceLock<HashMap<u32, u32>>,
-    used_inside: OnceLock<HashSet<u32>>,
-}
+const SHARED_MEMORY: &str =
+    "it has a shared memory, which another thread could change between a check and its use; build it without threads";
 
-pub(crate) struct Function {
-    pub type_index: u32,
-    pub parameters: Vec<ValType>,
-    pub results: Vec<ValType>,
-    /// Its locals and code in the module's bytes. An import has none.
-    pub body: Option<Range<usize>>,
-}
-
-pub(crate) struct Import {
-    pub module: String,
-    pub name: String,
-    pub kind: ExternalKind,
-    /// Its index, if it is a function.
-    pub function: Option<u32>,
-}
-
-pub(crate) struct Export {
-    pub name: String,
-    pub kind: ExternalKind,
-    pub index: u32,
-}
-
-impl Import {
-    /// As a spec names it.
-    pub(crate) fn dotted_name(&self) -> String {
-        format!("{}.{}", self.module, self.name)
-    }
+/// A valid core module or component.
+pub(crate) enum Guest {
+    Module(Box<Module>),
+    Component(Box<Component>),
 }
 
 impl Guest {
-    pub(crate) fn function(&self, index: u32) -> &Function {
-        &self.functions[index as usize]
-    }
-
-    pub(crate) fn exports_of(&self, kind: ExternalKind) -> impl Iterator<Item = &Export> {
-        self.exports.iter().filter(move |export| export.kind == kind)
-    }
-
-    pub(crate) fn defined_functions(&self) -> impl Iterator<Item = u32> {
-        (0..).zip(&self.functions).filter(|(_, function)| function.body.is_some()).map(|(index, _)| index)
-    }
-
-    fn custom_section(&self, name: &str) -> Option<&[u8]> {
-        self.custom_sections.get(name).map(|range| &self.bytes[range.clone()])
-    }
-
-    /// A function of a backtrace, with its place in the source where DWARF gives one. Functions that
-    /// were inlined at `offset` come first.
-    pub(crate) fn describe_frames(&self, frames: &[(u32, Option<usize>)]) -> Vec<String> {
-        let lines = dwarf::Lines::new(self);
-        let mut described = Vec::new();
-        for &(function, offset) in frames {
-            let exported = self.exports_of(ExternalKind::Func).find(|export| export.index == function);
-            let name = self.function_name(function).or(exported.map(|export| export.name.as_str()));
-            let name = name.map_or_else(|| format!("<function {function}>"), str::to_owned);
-            let mut places = offset.map(|offset| lines.at(offset)).unwrap_or_default();
-            let own_place = places.pop().and_then(|(_, place)| place);
-            for (inlined, place) in places {
-                described.push(format!(
-                    "{inlined} (inlined){}",
-                    place.map(|place| format!(" at {place}")).unwrap_or_default()
-                ));
+    /// `content` is a binary or text.
+    pub(crate) fn read(name: &str, content: &[u8]) -> Result<Guest, Diagnostic> {
+        let read = || -> anyhow::Result<Guest> {
+            // Only text may start with a byte order mark.
+            let content =
+                content.strip_prefix("\u{feff}".as_bytes()).filter(|rest| !rest.starts_with(b"\0")).unwrap_or(content);
+            let mut parser = wat::Parser::new();
+            let bytes = parser
+                .generate_dwarf(wat::GenerateDwarf::Lines)
+                .parse_bytes(Some(Path::new(name)), content)?
+                .into_owned();
+            Ok(if wasmparser::Parser::is_component(&bytes) {
+                Guest::Component(Box::new(Component::read(name, bytes)?))
+            } else {
+                Guest::Module(Box::new(Module::read(name, bytes)?))
+            })
+        };
+        read().map_err(|error| {
+            let text = format!("{error:#}");
+            // The text parser's errors go on to quote the source.
+            match text.split_once('\n') {
+                Some((cause, source)) => Diagnostic::new(format!("{name}: {cause}")).note("note", source.trim_start()),
+                None => Diagnostic::new(format!("{name}: {text}")),
             }
-            let place = own_place.map(|place| format!(" at {place}")).unwrap_or_default();
-            let offset = offset.map(|offset| format!(" (offset {offset:#x})")).unwrap_or_default();
-            described.push(format!("{name}{place}{offset}"));
+        })
+    }
+
+    /// How messages call it: usually its path.
+    pub(crate) fn name(&self) -> &str {
+        match self {
+            Guest::Module(module) => &module.name,
+            Guest::Component(component) => &component.name,
         }
-        described
+    }
+
+    /// Always the binary format.
+    pub(crate) fn bytes(&self) -> &[u8] {
+        match self {
+            Guest::Module(module) => &module.bytes,
+            Guest::Component(component) => &component.bytes,
+        }
+    }
+
+    /// The TOML documents of its `proviso.spec` sections.
+    pub(crate) fn embedded_specs(&self) -> &[String] {
+        match self {
+            Guest::Module(module) => &module.embedded_specs,
+            Guest::Component(component) => &component.embedded_specs,
+        }
+    }
+
+    /// Whether it imports a function that has one of these names in its module or interface.
+    pub(crate) fn imports_any(&self, names: &[&str]) -> bool {
+        match self {
+            Guest::Module(module) => module.imports.iter().any(|import| names.contains(&import.name.as_str())),
+            Guest::Component(component) => component.imports.iter().any(|import| names.contains(&import.name.as_str())),
+        }
+    }
+
+    /// The lines of a backtrace, from each frame's function index and offset in the guest.
+    pub(crate) fn describe_frames(&self, frames: &[(u32, Option<usize>)]) -> Vec<String> {
+        match self {
+            Guest::Module(module) => module.describe_frames(frames),
+            Guest::Component(component) => component.describe_frames(frames),
+        }
     }
 }

@@ -1,17 +1,18 @@
 //! Puts a plan together, gathering every error on the way.
 
 use super::contract::Draft;
+use super::properties::Properties;
 use super::select::{Subject, Written, select};
-use super::{Callee, Contract, Layout, Plan, Property, PropertyIndex, names, signature};
-use crate::catalog::{self, Assertion, AssertionKind, SourceLocation};
-use crate::diagnostic::{Diagnostic, Diagnostics, Place, Text};
+use super::{Callee, Contract, Layout, Plan, component, connect, names, signature};
+use crate::catalog::{self, Assertion};
+use crate::diagnostic::{Diagnostic, Diagnostics, Text};
 use crate::expr::check::{GuestNames, SpecNames};
-use crate::expr::tree::{Action, Step, Target};
+
 use crate::guest::Guest;
 use crate::spec::{self, Calls, Document, Limits, OnError, Section, Signature, Wasi};
 use indexmap::IndexSet;
 use sha2::{Digest, Sha256};
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 #[derive(Default)]
@@ -46,10 +47,10 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
         Err(errors) => (None, errors),
     };
     let embedded = guest.iter().flat_map(|guest| {
-        let distinct: IndexSet<_> = guest.embedded_specs.iter().collect();
+        let distinct: IndexSet<_> = guest.embedded_specs().iter().collect();
         (1..)
             .zip(distinct)
-            .map(|(number, text)| Document::embedded(format!("{} (proviso.spec {number})", guest.name), text))
+            .map(|(number, text)| Document::embedded(format!("{} (proviso.spec {number})", guest.name()), text))
     });
     let embedded: Vec<_> = embedded.collect();
     let documents: Vec<&Document> = request.specs.iter().map(|spec| &**spec).chain(&embedded).collect();
@@ -58,12 +59,17 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
         return Err(errors);
     }
     let subjects = guest.as_ref().map(|guest| select(guest, &documents, &mut errors)).unwrap_or_default();
+    if let Some(Guest::Component(_)) = guest.as_deref() {
+        component::refuse_what_cannot_apply(&documents, &mut errors);
+    }
     let (spec_names, state) = names::spec_names(&documents, &mut errors);
     let guest_names = guest.as_deref().map(names::guest_names).unwrap_or_default();
     let mut builder = Builder { request, documents, spec_names, guest_names, unknown_guest: GuestNames::default() };
 
     let layouts: Vec<_> = guest.iter().flat_map(|guest| builder.layouts(guest, &subjects, &mut errors)).collect();
     let mut callees = builder.callees(&subjects, &layouts);
+    let command = callees.iter().position(Callee::is_command);
+    builder.guest_names.command = command;
     builder.check_predicates(&mut errors);
     let mut properties = Properties::default();
     let drafts = builder.drafts(&subjects, &layouts, &mut properties);
@@ -77,13 +83,15 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
     let (limits, wasi) = builder.environment();
 
     let Some(guest) = guest else { return Err(errors) };
-    builder.connect(&guest, &mut callees, &mut contracts, &watched.concat(), &mut errors);
+    connect::connect(&guest, &mut callees, &mut contracts, &watched.concat(), &mut errors);
     let assertions = assertions(&guest, request, &mut errors);
     properties.check_kinds(&assertions, &mut errors);
-    let waivers = builder.waivers(&mut properties, &assertions, &mut errors);
+    let waivers = properties.waive(&builder.documents, &assertions, &mut errors);
     if errors.has_errors() {
         return Err(errors);
     }
+    let exported = builder.guest_names.functions.into_iter().filter(|(_, callee)| callee.is_exported);
+    let export_names = exported.map(|(name, callee)| (name, callee.index)).collect();
     let globals = builder.guest_names.globals.into_keys().collect();
     let (properties, warnings) = (properties.all, errors);
     Ok(Plan {
@@ -93,6 +101,8 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
         waivers,
         contracts,
         callees,
+        export_names,
+        command,
         globals,
         state,
         invariants,
@@ -105,59 +115,11 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
 }
 
 fn assertions(guest: &Guest, request: &Request, errors: &mut Diagnostics) -> Vec<Assertion> {
-    catalog::extract(&guest.bytes).unwrap_or_else(|error| {
-        let diagnostic = Diagnostic::new(format!("{}: {error}", guest.name));
+    catalog::extract(guest.bytes()).unwrap_or_else(|error| {
+        let diagnostic = Diagnostic::new(format!("{}: {error}", guest.name()));
         errors.push(if error.is_stripped() && request.accepts_stripped { diagnostic.warning() } else { diagnostic });
         Vec::new()
     })
-}
-
-#[derive(Default)]
-pub(super) struct Properties {
-    pub all: Vec<Property>,
-}
-
-impl Properties {
-    pub(super) fn add(
-        &mut self,
-        spec: &Document,
-        label: Option<&str>,
-        key: &str,
-        kind: AssertionKind,
-        place: &Place,
-    ) -> PropertyIndex {
-        let (line, column) = place.line_and_column();
-        let location = SourceLocation {
-            // A guest's path is no part of what it carries.
-            file: if spec.is_embedded { "proviso.spec".to_owned() } else { place.source.name.clone() },
-            function: spec.id(label.unwrap_or("invariant")),
-            class: spec.name.clone().unwrap_or_default(),
-            begin_line: line as u32,
-            begin_column: column as u32,
-        };
-        let id = spec.id(&label.map_or(key.to_owned(), |label| format!("{label}: {key}")));
-        self.all.push(Property { assertion: Assertion::new(id, kind, location), is_listed: true, is_waived: false });
-        self.all.len() - 1
-    }
-
-    fn violable_ids(&self) -> Arc<[String]> {
-        let violable =
-            self.all.iter().map(|property| &property.assertion).filter(|a| a.kind != AssertionKind::Sometimes);
-        violable.map(|assertion| assertion.id.clone()).collect()
-    }
-
-    /// If an assertion had a clause's id, the guest could meet the clause by itself.
-    fn check_kinds(&self, assertions: &[Assertion], errors: &mut Diagnostics) {
-        let asserted: HashMap<_, _> = assertions.iter().map(|assertion| (&assertion.id, &assertion.location)).collect();
-        for Assertion { id, location, .. } in self.all.iter().map(|property| &property.assertion) {
-            if let Some(other) = asserted.get(id) {
-                errors.push(Diagnostic::new(format!(
-                    "`{id}` is both the id of the clause at {}:{} and the message of the assertion at {}:{}",
-                    location.file, location.begin_line, other.file, other.begin_line
-                )));
-            }
-        }
-    }
 }
 
 pub(super) struct Builder<'a> {
@@ -181,9 +143,11 @@ impl<'a> Builder<'a> {
     }
 
     fn layouts(&self, guest: &Guest, subjects: &[Subject], errors: &mut Diagnostics) -> Vec<Option<Arc<Layout>>> {
-        let layout =
-            |subject| Some(Arc::new(Layout::new(signature::resolve(guest, subject, &self.documents, errors)?)));
-        subjects.iter().map(layout).collect()
+        let layout = |subject| match guest {
+            Guest::Module(module) => signature::resolve(module, subject, &self.documents, errors).map(Layout::of_core),
+            Guest::Component(component) => Some(component::layout(component, subject, errors)),
+        };
+        subjects.iter().map(layout).map(|layout| layout.map(Arc::new)).collect()
     }
 
     /// The exports come first, in the order of their subjects.
@@ -200,11 +164,17 @@ impl<'a> Builder<'a> {
                 continue;
             }
             let callee = names::callee(callees.len(), layout.as_deref(), is_pure, is_exported);
-            for name in [&subject.name, subject.shown_name()] {
-                self.guest_names.functions.insert(name.to_owned(), callee.clone());
+            for name in subject.spellings.iter().chain([&subject.shown]) {
+                self.guest_names.functions.insert(name.clone(), callee.clone());
+            }
+            // A resource's name calls its constructor, unless a function has that name.
+            if let Some(resource) =
+                subject.spellings[0].strip_prefix("[constructor]").filter(|_| self.guest_names.is_component)
+            {
+                self.guest_names.functions.entry(resource.to_owned()).or_insert(callee);
             }
             callees.push(Callee {
-                name: subject.shown_name().to_owned(),
+                name: subject.shown.clone(),
                 function: subject.function,
                 export: is_exported.then(|| subject.name.clone()),
                 layout: layout.clone().unwrap_or_else(unknown_layout),
@@ -223,7 +193,12 @@ impl<'a> Builder<'a> {
     ) -> Draft<'_> {
         let guest = if has_signature { &self.guest_names } else { &self.unknown_guest };
         let document = self.documents[written.document];
-        let calls = written.contract.calls.or(self.settings(document).calls).unwrap_or_default();
+        let calls = written
+            .contract
+            .calls
+            .as_ref()
+            .or(self.settings(document).calls.as_ref())
+            .map_or(Calls::All, |(calls, _)| *calls);
         let contract = Contract {
             on_error: self.on_error(document, written.contract.on_error),
             covers_inner_calls: calls == Calls::All || blank.section != Section::Functions,
@@ -243,7 +218,7 @@ impl<'a> Builder<'a> {
         let mut drafts = Vec::new();
         for (position, (subject, layout)) in subjects.iter().zip(layouts).enumerate() {
             let Some(won) = subject.winner() else { continue };
-            let label = label(subject.section, subject.shown_name());
+            let label = label(subject.section, &subject.shown);
             let blank = Contract {
                 callee: (subject.section == Section::Functions).then_some(position),
                 ..Contract::blank(
@@ -273,60 +248,12 @@ impl<'a> Builder<'a> {
                 }
                 let signature = contract.signature.as_ref().and_then(|text| errors.keep(Signature::parse(text)));
                 let has_signature = signature.is_some() && self.guest_names.is_known;
-                let layout = Arc::new(Layout::new(signature.unwrap_or_default()));
+                let layout = Arc::new(Layout::of_core(signature.unwrap_or_default()));
                 let blank = Contract::blank(label(contract.section, &contract.name.value), contract.section, 0, layout);
                 let draft =
                     self.draft(blank, Written { document, contract }, has_signature, &mut Properties::default());
                 draft.finish(&Arc::default(), errors);
             }
-        }
-    }
-
-    /// Settles which calls reach which contracts.
-    fn connect(
-        &self,
-        guest: &Guest,
-        callees: &mut [Callee],
-        contracts: &mut Vec<Contract>,
-        watched: &[usize],
-        errors: &mut Diagnostics,
-    ) {
-        // `outer` needs a record of the running call, which only a wrapper keeps.
-        let mut is_wrapped: HashSet<_> = contracts.iter().filter_map(|contract| contract.callee).collect();
-        for &index in watched.iter().filter(|&&index| is_wrapped.insert(index)) {
-            let Callee { name, function, layout, .. } = &callees[index];
-            contracts.push(Contract {
-                callee: Some(index),
-                ..Contract::blank(name.clone(), Section::Functions, *function, layout.clone())
-            });
-        }
-        let mut export_names: HashMap<u32, Vec<&str>> = HashMap::new();
-        for callee in callees.iter() {
-            export_names.entry(guest.behind_shim(callee.function)).or_default().extend(callee.export.as_deref());
-        }
-        for contract in contracts.iter_mut().filter(|contract| contract.callee.is_some() && contract.covers_inner_calls)
-        {
-            let defined = guest.behind_shim(contract.function);
-            let names = &export_names[&defined];
-            contract.covers_inner_calls = names.len() == 1;
-            // The guest's own calls go past a shim.
-            if contract.covers_inner_calls && defined != contract.function && guest.is_used_inside(defined) {
-                contract.function = defined;
-            }
-            if let Some(span) = &contract.span {
-                errors.extend(inner_call_warning(guest, contract, names, &span.place()));
-            }
-        }
-        let mut beneath: HashMap<u32, Vec<usize>> = HashMap::new();
-        for (index, contract) in contracts.iter_mut().enumerate() {
-            contract.is_watched = contract.callee.is_some_and(|callee| watched.contains(&callee));
-            match contract.callee {
-                Some(callee) => callees[callee].contracts.push(index),
-                None => beneath.entry(contract.function).or_default().push(index),
-            }
-        }
-        for callee in callees {
-            callee.contracts.extend(beneath.get(&callee.function).into_iter().flatten());
         }
     }
 
@@ -342,43 +269,10 @@ impl<'a> Builder<'a> {
         }
         (limits, wasi)
     }
-
-    fn waivers(
-        &self,
-        properties: &mut Properties,
-        assertions: &[Assertion],
-        errors: &mut Diagnostics,
-    ) -> BTreeMap<String, String> {
-        let known: IndexSet<_> =
-            properties.all.iter().map(|p| &p.assertion).chain(assertions).map(|a| a.id.as_str()).collect();
-        let mut waivers = BTreeMap::new();
-        for document in &self.documents {
-            for (id, reason) in &document.waivers {
-                if reason.value.trim().is_empty() {
-                    errors.push(Diagnostic::at(&reason.place, "a waiver needs a reason"));
-                }
-                match [document.id(&id.value), id.value.clone()].into_iter().find(|id| known.contains(id.as_str())) {
-                    Some(id) => _ = waivers.insert(id, reason.value.clone()),
-                    None => {
-                        let prefix = document.id("");
-                        let valid = known.iter().map(|known| known.strip_prefix(&prefix).unwrap_or(known));
-                        errors.push(
-                            Diagnostic::at(&id.place, format!("no property has the id `{}`", id.value))
-                                .suggest(&id.value, valid),
-                        );
-                    }
-                }
-            }
-        }
-        for property in &mut properties.all {
-            property.is_waived = waivers.contains_key(&property.assertion.id);
-        }
-        waivers
-    }
 }
 
 fn unknown_layout() -> Arc<Layout> {
-    Arc::new(Layout::new(Signature::default()))
+    Arc::new(Layout::of_core(Signature::default()))
 }
 
 fn label(section: spec::Section, name: &str) -> String {
@@ -387,35 +281,4 @@ fn label(section: spec::Section, name: &str) -> String {
         Section::Internal => format!("internal {name}"),
         Section::Imports => format!("import {name}"),
     }
-}
-
-fn inner_call_warning(guest: &Guest, contract: &Contract, export_names: &[&str], place: &Place) -> Option<Diagnostic> {
-    let warning = if export_names.len() > 1 {
-        let names = export_names.join("` and `");
-        Diagnostic::at(
-            place,
-            format!("`{names}` are one function, so the guest's own calls of it are checked by neither contract"),
-        )
-        .help("`calls = \"boundary\"` accepts that; a contract under `[internal]` checks them")
-    } else if updates_state(&contract.before) | updates_state(&contract.after)
-        && guest.is_used_inside(contract.function)
-    {
-        Diagnostic::at(
-            place,
-            format!("the guest also calls `{}` itself, so those calls update the state too", contract.label),
-        )
-        .help("`calls = \"boundary\"` leaves them out")
-    } else {
-        return None;
-    };
-    Some(warning.warning())
-}
-
-fn updates_state(steps: &[Step]) -> bool {
-    steps.iter().any(|step| match &step.action {
-        Action::Change { target, .. } => matches!(target, Target::State(_)),
-        Action::For(_, _, body) => updates_state(body),
-        Action::If(_, then, otherwise) => updates_state(then) || updates_state(otherwise),
-        _ => false,
-    })
 }

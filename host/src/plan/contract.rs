@@ -1,12 +1,12 @@
 //! Type-checks one contract for one function, and gives each of its clauses a property.
 
-use super::build::Properties;
+use super::properties::Properties;
 use super::{Clause, ClauseKind, Contract, Layout, PropertyIndex, Raises, Stub};
 use crate::catalog::AssertionKind;
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Span};
 use crate::expr::Type;
-use crate::expr::check::{Checker, Frame, GuestNames, Scope, SpecNames, Variable};
-use crate::spec::{self, Document, OnError, Section, ValueType};
+use crate::expr::check::{Checker, Frame, GuestNames, Scope, SpecNames, Variable, spells};
+use crate::spec::{self, Document, OnError, Section};
 use std::sync::Arc;
 
 /// A contract on its way into the plan. Its steps are checked last, when every clause has its id.
@@ -32,7 +32,7 @@ impl Contract {
             is_watched: false,
             on_error: OnError::Fail,
             slots: layout.slots(),
-            parameter_checks: vec![None; layout.signature.parameters.len()],
+            parameter_checks: vec![None; layout.parameters.len()],
             layout,
             preconditions: Vec::new(),
             olds: Vec::new(),
@@ -57,19 +57,21 @@ impl<'a> Draft<'a> {
         names: &'a SpecNames,
     ) -> Draft<'a> {
         let frame = Frame { slots: contract.slots, ..Frame::default() };
-        let scope = Scope { sees_outer: written.section == Section::Imports, ..Scope::default() };
+        let is_import = written.section == Section::Imports;
+        let scope =
+            Scope { sees_outer: is_import, is_inside_component: is_import && guest.is_component, ..Scope::default() };
         let checker = Checker::new(guest, names, scope, frame);
         Draft { contract, written, document, checker, has_signature: guest.is_known }
     }
 
     fn parameter(&self, position: usize, name: &str) -> Variable {
         let layout = &self.contract.layout;
-        Variable::new(name, position, layout.signature.parameters[position].ty.ty(), layout.addresses[position])
+        Variable::new(name, position, layout.parameters[position].ty.clone(), layout.address(position))
     }
 
     fn result(&self, name: &str) -> Variable {
         let layout = &self.contract.layout;
-        match layout.signature.result_type() {
+        match layout.result_type.clone() {
             _ if !self.has_signature => Variable::new(name, layout.result, Type::Unknown, None),
             Type::Nothing => Variable::hidden(name, "the function has no result"),
             ty => Variable::new(name, layout.result, ty, layout.result_address()),
@@ -86,8 +88,7 @@ impl<'a> Draft<'a> {
             ),
         ];
         let layout = self.contract.layout.clone();
-        let parameters =
-            layout.signature.parameters.iter().enumerate().map(|(position, p)| self.parameter(position, &p.name));
+        let parameters = layout.parameters.iter().enumerate().map(|(position, p)| self.parameter(position, &p.name));
         self.checker.scope.variables = hidden.into_iter().chain(parameters).chain(more).collect();
         self.checker.scope.entry_slots = allows_old.then_some(layout.result);
     }
@@ -116,25 +117,24 @@ impl<'a> Draft<'a> {
 
     fn derived_checks(&mut self, properties: &mut Properties) {
         let text = self.written.signature.as_ref().unwrap_or(&self.written.name);
-        let signature = &self.contract.layout.clone().signature;
+        let layout = self.contract.layout.clone();
         let mut derive = |name: &str, is_listed: bool| {
             let index =
                 self.property(properties, &format!("type.{name}"), AssertionKind::AlwaysOrUnreachable, &text.place);
             properties.all[index].is_listed = is_listed;
             index
         };
-        let is_check = |ty: &ValueType| !matches!(ty, ValueType::Pointer | ValueType::V128 | ValueType::Ref);
-        let parameters =
-            signature.parameters.iter().map(|p| (p.ty != ValueType::Ref).then(|| derive(&p.name, is_check(&p.ty))));
-        let parameter_checks = parameters.collect();
-        self.contract.result_check = signature.results.iter().any(is_check).then(|| derive("ret", true));
+        let parameters = layout.parameters.iter().enumerate();
+        let parameter_checks =
+            parameters.map(|(position, p)| Some(derive(&p.name, layout.lists_check_of(position)?))).collect();
+        self.contract.result_check = layout.checks_result().then(|| derive("ret", true));
         self.contract.parameter_checks = parameter_checks;
         self.contract.span = Some(Span::whole(text));
     }
 
     fn preconditions(&mut self, properties: &mut Properties) {
-        let parameters = &self.contract.layout.clone().signature.parameters;
-        let position_of = |name: &str| parameters.iter().position(|parameter| parameter.name == name);
+        let parameters = &self.contract.layout.clone().parameters;
+        let position_of = |name: &str| parameters.iter().position(|parameter| spells(name, &parameter.name));
         let mut args: Vec<_> = self.written.args.iter().collect();
         args.sort_by_key(|(name, _)| position_of(&name.value));
         for (name, clauses) in args {
@@ -143,7 +143,7 @@ impl<'a> Draft<'a> {
                 let error =
                     Diagnostic::at(&name.place, format!("`{}` has no parameter `{}`", self.contract.label, name.value));
                 let error = error.suggest(&name.value, parameters.iter().map(|parameter| &parameter.name));
-                self.checker.errors.push(error.note("signature", self.contract.layout.signature.to_string()));
+                self.checker.errors.push(error.note("signature", self.contract.layout.to_string()));
             }
             let it =
                 position.map_or(Variable::new("it", 0, Type::Unknown, None), |position| self.parameter(position, "it"));
@@ -173,17 +173,20 @@ impl<'a> Draft<'a> {
 
     fn postconditions(&mut self, properties: &mut Properties) {
         let written = self.written;
-        let signature = &self.contract.layout.clone().signature;
+        let layout = self.contract.layout.clone();
         if let Some(clause) = written.ret.iter().chain(&written.function_predicate).next()
             && self.has_signature
-            && signature.results.is_empty()
+            && layout.result_type == Type::Nothing
         {
             let error = Diagnostic::at(&clause.text.place, format!("`{}` has no result to check", self.contract.label));
             self.checker.errors.push(error.help("`fn` can state what holds after the call"));
         }
-        let it =
-            if signature.results.is_empty() { Variable::new("it", 0, Type::Unknown, None) } else { self.result("it") };
-        let hidden = signature
+        let it = if layout.result_type == Type::Nothing {
+            Variable::new("it", 0, Type::Unknown, None)
+        } else {
+            self.result("it")
+        };
+        let hidden = layout
             .parameters
             .iter()
             .map(|p| Variable::hidden(&p.name, "`ret` sees only the result; use `fn_p` or `fn`"));
@@ -219,16 +222,16 @@ impl<'a> Draft<'a> {
         }
         if let Some(stub) = &written.stub {
             self.see([], false);
-            let result = if self.has_signature { self.contract.layout.signature.result_type() } else { Type::Unknown };
+            let result = if self.has_signature { self.contract.layout.result_type.clone() } else { Type::Unknown };
             self.checker.scope.returns = Some(result);
             self.contract.stub = Some(Stub { steps: self.checker.steps(stub), span: Span::whole(stub) });
-            if self.contract.layout.signature.results.iter().any(|ty| ty.is_buffer()) && !self.checker.has_allocator() {
+            if self.contract.layout.returns_a_buffer() && !self.checker.has_allocator() {
                 self.checker
                     .errors
                     .push(Diagnostic::at(&stub.place, "a stub that returns a buffer needs `[memory]` to allocate it"));
             }
         }
-        let note = format!("checked for `{}{}`", self.contract.label, self.contract.layout.signature);
+        let note = format!("checked for `{}{}`", self.contract.label, self.contract.layout);
         let in_context = |error: Diagnostic| {
             if written.is_pattern() && self.has_signature { error.note("note", &note) } else { error }
         };

@@ -1,24 +1,28 @@
 //! Specs and a guest, resolved into one typed plan. All that can be wrong with them is found here.
 
 mod build;
+mod component;
+mod connect;
 mod contract;
+mod layout;
 mod names;
+mod properties;
 mod script;
 mod select;
 mod signature;
-mod starter;
 
 pub(crate) use build::{Request, build, read_guest};
-pub(crate) use signature::{Layout, infer_signature};
-pub(crate) use starter::starter_spec;
+pub(crate) use layout::{Abi, Layout};
+pub(crate) use signature::infer_signature;
 
 use crate::catalog::{Assertion, CatalogError, Recorder};
 use crate::diagnostic::{Diagnostics, Place, Span};
 use crate::expr::tree::{Node, Slot, Step};
 use crate::expr::{TrapKind, Type};
 use crate::guest::Guest;
+use crate::guest::module::Module;
 use crate::spec::{Limits, OnError, Section, Wasi};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 pub(crate) struct Plan {
@@ -29,6 +33,10 @@ pub(crate) struct Plan {
     pub waivers: BTreeMap<String, String>,
     pub contracts: Vec<Contract>,
     pub callees: Vec<Callee>,
+    /// Each name under which an export can be called.
+    pub export_names: HashMap<String, usize>,
+    /// The callee that runs a WASI command.
+    pub command: Option<usize>,
     /// The exported globals that expressions index.
     pub globals: Vec<String>,
     pub state: Vec<Type>,
@@ -173,25 +181,31 @@ impl Plan {
         script.setup.iter().chain(&script.invoked).chain(around_calls).chain(stubs)
     }
 
+    /// The guest of a plan that is being woven or run as a core module.
+    pub(crate) fn module(&self) -> &Module {
+        match &*self.guest {
+            Guest::Module(module) => module,
+            Guest::Component(_) => unreachable!("a component is never taken for a core module"),
+        }
+    }
+
     /// A WASI reactor's `_initialize`.
     pub(crate) fn initializer(&self) -> Option<usize> {
-        self.entry_point("_initialize")
+        self.callees.iter().position(|callee| callee.is_entry_point("_initialize"))
+    }
+}
+
+impl Callee {
+    fn is_entry_point(&self, name: &str) -> bool {
+        self.export.as_deref() == Some(name)
+            && self.layout.parameters.is_empty()
+            && self.layout.result_type == Type::Nothing
     }
 
-    /// A WASI command's `_start`.
-    pub(crate) fn command(&self) -> Option<usize> {
-        self.entry_point("_start")
-    }
-
-    fn entry_point(&self, name: &str) -> Option<usize> {
-        self.export(name).filter(|&callee| {
-            let signature = &self.callees[callee].layout.signature;
-            signature.parameters.is_empty() && signature.results.is_empty()
-        })
-    }
-
-    /// By its real name.
-    pub(crate) fn export(&self, name: &str) -> Option<usize> {
-        self.callees.iter().position(|callee| callee.export.as_deref() == Some(name))
+    fn is_command(&self) -> bool {
+        match &self.layout.abi {
+            Abi::Core(_) => self.is_entry_point("_start"),
+            Abi::Component(function) => function.is_command(),
+        }
     }
 }

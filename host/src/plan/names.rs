@@ -3,9 +3,9 @@
 use super::Layout;
 use crate::diagnostic::{Diagnostic, Diagnostics, Text};
 use crate::expr::Type;
-use crate::expr::check::{Buffer, Callee, GuestNames, Parameter, Predicate, SpecNames};
+use crate::expr::check::{Callee, GuestNames, Predicate, SpecNames};
 use crate::expr::syntax::{Parser, is_identifier, parse_expression};
-use crate::guest::Guest;
+use crate::guest::{Guest, SDK_MARKER};
 use crate::spec::{Document, ValueType};
 use indexmap::IndexMap;
 use std::collections::HashMap;
@@ -14,30 +14,25 @@ use wasmparser::ExternalKind;
 
 /// Everything but the functions.
 pub(super) fn guest_names(guest: &Guest) -> GuestNames {
-    let global = |index: u32| ValueType::of_core(guest.globals[index as usize]).ty();
+    let Guest::Module(module) = guest else {
+        return GuestNames { is_known: true, is_component: true, ..GuestNames::default() };
+    };
+    let global = |index: u32| ValueType::of_core(module.globals[index as usize]).ty();
+    let globals = module.exports_of(ExternalKind::Global).filter(|export| !export.name.starts_with(SDK_MARKER));
     GuestNames {
         is_known: true,
-        functions: IndexMap::new(),
-        globals: guest
-            .exports_of(ExternalKind::Global)
-            .map(|export| (export.name.clone(), global(export.index)))
-            .collect(),
-        tags: guest.exports_of(ExternalKind::Tag).map(|export| export.name.as_str().into()).collect(),
-        has_memory: guest.address_type.is_some(),
+        globals: globals.map(|export| (export.name.clone(), global(export.index))).collect(),
+        tags: module.exports_of(ExternalKind::Tag).map(|export| export.name.as_str().into()).collect(),
+        has_memory: module.address_type.is_some(),
+        ..GuestNames::default()
     }
 }
 
 /// With no layout, the signature was unreadable, and any call is taken on trust.
 pub(super) fn callee(index: usize, layout: Option<&Layout>, is_pure: bool, is_exported: bool) -> Arc<Callee> {
-    let parameters = layout.iter().flat_map(|layout| layout.signature.parameters.iter().zip(&layout.addresses));
-    let parameters = parameters.map(|(parameter, address)| Parameter {
-        name: parameter.name.clone(),
-        ty: parameter.ty.ty(),
-        declared: parameter.ty.to_string(),
-        buffer: address.map(|address| Buffer { address, has_length: parameter.ty.has_length() }),
-    });
-    let result = layout.map_or(Type::Unknown, |layout| layout.signature.result_type());
-    Arc::new(Callee { index, parameters: parameters.collect(), result, is_pure, is_exported })
+    let (parameters, result) =
+        layout.map_or((Vec::new(), Type::Unknown), |layout| (layout.parameters.clone(), layout.result_type.clone()));
+    Arc::new(Callee { index, parameters, result, is_pure, is_exported })
 }
 
 /// The names of each document, and the types of all their state. Embedded documents of one name

@@ -1,6 +1,7 @@
 //! Type-checks what belongs to no one function: invariants, the allocator, and the steps that drive an instance.
 
-use super::build::{Builder, Properties};
+use super::build::Builder;
+use super::properties::Properties;
 use super::{Allocator, Clause, ClauseKind, Invariant, Scenario, Script, names};
 use crate::catalog::AssertionKind;
 use crate::diagnostic::{Diagnostic, Diagnostics, Text};

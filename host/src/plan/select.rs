@@ -2,9 +2,11 @@
 
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::guest::Guest;
+use crate::guest::component::Function;
 use crate::spec::{Contract, Document, Section};
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use wasmparser::ExternalKind;
 use wildmatch::WildMatch;
 
@@ -18,20 +20,48 @@ pub(super) struct Written<'a> {
 /// A function under one of its names.
 pub(super) struct Subject<'a> {
     pub section: Section,
+    /// As the binary spells it.
     pub name: String,
+    /// The names that stand for it alone, shortest first. The last is `name`.
+    pub spellings: Vec<String>,
+    /// Names that a contract can use too, though they may stand for others as well.
+    loose_names: Vec<String>,
+    /// As ids and messages call it.
+    pub shown: String,
     pub function: u32,
     /// All that match it, the winner first.
     pub matches: Vec<Written<'a>>,
 }
 
 impl<'a> Subject<'a> {
+    fn new(section: Section, name: String, function: u32) -> Subject<'a> {
+        Subject {
+            section,
+            spellings: vec![name.clone()],
+            loose_names: Vec::new(),
+            shown: name.clone(),
+            name,
+            function,
+            matches: Vec::new(),
+        }
+    }
+
     pub(super) fn winner(&self) -> Option<Written<'a>> {
         self.matches.first().copied()
     }
 
-    /// Its alias, if the winner gives it one.
-    pub(super) fn shown_name(&self) -> &str {
-        self.winner().filter(|won| won.contract.alias_of.is_some()).map_or(&self.name, |won| &won.contract.name.value)
+    fn names(&self) -> impl Iterator<Item = &String> {
+        self.spellings.iter().chain(&self.loose_names)
+    }
+
+    /// Its alias, or else the spelling that its contract matched.
+    fn choose_shown_name(&mut self) {
+        let Some(contract) = self.winner().map(|won| won.contract) else {
+            return self.shown = self.spellings[0].clone();
+        };
+        let pattern = WildMatch::new(&contract.name.value);
+        let matched = self.spellings.iter().find(|spelling| pattern.matches(spelling)).unwrap_or(&self.spellings[0]);
+        self.shown = if contract.alias_of.is_some() { &contract.name.value } else { matched }.clone();
     }
 }
 
@@ -50,9 +80,10 @@ pub(super) fn select<'a>(guest: &Guest, documents: &[&'a Document], errors: &mut
             continue;
         }
         let mut subjects = subjects(guest, section);
-        attach(&contracts, &mut subjects, errors);
+        attach(guest, &contracts, &mut subjects, errors);
         for subject in &mut subjects {
             rank(subject, documents, errors);
+            subject.choose_shown_name();
         }
         check_aliases(&subjects, errors);
         selected.extend(
@@ -63,40 +94,84 @@ pub(super) fn select<'a>(guest: &Guest, documents: &[&'a Document], errors: &mut
 }
 
 fn subjects<'a>(guest: &Guest, section: Section) -> Vec<Subject<'a>> {
-    let subject = |name: String, function| Subject { section, name, function, matches: Vec::new() };
-    match section {
-        Section::Functions => {
-            guest.exports_of(ExternalKind::Func).map(|export| subject(export.name.clone(), export.index)).collect()
+    let subject = |name: String, function| Subject::new(section, name, function);
+    match (guest, section) {
+        (Guest::Module(module), Section::Functions) => {
+            module.exports_of(ExternalKind::Func).map(|export| subject(export.name.clone(), export.index)).collect()
         }
-        Section::Imports => {
-            guest.imports.iter().filter_map(|import| Some(subject(import.dotted_name(), import.function?))).collect()
+        (Guest::Module(module), Section::Imports) => {
+            module.imports.iter().filter_map(|import| Some(subject(import.dotted_name(), import.function?))).collect()
         }
-        Section::Internal => guest
-            .defined_functions()
-            .filter_map(|index| Some(subject(guest.function_name(index)?.to_owned(), index)))
-            .collect(),
+        (Guest::Module(module), Section::Internal) => {
+            let named = |index| {
+                let name = module.function_name(index)?;
+                // A C++ function can also be named without its parameters.
+                let loose_names = name.rsplit_once('(').map(|(bare, _)| bare.to_owned()).into_iter().collect();
+                Some(Subject { loose_names, ..subject(name.to_owned(), index) })
+            };
+            module.defined_functions().filter_map(named).collect()
+        }
+        (Guest::Component(component), Section::Functions) => component_subjects(section, &component.exports, 0),
+        (Guest::Component(component), Section::Imports) => {
+            component_subjects(section, &component.imports, component.exports.len() as u32)
+        }
+        (Guest::Component(_), Section::Internal) => Vec::new(),
     }
 }
 
-fn attach<'a>(contracts: &[Written<'a>], subjects: &mut [Subject<'a>], errors: &mut Diagnostics) {
+fn component_subjects<'a>(section: Section, functions: &[Arc<Function>], first_index: u32) -> Vec<Subject<'a>> {
+    let mut uses: HashMap<String, usize> = HashMap::new();
+    functions
+        .iter()
+        .flat_map(|function| function.spellings())
+        .for_each(|spelling| *uses.entry(spelling).or_default() += 1);
+    let subject = |(index, function): (u32, &Arc<Function>)| {
+        let name = function.full_name();
+        let (spellings, mut loose_names): (Vec<_>, Vec<_>) =
+            function.spellings().into_iter().partition(|spelling| *spelling == name || uses[spelling] == 1);
+        // As a core module's imports are written.
+        loose_names.extend(
+            function
+                .spellings()
+                .iter()
+                .filter(|spelling| section == Section::Imports && spelling.contains('#'))
+                .map(|spelling| spelling.replace('#', ".")),
+        );
+        Subject { spellings, loose_names, ..Subject::new(section, name, index) }
+    };
+    (first_index..).zip(functions).map(subject).collect()
+}
+
+fn attach<'a>(guest: &Guest, contracts: &[Written<'a>], subjects: &mut [Subject<'a>], errors: &mut Diagnostics) {
+    let is_component = matches!(guest, Guest::Component(_));
     let mut by_name: HashMap<String, Vec<usize>> = HashMap::new();
     for (position, subject) in subjects.iter().enumerate() {
-        by_name.entry(subject.name.clone()).or_default().push(position);
-        // A C++ function can also be named without its parameters.
-        if let Some((bare, _)) = subject.name.rsplit_once('(').filter(|_| subject.section == Section::Internal) {
-            by_name.entry(bare.to_owned()).or_default().push(position);
-        }
+        subject.names().for_each(|name| by_name.entry(name.clone()).or_default().push(position));
     }
     for &written in contracts {
         let name = written.contract.alias_of.as_ref().unwrap_or(&written.contract.name);
-        let matched = if written.contract.is_pattern() {
+        let mut matched = if written.contract.is_pattern() {
             let pattern = WildMatch::new(&name.value);
-            (0..subjects.len()).filter(|&position| pattern.matches(&subjects[position].name)).collect()
+            (0..subjects.len())
+                .filter(|&position| subjects[position].names().any(|name| pattern.matches(name)))
+                .collect()
         } else {
             by_name.get(&name.value).cloned().unwrap_or_default()
         };
-        if matched.is_empty() {
+        if is_component && written.contract.section == Section::Internal {
+            errors.push(Diagnostic::at(
+                &name.place,
+                "`[internal]` cannot be checked for a component: only the calls across its boundary can",
+            ));
+        } else if matched.is_empty() {
             errors.push(matches_nothing(written.contract, subjects));
+        } else if is_component && !written.contract.is_pattern() && matched.len() > 1 {
+            let candidates: Vec<_> = matched.iter().map(|&position| subjects[position].spellings[0].clone()).collect();
+            matched.retain(|&position| subjects[position].name == name.value);
+            if matched.is_empty() {
+                let error = Diagnostic::at(&name.place, format!("`{}` could be any of several functions", name.value));
+                errors.push(error.help(format!("write `{}`", candidates.join("` or `"))));
+            }
         }
         matched.into_iter().for_each(|position| subjects[position].matches.push(written));
     }
@@ -118,7 +193,7 @@ fn matches_nothing(contract: &Contract, subjects: &[Subject]) -> Diagnostic {
         Section::Internal => error
             .suggest(&name.value, subjects.iter().map(|s| &s.name))
             .note("note", "a function that was inlined everywhere is gone"),
-        _ => error.suggest(&name.value, subjects.iter().map(|subject| &subject.name)),
+        _ => error.suggest(&name.value, subjects.iter().flat_map(|subject| &subject.spellings)),
     }
 }
 
@@ -144,13 +219,13 @@ fn rank(subject: &mut Subject, documents: &[&Document], errors: &mut Diagnostics
 }
 
 fn check_aliases(subjects: &[Subject], errors: &mut Diagnostics) {
-    let mut taken: HashSet<&str> = subjects.iter().map(|subject| subject.name.as_str()).collect();
+    let mut taken: HashSet<&str> = subjects.iter().flat_map(|subject| &subject.spellings).map(String::as_str).collect();
     let mut aliased = HashSet::new();
     for subject in
-        subjects.iter().filter(|subject| subject.shown_name() != subject.name && aliased.insert(&subject.name))
+        subjects.iter().filter(|subject| !subject.spellings.contains(&subject.shown) && aliased.insert(&subject.name))
     {
-        if let Some(won) = subject.winner().filter(|_| !taken.insert(subject.shown_name())) {
-            let message = format!("the alias `{}` is already the name of another function", subject.shown_name());
+        if let Some(won) = subject.winner().filter(|_| !taken.insert(&subject.shown)) {
+            let message = format!("the alias `{}` is already the name of another function", subject.shown);
             errors.push(Diagnostic::at(&won.contract.name.place, message));
         }
     }

@@ -4,41 +4,16 @@ use super::select::Subject;
 use crate::diagnostic::{Diagnostic, Diagnostics, Text};
 use crate::expr::IntType;
 use crate::expr::syntax::is_identifier;
-use crate::expr::tree::Slot;
-use crate::guest::{Guest, SourceSignature, SourceType};
+
+use crate::guest::module::{Module, SourceSignature, SourceType};
 use crate::spec::{Document, Parameter, Signature, ValueType};
 use std::sync::Arc;
 use wasmparser::ValType;
 
-/// A call's first slots: the parameters, the addresses of those that are buffers, the result and its address.
-pub(crate) struct Layout {
-    pub signature: Signature,
-    /// For each parameter.
-    pub addresses: Vec<Option<Slot>>,
-    pub result: Slot,
-}
-
-impl Layout {
-    pub(super) fn new(signature: Signature) -> Layout {
-        let mut next = signature.parameters.len()..;
-        let addresses = signature.parameter_types().map(|ty| ty.is_buffer().then(|| next.next()).flatten()).collect();
-        Layout { signature, addresses, result: next.start }
-    }
-
-    /// Set if the one result is a buffer.
-    pub(crate) fn result_address(&self) -> Option<Slot> {
-        matches!(self.signature.results[..], [only] if only.is_buffer()).then_some(self.result + 1)
-    }
-
-    pub(crate) fn slots(&self) -> usize {
-        self.result + 2
-    }
-}
-
 /// The winner's own, or else one embedded in the guest, or else what the guest reveals. `None` if
 /// the one that is written cannot be read.
 pub(super) fn resolve(
-    guest: &Guest,
+    guest: &Module,
     subject: &Subject,
     documents: &[&Document],
     errors: &mut Diagnostics,
@@ -53,13 +28,13 @@ pub(super) fn resolve(
     Some(signature)
 }
 
-fn flattens(types: impl Iterator<Item = ValueType>, core: &[ValType], guest: &Guest) -> bool {
+fn flattens(types: impl Iterator<Item = ValueType>, core: &[ValType], guest: &Module) -> bool {
     let parts: Vec<_> = types.flat_map(|ty| std::iter::repeat_n(ty, ty.width())).collect();
     let address = guest.address_type.unwrap_or(ValType::I32);
     parts.len() == core.len() && parts.iter().zip(core).all(|(ty, core)| ty.is_carried_by(*core, address))
 }
 
-fn check_fit(signature: &Signature, text: &Arc<Text>, guest: &Guest, subject: &Subject) -> Result<(), Diagnostic> {
+fn check_fit(signature: &Signature, text: &Arc<Text>, guest: &Module, subject: &Subject) -> Result<(), Diagnostic> {
     let function = guest.function(subject.function);
     if !flattens(signature.parameter_types(), &function.parameters, guest)
         || !flattens(signature.results.iter().copied(), &function.results, guest)
@@ -79,7 +54,7 @@ fn check_fit(signature: &Signature, text: &Arc<Text>, guest: &Guest, subject: &S
 }
 
 /// From DWARF, then the name section, then the wasm type alone.
-pub(crate) fn infer_signature(guest: &Guest, function: u32) -> Signature {
+pub(crate) fn infer_signature(guest: &Module, function: u32) -> Signature {
     let function = guest.behind_shim(function);
     let mut signature = bare_signature(guest, function);
     let core = guest.function(function);
@@ -110,7 +85,7 @@ pub(crate) fn infer_signature(guest: &Guest, function: u32) -> Signature {
 }
 
 /// Whether each source parameter is one wasm parameter. An ABI may split, drop or add some.
-fn lines_up(source: &SourceSignature, guest: &Guest, function: u32) -> bool {
+fn lines_up(source: &SourceSignature, guest: &Module, function: u32) -> bool {
     let core = guest.function(function);
     let returns_through_memory = source.result.is_some() && core.results.is_empty();
     let others = source.parameters.iter().filter(|(_, ty)| value_type(*ty).is_none()).count();
@@ -138,7 +113,7 @@ fn value_type(source: SourceType) -> Option<ValueType> {
     })
 }
 
-fn bare_signature(guest: &Guest, function: u32) -> Signature {
+fn bare_signature(guest: &Module, function: u32) -> Signature {
     let function = guest.function(function);
     let parameter = |(position, core): (usize, &ValType)| Parameter {
         name: format!("arg{position}"),

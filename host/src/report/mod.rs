@@ -2,9 +2,12 @@
 
 mod escape;
 mod finding;
+#[cfg(feature = "cli")]
 pub(crate) mod github;
+#[cfg(feature = "cli")]
 pub(crate) mod html;
 pub(crate) mod json;
+#[cfg(feature = "cli")]
 pub(crate) mod junit;
 pub(crate) mod summary;
 
@@ -76,6 +79,16 @@ impl Report {
 
     pub(crate) fn is_usable(&self) -> bool {
         self.verdict.errors.is_empty()
+    }
+
+    pub(crate) fn failed_ids(&self) -> impl Iterator<Item = &str> {
+        self.with_status(Status::Failed).map(|property| property.assertion.id.as_str())
+    }
+
+    pub(crate) fn unmet_ids(&self) -> impl Iterator<Item = &str> {
+        self.with_status(Status::NeverHit)
+            .chain(self.with_status(Status::NeverTrue))
+            .map(|property| property.assertion.id.as_str())
     }
 
     fn status(&self, property: &PropertyResult) -> Status {

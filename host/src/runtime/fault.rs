@@ -56,6 +56,14 @@ impl From<Stop> for Error {
     }
 }
 
+/// What the guest gets from a stub that did not return.
+pub(super) fn stub_error(stop: Stop) -> Error {
+    match stop {
+        Stop::Aborted(diagnostic) => Error::new(HostTrap(TrapKind::Abort, diagnostic.summary())),
+        other => other.into(),
+    }
+}
+
 /// What an error out of wasmtime means for a contract.
 pub(crate) fn classify(error: Error, frames: impl FnOnce(&Error) -> Vec<(u32, Option<usize>)>) -> Stop {
     if error.is::<Violation>() || error.is::<MissingImport>() {
@@ -70,7 +78,9 @@ pub(crate) fn classify(error: Error, frames: impl FnOnce(&Error) -> Vec<(u32, Op
     if let Some(LimitReached(limit)) = error.downcast_ref() {
         return Stop::Limit(limit.clone());
     }
-    let status = error.downcast_ref::<wasmtime_wasi::I32Exit>().map(|exit| exit.0);
+    // Read from its text, so that the library needs no WASI crate, and knows the error of any version of it.
+    let cause = error.root_cause().to_string();
+    let status = cause.strip_prefix("Exited with i32 exit status ").and_then(|status| status.parse().ok());
     let kind = match (error.downcast_ref::<wasmtime::Trap>(), error.downcast_ref::<HostTrap>()) {
         (Some(wasmtime::Trap::OutOfFuel | wasmtime::Trap::Interrupt), _) => return Stop::Halt(Box::new(error)),
         (Some(trap), _) => kind_of(*trap),
@@ -81,7 +91,7 @@ pub(crate) fn classify(error: Error, frames: impl FnOnce(&Error) -> Vec<(u32, Op
     };
     let description = match status {
         Some(status) => format!("the guest exited with status {status}"),
-        None => error.root_cause().to_string().trim_start_matches("wasm trap: ").to_owned(),
+        None => cause.trim_start_matches("wasm trap: ").to_owned(),
     };
     Stop::Trap(Box::new(Trap { kind, description, status, frames: frames(&error), cause: Box::new(error) }))
 }

@@ -1,11 +1,15 @@
 //! Instances that check their calls against a plan and emit events.
 
+mod backend;
+pub(crate) mod component;
+mod entry;
 mod fault;
 mod judge;
 pub(crate) mod module;
 mod random;
 mod violation;
 
+pub(crate) use entry::{Entry, on_the_spot};
 pub(crate) use fault::{LimitReached, MissingImport, describe_trap};
 pub(crate) use judge::{Judge, lock, run_steps};
 pub(crate) use random::Random;
@@ -13,9 +17,13 @@ pub use violation::{Blame, Violation};
 
 use crate::catalog::Recorder;
 use crate::expr::tree::Stream;
+use crate::spec::OnError;
 use crate::spec::units::duration_text;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+/// The interface through which a guest reports its own assertions.
+pub(crate) const GUEST_API: &str = "proviso:guest/host@1.0.0";
 
 /// What one instance is given by whoever runs it.
 #[derive(Clone)]
@@ -32,6 +40,11 @@ pub(crate) trait Observer: Send + Sync {
     /// Told of every violation that was not expected, whether or not it stops the call.
     fn violation(&self, _violation: &Violation) {}
 
+    /// What a violation that is not waived does to its call, if that is not for the spec to say.
+    fn decide(&self, _violation: &Violation) -> Option<OnError> {
+        None
+    }
+
     /// A command that brings the instance to where it is now.
     fn replay(&self) -> Option<String> {
         None
@@ -46,9 +59,6 @@ pub(crate) trait Observer: Send + Sync {
         Arc::default()
     }
 }
-
-/// Observes nothing.
-impl Observer for () {}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Deadline {

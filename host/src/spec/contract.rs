@@ -54,7 +54,7 @@ impl Reader {
                 "on_error" => contract.on_error = self.on_error(value),
                 "calls" => {
                     contract.calls = self.calls(value);
-                    if section == Section::Internal && contract.calls == Some(Calls::Boundary) {
+                    if section == Section::Internal && matches!(contract.calls, Some((Calls::Boundary, _))) {
                         let message = "the host never calls an internal function, so `boundary` would check nothing";
                         self.errors.push(Diagnostic::at(self.place(value), message));
                     }

@@ -91,8 +91,8 @@ impl Reader {
         self.choice(value, "on_error", keys::ON_ERROR, &[OnError::Fail, OnError::Record])
     }
 
-    pub(super) fn calls(&mut self, value: &Toml) -> Option<Calls> {
-        self.choice(value, "calls", keys::CALLS, &[Calls::All, Calls::Boundary])
+    pub(super) fn calls(&mut self, value: &Toml) -> Option<(Calls, Place)> {
+        self.choice(value, "calls", keys::CALLS, &[Calls::All, Calls::Boundary]).map(|calls| (calls, self.place(value)))
     }
 
     fn scenarios(&mut self, value: &Toml) -> Vec<Scenario> {

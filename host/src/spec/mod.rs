@@ -25,7 +25,7 @@ pub(crate) struct Document {
     pub guest: Option<Arc<Text>>,
     pub sha256: Option<Arc<Text>>,
     pub on_error: Option<OnError>,
-    pub calls: Option<Calls>,
+    pub calls: Option<(Calls, Place)>,
     pub setup: Option<Arc<Text>>,
     pub teardown: Option<Arc<Text>>,
     pub invariants: Vec<Clause>,
@@ -101,7 +101,7 @@ pub(crate) struct Contract {
     pub after: Option<Arc<Text>>,
     pub stub: Option<Arc<Text>>,
     pub on_error: Option<OnError>,
-    pub calls: Option<Calls>,
+    pub calls: Option<(Calls, Place)>,
     pub is_optional: bool,
     pub is_pure: bool,
 }

@@ -101,7 +101,8 @@ impl ValueType {
     /// Its type in expressions.
     pub(crate) fn ty(self) -> Type {
         match self {
-            ValueType::Int(_) | ValueType::Undeclared { .. } | ValueType::Char | ValueType::Pointer => Type::Int,
+            ValueType::Int(_) | ValueType::Undeclared { .. } | ValueType::Pointer => Type::Int,
+            ValueType::Char => Type::Char,
             ValueType::F32 | ValueType::F64 => Type::Double,
             ValueType::Bool => Type::Bool,
             ValueType::Bytes | ValueType::V128 => Type::Bytes,

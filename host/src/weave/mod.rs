@@ -106,12 +106,12 @@ impl WovenMap {
 
 pub(crate) fn weave(plan: &Plan, company: Company) -> Result<Woven> {
     let mut prefix = "proviso:".to_owned();
-    while plan.guest.exports.iter().any(|export| export.name.starts_with(&prefix)) {
+    while plan.module().exports.iter().any(|export| export.name.starts_with(&prefix)) {
         prefix = format!("{prefix}{}:", prefix.len());
     }
     let mut map = WovenMap { prefix, origins: Vec::new() };
     let bytes = sections::encode(plan, &Routes::new(plan, company), &mut map)?;
-    let imported = plan.guest.functions.iter().filter(|function| function.body.is_none()).count();
+    let imported = plan.module().functions.iter().filter(|function| function.body.is_none()).count();
     let mut origins = map.origins.iter_mut().skip(imported);
     for payload in Parser::new(0).parse_all(&bytes) {
         if let Payload::CodeSectionEntry(body) = payload?

@@ -32,8 +32,8 @@ pub(super) struct Routes {
 
 impl Routes {
     pub(super) fn new(plan: &Plan, company: Company) -> Routes {
-        let guest = &plan.guest;
-        let role = |(index, function): (u32, &crate::guest::Function)| {
+        let guest = plan.module();
+        let role = |(index, function): (u32, &crate::guest::module::Function)| {
             function.body.as_ref().map_or(Role::Import, |_| Role::Body(index))
         };
         let wanted = [

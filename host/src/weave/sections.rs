@@ -25,7 +25,7 @@ impl Reencode for Redirect<'_> {
 }
 
 pub(super) fn encode(plan: &Plan, routes: &Routes, map: &mut WovenMap) -> Result<Vec<u8>> {
-    let original = &plan.guest.bytes;
+    let original = &plan.module().bytes;
     let mut redirect = Redirect(routes);
     let (mut types, mut tables, mut globals, mut elements) =
         (TypeSection::new(), TableSection::new(), GlobalSection::new(), ElementSection::new());
@@ -39,7 +39,7 @@ pub(super) fn encode(plan: &Plan, routes: &Routes, map: &mut WovenMap) -> Result
             other => unchanged.extend(other.as_section()),
         }
     }
-    add_hooks(plan.guest.type_count, routes, &mut types, &mut globals);
+    add_hooks(plan.module().type_count, routes, &mut types, &mut globals);
     let (functions, code) = functions(plan, routes, map)?;
     let copy = |module: &mut Module, id: SectionId| {
         if let Some(range) = unchanged.get(&id.into()) {
@@ -78,7 +78,7 @@ fn add_hooks(first_type: u32, routes: &Routes, types: &mut TypeSection, globals:
 }
 
 fn functions(plan: &Plan, routes: &Routes, map: &mut WovenMap) -> Result<(FunctionSection, CodeSection)> {
-    let guest = &plan.guest;
+    let guest = plan.module();
     let (mut functions, mut code) = (FunctionSection::new(), CodeSection::new());
     for role in &routes.roles {
         let mut origin = None;
@@ -117,7 +117,7 @@ fn exports(plan: &Plan, routes: &Routes, map: &WovenMap) -> Result<ExportSection
     // Clauses call pure internal functions. And being exported may be all that allowed a `ref.func`.
     let mut reachable: BTreeSet<_> =
         plan.callees.iter().filter(|callee| callee.export.is_none()).map(|callee| callee.function).collect();
-    for export in &plan.guest.exports {
+    for export in &plan.module().exports {
         let index = match routes.boundary.get(&export.name) {
             Some(&wrapper) => {
                 reachable.insert(export.index);
@@ -131,10 +131,10 @@ fn exports(plan: &Plan, routes: &Routes, map: &WovenMap) -> Result<ExportSection
     for function in reachable {
         exports.export(&map.function(function), ExportKind::Func, routes.entry(function));
     }
-    if let Some(start) = plan.guest.start {
+    if let Some(start) = plan.module().start {
         exports.export(&map.start(), ExportKind::Func, routes.entry(start));
     }
-    if plan.guest.address_type.is_some() {
+    if plan.module().address_type.is_some() {
         exports.export(&map.memory(), ExportKind::Memory, 0);
     }
     for (added, index) in routes.added.iter().filter_map(|added| Some((*added, routes.global(*added)?))) {

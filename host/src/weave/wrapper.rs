@@ -3,7 +3,7 @@
 
 use super::routes::{Role, Routes};
 use super::{Added, HOOK_WORDS, TAIL_CALLED, words_in};
-use crate::guest::{self, Guest};
+use crate::guest::module::{self, Module};
 use anyhow::Result;
 use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
 use wasm_encoder::{BlockType, Catch, Function, InstructionSink};
@@ -12,15 +12,15 @@ use wasmparser::ValType;
 struct Wrapper<'a> {
     code: InstructionSink<'a>,
     routes: &'a Routes,
-    function: &'a guest::Function,
+    function: &'a module::Function,
     /// The type of `Spill`, `Enter` and `Leave`. That of `Threw` follows it.
     hook_type: u32,
 }
 
 pub(super) fn wrapper(
-    guest: &Guest,
+    guest: &Module,
     routes: &Routes,
-    function: &guest::Function,
+    function: &module::Function,
     contract: usize,
     target: u32,
 ) -> Result<Function> {
@@ -35,7 +35,7 @@ pub(super) fn wrapper(
     Ok(encoded)
 }
 
-pub(super) fn thunk(guest: &Guest, routes: &Routes, import: u32) -> Function {
+pub(super) fn thunk(guest: &Module, routes: &Routes, import: u32) -> Function {
     let mut encoded = Function::new([]);
     let mut thunk =
         Wrapper { code: encoded.instructions(), routes, function: guest.function(import), hook_type: guest.type_count };

@@ -1,5 +1,6 @@
 //! Calls: of predicates, of the guest, and of built-in functions, which the first two hide.
 
+use super::conform::{conform, plain};
 use super::names::{Callee, Parameter, lookup};
 use super::{Checker, Variable, leaf, node, raw_output, unknown};
 use crate::diagnostic::{Diagnostic, Span, counted};
@@ -24,8 +25,8 @@ impl<'a> Checker<'a> {
                 (Some(predicate), callee) if callee.is_none() || !name.quoted => {
                     self.predicate(name, predicate, arguments, span)
                 }
-                (_, Some(callee)) => self.guest_call(name, callee, arguments, span),
-                _ if !self.guest.is_known => {
+                (_, Some(callee)) => self.guest_call(name, callee, None, arguments, span),
+                _ if !self.guest.is_known && name.text != "has" => {
                     self.values(arguments);
                     unknown(span)
                 }
@@ -37,11 +38,25 @@ impl<'a> Checker<'a> {
             Some("std") => return self.standard(name, arguments, span),
             _ => {}
         }
-        let receiver = self.value(receiver);
+        if let ExprKind::Name(resource) = &receiver.kind
+            && self.variable(&resource.text).is_none()
+            && let Some(callee) =
+                self.callable(&Name { text: format!("[static]{}.{}", resource.text, name.text), ..name.clone() })
+        {
+            return self.guest_call(name, callee, None, arguments, span);
+        }
+        let receiver = self.operand(receiver);
+        if let Type::Handle(resource) = receiver.ty.clone() {
+            return self.method(receiver, &resource, name, arguments, span);
+        }
         if let Some((_, kind)) = COMPREHENSIONS.iter().find(|(known, _)| *known == name.text) {
             return self.comprehension(*kind, receiver, name, arguments, span);
         }
+        let may_be_handle = receiver.ty == Type::Unknown && self.guest.may_be_component();
         let operands = std::iter::once(receiver).chain(self.values(arguments)).collect();
+        if may_be_handle {
+            return unknown(span);
+        }
         self.builtin(name, operands, span).unwrap_or_else(|| {
             let methods = Builtin::names().chain(COMPREHENSIONS.map(|(name, _)| name)).chain(["matches"]);
             self.reject(
@@ -49,6 +64,39 @@ impl<'a> Checker<'a> {
                 Diagnostic::at(&name.span, format!("unknown method `{}`", name.text)).suggest(&name.text, methods),
             )
         })
+    }
+
+    /// `handle.name(...)` calls the resource's method.
+    fn method(&mut self, handle: Node, resource: &str, name: &Name, arguments: &[Expr], span: &Span) -> Node {
+        let (interface, resource) = resource.split_at(resource.rfind('#').map_or(0, |at| at + 1));
+        let prefix = format!("{interface}[method]{resource}.");
+        let method = Name { text: format!("{prefix}{}", name.text.replace('_', "-")), ..name.clone() };
+        let error = match self.callable(&method) {
+            Some(callee) => return self.guest_call(name, callee, Some(handle), arguments, span),
+            None if self.guest.functions.contains_key(&method.text) => impure(name),
+            None => Diagnostic::at(&name.span, format!("the guest exports no method `{}` of `{resource}`", name.text))
+                .suggest(&name.text, self.guest.functions.keys().filter_map(|known| known.strip_prefix(&prefix))),
+        };
+        self.reject(span, error)
+    }
+
+    fn drop_handle(&mut self, arguments: &[Expr], span: &Span) -> Node {
+        if !self.has_arity("drop", 1, arguments, span) || !self.may_enter(span) {
+            return unknown(span);
+        }
+        match self.operand(&arguments[0]) {
+            handle @ Node { ty: Type::Handle(_) | Type::Unknown, .. } => {
+                node(Op::Drop, vec![handle], Type::Nothing, span)
+            }
+            other => self.error(&other.span, format!("`drop` takes a handle, but this is {}", other.ty)),
+        }
+    }
+
+    fn may_enter(&mut self, span: &Span) -> bool {
+        if self.scope.is_inside_component {
+            self.error(span, "a component cannot be called while it is calling an import");
+        }
+        !self.scope.is_inside_component
     }
 
     /// The guest's function of this name, if it may be called here.
@@ -82,9 +130,12 @@ impl<'a> Checker<'a> {
         match text {
             "has" => return self.has(arguments, span),
             "old" => return self.old(arguments, span),
-            "start" | "file" if !self.is_in_step => return self.error(span, format!("only a step may use `{text}`")),
+            "start" | "file" | "drop" if !self.is_in_step => {
+                return self.error(span, format!("only a step may use `{text}`"));
+            }
             "start" => return self.start(arguments, span),
             "file" => return self.file(arguments, span),
+            "drop" => return self.drop_handle(arguments, span),
             "fail" => return self.error(span, "`fail` is a step of its own"),
             "at" => return self.error(span, "`at` stands only for an argument of type bytes, string or cstr"),
             _ => {}
@@ -92,8 +143,7 @@ impl<'a> Checker<'a> {
         let operands = self.values(arguments);
         self.builtin(name, operands, span).unwrap_or_else(|| {
             let error = if lookup(&self.guest.functions, text).is_some() {
-                Diagnostic::at(&name.span, format!("a clause cannot call `{text}`"))
-                    .help("if it has no effects, give its contract `pure = true`")
+                impure(name)
             } else {
                 let callable = self.guest.functions.iter().filter(|(_, callee)| callee.is_pure || self.is_in_step);
                 let declared = callable.map(|(name, _)| name).chain(self.spec.predicates.keys()).map(String::as_str);
@@ -106,6 +156,14 @@ impl<'a> Checker<'a> {
     }
 
     fn builtin(&mut self, name: &Name, mut operands: Vec<Node>, span: &Span) -> Option<Node> {
+        // Flags are a list of an enum, whose cases a literal list must have.
+        if let ("subset", [a, b]) = (name.text.as_str(), &mut operands[..]) {
+            let (flags, names) = if a.ty.is_of_component() { (a, b) } else { (b, a) };
+            if flags.ty.is_of_component() {
+                *names = conform(names.clone(), &flags.ty, "the list").unwrap_or_else(|error| self.reject(span, error));
+            }
+        }
+        operands = operands.into_iter().map(plain).collect();
         let types_of = |operands: &[Node]| operands.iter().map(|operand| operand.ty.clone()).collect::<Vec<_>>();
         let takes = if name.text == "matches" {
             if operands.len() == 2 && operands.iter().all(|operand| operand.ty.fits(&Type::String)) {
@@ -211,9 +269,18 @@ impl<'a> Checker<'a> {
 
     fn start(&mut self, arguments: &[Expr], span: &Span) -> Node {
         self.has_arity("start", 0, arguments, span);
-        match self.guest.functions.get("_start") {
-            Some(callee) if callee.parameters.is_empty() => leaf(Op::Start(callee.index), Type::Int, span),
-            _ => self.error(span, "`start()` runs a WASI command, but the guest exports no `_start()`"),
+        match self.guest.command {
+            Some(callee) => {
+                if self.may_enter(span) {
+                    leaf(Op::Start(callee), Type::Int, span)
+                } else {
+                    unknown(span)
+                }
+            }
+            None => self.error(
+                span,
+                "`start()` runs a WASI command, but the guest exports neither `_start` nor `wasi:cli/run`",
+            ),
         }
     }
 
@@ -227,19 +294,29 @@ impl<'a> Checker<'a> {
         node(Op::File(folder), vec![self.typed(&arguments[0], &Type::String, "a file's name")], Type::Bytes, span)
     }
 
-    fn guest_call(&mut self, name: &Name, callee: &Callee, arguments: &[Expr], span: &Span) -> Node {
-        if callee.result == Type::Unknown {
+    fn guest_call(
+        &mut self,
+        name: &Name,
+        callee: &Callee,
+        receiver: Option<Node>,
+        arguments: &[Expr],
+        span: &Span,
+    ) -> Node {
+        let parameters = &callee.parameters[usize::from(receiver.is_some())..];
+        if callee.result == Type::Unknown || !self.may_enter(span) {
             return unknown(span);
         }
-        if !self.has_arity(&name.text, callee.parameters.len(), arguments, span) {
+        if !self.has_arity(&name.text, parameters.len(), arguments, span) {
             let declared: Vec<_> = callee.parameters.iter().map(|p| format!("{}: {}", p.name, p.declared)).collect();
             if let Some(error) = self.errors.last_mut() {
                 error.notes.push(("signature", format!("({})", declared.join(", "))));
             }
             return unknown(span);
         }
-        let operands =
-            arguments.iter().zip(&callee.parameters).map(|(argument, p)| self.argument(argument, p)).collect();
+        let operands = receiver
+            .into_iter()
+            .chain(arguments.iter().zip(parameters).map(|(argument, p)| self.argument(argument, p)))
+            .collect();
         let op =
             if self.is_in_step && callee.is_exported { Op::Call(callee.index) } else { Op::PureCall(callee.index) };
         node(op, operands, callee.result.clone(), span)
@@ -248,20 +325,7 @@ impl<'a> Checker<'a> {
     fn argument(&mut self, argument: &Expr, parameter: &Parameter) -> Node {
         let span = &argument.span;
         let role = format!("the argument for `{}: {}`", parameter.name, parameter.declared);
-        let Some(buffer) = parameter.buffer else {
-            return match self.value(argument) {
-                Node { op: Op::Constant(Value::String(text)), .. }
-                    if parameter.declared == "char" && text.chars().count() == 1 =>
-                {
-                    leaf(
-                        Op::Constant(Value::Int(text.chars().map(|c| i128::from(u32::from(c))).sum())),
-                        Type::Int,
-                        span,
-                    )
-                }
-                other => self.coerce(other, &parameter.ty, &role),
-            };
-        };
+        let Some(buffer) = parameter.buffer else { return self.typed(argument, &parameter.ty, &role) };
         if let Some(place) = self.standard_call(argument, "at") {
             if place.len() != 1 || buffer.has_length {
                 self.has_arity("at", 2, place, span);
@@ -282,4 +346,9 @@ impl<'a> Checker<'a> {
         };
         self.reject(span, error)
     }
+}
+
+fn impure(name: &Name) -> Diagnostic {
+    Diagnostic::at(&name.span, format!("a clause cannot call `{}`", name.text))
+        .help("if it has no effects, give its contract `pure = true`")
 }

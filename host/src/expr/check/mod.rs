@@ -1,13 +1,14 @@
 //! The type checker: syntax to typed trees. It goes on after an error, to report them all.
 
 mod call;
+mod conform;
 mod names;
 mod namespace;
 mod operator;
 mod predicate;
 mod step;
 
-pub(crate) use names::{Buffer, Callee, GuestNames, Parameter, Predicate, SpecNames};
+pub(crate) use names::{Buffer, Callee, GuestNames, Parameter, Predicate, SpecNames, spells};
 
 use super::builtin::Builtin;
 use super::syntax::{Expr, Name, parse_expression};
@@ -55,6 +56,8 @@ pub(crate) struct Scope {
     /// Where `old(E)` is allowed: the slots below this have their values at entry.
     pub entry_slots: Option<Slot>,
     pub sees_outer: bool,
+    /// A component is running, and cannot be called until it returns.
+    pub is_inside_component: bool,
     /// Whether a step that is only an expression has a use, because its value is printed.
     pub shows_values: bool,
     /// The type that `return` must give, in a stub.
@@ -165,6 +168,11 @@ impl<'a> Checker<'a> {
         if node.ty == Type::Nothing { self.error(&expr.span, "this call has no result") } else { node }
     }
 
+    /// An expression whose value an operator or a built-in function takes.
+    fn operand(&mut self, expr: &Expr) -> Node {
+        conform::plain(self.value(expr))
+    }
+
     fn values(&mut self, exprs: &[Expr]) -> Vec<Node> {
         exprs.iter().map(|expr| self.value(expr)).collect()
     }
@@ -177,15 +185,12 @@ impl<'a> Checker<'a> {
     /// `node` as a value of the type that its `role` wants.
     fn coerce(&mut self, node: Node, wanted: &Type, role: &str) -> Node {
         let node = if *wanted == Type::Bytes { raw_output(node) } else { node };
-        match (&node.op, wanted) {
-            _ if node.ty.fits(wanted) => node,
-            (Op::Constant(Value::Int(n)), Type::Double) => constant(Value::Double(*n as f64), Type::Double, &node.span),
-            _ => self.error(&node.span, format!("{role} must be {wanted}, but this is {}", node.ty)),
-        }
+        let span = node.span.clone();
+        conform::conform(node, wanted, role).unwrap_or_else(|error| self.reject(&span, error))
     }
 
     fn variable(&self, name: &str) -> Option<&Variable> {
-        self.scope.variables.iter().rev().find(|variable| variable.name == name)
+        self.scope.variables.iter().rev().find(|variable| spells(name, &variable.name))
     }
 
     fn name(&mut self, name: &Name) -> Node {

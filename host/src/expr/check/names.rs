@@ -20,6 +20,9 @@ pub(crate) struct GuestNames {
     pub globals: IndexMap<String, Type>,
     pub tags: Vec<Arc<str>>,
     pub has_memory: bool,
+    pub is_component: bool,
+    /// The callee that `start()` runs.
+    pub command: Option<usize>,
 }
 
 /// A function that steps, and perhaps clauses, can call.
@@ -34,6 +37,7 @@ pub(crate) struct Callee {
 }
 
 /// A parameter's slot in its own call is its position.
+#[derive(Clone)]
 pub(crate) struct Parameter {
     pub name: String,
     pub ty: Type,
@@ -68,6 +72,11 @@ pub(crate) struct Predicate {
     pub body: Option<Expr>,
 }
 
+/// Whether an identifier can stand for `name`.
+pub(crate) fn spells(identifier: &str, name: &str) -> bool {
+    identifier == name || identifier.replace('_', "-") == name
+}
+
 /// In an identifier, `_` also stands for `-`.
 pub(super) fn lookup<'a, T>(table: &'a IndexMap<String, T>, name: &str) -> Option<(usize, &'a T)> {
     let (position, _, found) = table.get_full(name).or_else(|| table.get_full(&name.replace('_', "-")))?;
@@ -75,6 +84,10 @@ pub(super) fn lookup<'a, T>(table: &'a IndexMap<String, T>, name: &str) -> Optio
 }
 
 impl GuestNames {
+    pub(super) fn may_be_component(&self) -> bool {
+        self.is_component || !self.is_known
+    }
+
     pub(crate) fn trap_kind(&self, name: &str, place: Place) -> Result<TrapKind, Diagnostic> {
         if let Some(kind) = TrapKind::ALL.into_iter().find(|kind| kind.keyword() == name) {
             return Ok(kind);

@@ -68,6 +68,9 @@ impl Checker<'_> {
         match lookup(&self.guest.globals, &name.text) {
             Some((index, ty)) => leaf(Op::Global(index), ty.clone(), span),
             None if !self.guest.is_known => unknown(span),
+            None if self.guest.is_component => {
+                self.error(span, "`global` cannot be checked for a component, whose globals are its own")
+            }
             None => {
                 let error = Diagnostic::at(&name.span, format!("the guest exports no global `{}`", name.text));
                 self.reject(span, error.suggest(&name.text, self.guest.globals.keys()))
@@ -102,7 +105,9 @@ impl Checker<'_> {
 
     fn outer_parameter(&mut self, function: &Name, name: &Name, wants_address: bool, span: &Span) -> Node {
         let Some(callee) = self.watch(function) else { return unknown(span) };
-        let Some((slot, parameter)) = callee.parameters.iter().enumerate().find(|(_, p)| p.name == name.text) else {
+        let Some((slot, parameter)) =
+            callee.parameters.iter().enumerate().find(|(_, p)| super::spells(&name.text, &p.name))
+        else {
             let error = Diagnostic::at(&name.span, format!("`{}` has no parameter `{}`", function.text, name.text));
             return self.reject(span, error.suggest(&name.text, callee.parameters.iter().map(|p| &p.name)));
         };
@@ -122,6 +127,10 @@ impl Checker<'_> {
             return self.reject(span, error.suggest(&name.text, accessors.chain(others)));
         };
         let function = format!("mem.{}", name.text);
+        if self.guest.is_component {
+            return self
+                .error(span, format!("`{function}` cannot be checked for a component, whose memory is its own"));
+        }
         if self.guest.is_known && !self.guest.has_memory {
             return self.error(span, format!("`{function}` needs a memory, and the guest has none"));
         }

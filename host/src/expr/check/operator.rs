@@ -1,5 +1,6 @@
 //! Types of literals and operators.
 
+use super::conform::{align, conform, plain};
 use super::{Checker, constant, node, raw_output, unknown};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::syntax::{Arithmetic, Comparison, Expr, ExprKind, Name, Unary};
@@ -14,8 +15,12 @@ impl Checker<'_> {
             ExprKind::Name(name) => self.name(name),
             ExprKind::List(items) => {
                 let items = self.values(items);
-                let item = self.common_type(items.iter(), "the items of a list");
-                list(items, Type::list(item), span)
+                let ty = if self.allows_mixed(&items) {
+                    Type::Tuple(items.iter().map(|item| item.ty.clone()).collect())
+                } else {
+                    Type::list(self.common_type(items.iter(), "the items of a list"))
+                };
+                list(items, ty, span)
             }
             ExprKind::Map(entries) => self.map(entries, span),
             ExprKind::Unary(operator, operand) => self.unary(*operator, operand, span),
@@ -29,16 +34,30 @@ impl Checker<'_> {
                 let [condition, then, otherwise] = &**parts;
                 let operands =
                     vec![self.typed(condition, &Type::Bool, "a condition"), self.value(then), self.value(otherwise)];
-                let ty = self.common_type(operands[1..].iter(), "the branches of `?:`");
+                let ty = match (&operands[1].ty, &operands[2].ty) {
+                    (a, b) if a.fits(b) || !self.guest.may_be_component() => {
+                        self.common_type(operands[1..].iter(), "the branches of `?:`")
+                    }
+                    (Type::Null, some) | (some, Type::Null) => Type::Option(some.clone().into()),
+                    (a, b) if a.admits(b) => a.clone(),
+                    (a, b) if b.admits(a) => b.clone(),
+                    _ => self.common_type(operands[1..].iter(), "the branches of `?:`"),
+                };
                 node(Op::Conditional, operands, ty, span)
             }
             ExprKind::Index(collection, index) => {
-                let (collection, index) = (self.value(collection), self.value(index));
+                let (collection, index) = (self.operand(collection), self.value(index));
                 self.index(collection, index, span)
             }
             ExprKind::Field(receiver, name) => self.field(receiver, name, span),
             ExprKind::Call { receiver, name, arguments } => self.call(receiver.as_deref(), name, arguments, span),
         }
+    }
+
+    /// Whether these parts of a literal differ in type, and could be those of a component's tuple or record.
+    fn allows_mixed<'n>(&self, parts: impl IntoIterator<Item = &'n Node>) -> bool {
+        self.guest.may_be_component()
+            && parts.into_iter().try_fold(Type::Unknown, |common, part| common.join(&part.ty)).is_none()
     }
 
     fn common_type<'n>(&mut self, nodes: impl Iterator<Item = &'n Node>, role: &str) -> Type {
@@ -58,6 +77,15 @@ impl Checker<'_> {
     fn map(&mut self, entries: &[(Expr, Expr)], span: &Span) -> Node {
         let operands: Vec<_> =
             entries.iter().flat_map(|(key, value)| [key, value]).map(|expr| self.value(expr)).collect();
+        let field = |[key, value]: &[Node; 2]| match &key.op {
+            Op::Constant(Value::String(name)) => Some((name.clone(), value.ty.clone())),
+            _ => None,
+        };
+        if self.allows_mixed(operands.iter().skip(1).step_by(2))
+            && let Some(fields) = operands.as_chunks().0.iter().map(field).collect()
+        {
+            return node(Op::Map, operands, Type::Record(fields), span);
+        }
         let key = self.common_type(operands.iter().step_by(2), "the keys of a map");
         let value = self.common_type(operands.iter().skip(1).step_by(2), "the values of a map");
         if !key.is_key() {
@@ -76,7 +104,7 @@ impl Checker<'_> {
     }
 
     fn unary(&mut self, operator: Unary, operand: &Expr, span: &Span) -> Node {
-        let operand = self.value(operand);
+        let operand = self.operand(operand);
         let (ty, role) = match operator {
             Unary::Not => (Type::Bool, "the operand of `!`"),
             Unary::Complement => (Type::Int, "the operand of `~`"),
@@ -91,7 +119,7 @@ impl Checker<'_> {
 
     fn arithmetic(&mut self, operator: Arithmetic, left: &Expr, right: &Expr, span: &Span) -> Node {
         use Arithmetic::{Add, Divide, Multiply, Subtract};
-        let (left, right) = (self.value(left), self.value(right));
+        let (left, right) = (self.operand(left), self.operand(right));
         let result = left.ty.join(&right.ty).filter(|ty| match ty {
             Type::Int | Type::Unknown => true,
             Type::Double => matches!(operator, Add | Subtract | Multiply | Divide),
@@ -110,12 +138,16 @@ impl Checker<'_> {
     }
 
     fn compare(&mut self, comparison: Comparison, left: &Expr, right: &Expr, span: &Span) -> Node {
-        let mut operands = vec![self.value(left), self.value(right)];
+        let is_equality = matches!(comparison, Comparison::Equal | Comparison::NotEqual);
+        let mut operands = match align(self.value(left), self.value(right)) {
+            Ok(operands) if is_equality => operands.to_vec(),
+            Ok(operands) => operands.map(plain).to_vec(),
+            Err(error) => return self.reject(span, error),
+        };
         if operands.iter().any(|operand| operand.ty == Type::Bytes) {
             operands = operands.into_iter().map(raw_output).collect();
         }
         let (a, b) = (&operands[0].ty, &operands[1].ty);
-        let is_equality = matches!(comparison, Comparison::Equal | Comparison::NotEqual);
         if if is_equality { a.has_equality_with(b) } else { a.has_order_with(b) } {
             return node(Op::Compare(comparison), operands, Type::Bool, span);
         }
@@ -139,7 +171,17 @@ impl Checker<'_> {
     }
 
     fn membership(&mut self, item: &Expr, collection: &Expr, span: &Span) -> Node {
-        let (item, collection) = (self.value(item), self.value(collection));
+        let (mut item, mut collection) = (self.value(item), self.operand(collection));
+        match collection.ty.item().filter(Type::is_of_component) {
+            Some(member) if matches!(item.op, Op::Constant(_) | Op::Map) => {
+                item = self.coerce(item, &member, "an item")
+            }
+            _ if item.ty.is_of_component() && matches!(collection.op, Op::Constant(_) | Op::List) => {
+                collection = conform(collection, &Type::list(item.ty.clone()), "the list")
+                    .unwrap_or_else(|error| self.reject(span, error));
+            }
+            _ => {}
+        }
         if !item.ty.has_equality_with(&self.item_type(&collection)) {
             return self.error(span, format!("{} cannot be in {}", item.ty, collection.ty));
         }
@@ -172,6 +214,9 @@ impl Checker<'_> {
         let key = constant(Value::String(name.text.as_str().into()), Type::String, &name.span);
         match &receiver.ty {
             Type::Unknown => unknown(span),
+            Type::Record(_) | Type::Variant(_) | Type::Enum(_) | Type::Option(_) => {
+                self.component_member(receiver, name, is_test, span).unwrap_or_else(|error| self.reject(span, error))
+            }
             Type::Map(keys, _) if keys.fits(&Type::String) && is_test => {
                 node(Op::In, vec![key, receiver], Type::Bool, span)
             }
@@ -207,7 +252,7 @@ pub(super) fn list(items: Vec<Node>, ty: Type, span: &Span) -> Node {
         _ => None,
     });
     match constants.collect() {
-        Some(values) => constant(Value::list(values), ty, span),
+        Some(values) => node(Op::Constant(Value::list(values)), items, ty, span),
         None => node(Op::List, items, ty, span),
     }
 }

@@ -70,7 +70,7 @@ impl Checker<'_> {
             }
             StepKind::Assign(place, value) => self.change(place, Change::Set, value),
             StepKind::For(name, collection, body) => {
-                let collection = self.value(collection);
+                let collection = self.operand(collection);
                 let item = self.item_type(&collection);
                 let slot = self.declare(name, item, false);
                 let body = self.block(body);
@@ -116,7 +116,7 @@ impl Checker<'_> {
             return self.change(place, if name.text == "push" { Change::Push } else { Change::Remove }, &arguments[0]);
         }
         let node = self.check(expr);
-        let is_call = matches!(node.op, Op::Call(_));
+        let is_call = matches!(node.op, Op::Call(_) | Op::Drop);
         // `f(1) == 2` on a line of its own looks like a check, and would pass whatever `f` gave.
         if !self.scope.shows_values
             && !is_call
@@ -152,7 +152,9 @@ impl Checker<'_> {
                 Type::Map(..) => Type::map(index.ty.clone(), settled),
                 Type::List(_) => Type::list(settled),
                 _ => {
-                    return Action::Do(self.error(&place.span, format!("a part of {} cannot be changed", container.ty)));
+                    return Action::Do(
+                        self.error(&place.span, format!("a part of {} cannot be changed", container.ty)),
+                    );
                 }
             };
             path.insert(0, index.clone());
@@ -214,7 +216,7 @@ impl Checker<'_> {
         };
         let (parts, results) = match (&wanted, results) {
             (Type::Unknown, _) => return self.values(results).pop(),
-            (Type::Tuple(parts), [Expr { kind: ExprKind::List(items), .. }]) => (&parts[..], &items[..]),
+
             (Type::Tuple(_), [only]) => return Some(self.typed(only, &wanted, "the result")),
             (Type::Tuple(parts), _) => (&parts[..], results),
             (Type::Nothing, _) => (&[][..], results),

@@ -69,6 +69,7 @@ pub(crate) trait Machine {
     /// The old number of pages, or `None` if the memory cannot grow so far.
     fn grow(&mut self, pages: u64) -> Result<Option<u64>, Stop>;
     fn global(&mut self, index: usize) -> Value;
+    fn drop_handle(&mut self, handle: &Value, span: &Span) -> Result<(), Stop>;
     fn with_state(&mut self, index: usize, visit: &mut dyn FnMut(&mut Value));
     /// `None` unless that export is running.
     fn outer(&mut self, callee: usize, slot: Option<Slot>) -> Option<Value>;
@@ -93,6 +94,10 @@ impl Machine for NoGuest {
 
     fn global(&mut self, _: usize) -> Value {
         Value::Nothing
+    }
+
+    fn drop_handle(&mut self, _: &Value, span: &Span) -> Result<(), Stop> {
+        Err(Stop::no_value(span, "there is no guest"))
     }
 
     fn with_state(&mut self, _: usize, _: &mut dyn FnMut(&mut Value)) {}

@@ -72,14 +72,22 @@ fn within_items(length: usize) -> Result<usize, Refusal> {
 }
 
 impl Comparison {
+    fn accepts(self, order: Ordering) -> bool {
+        match self {
+            Comparison::Equal => order.is_eq(),
+            Comparison::NotEqual => order.is_ne(),
+            Comparison::Less => order.is_lt(),
+            Comparison::LessOrEqual => order.is_le(),
+            Comparison::Greater => order.is_gt(),
+            Comparison::GreaterOrEqual => order.is_ge(),
+        }
+    }
+
     fn holds(self, left: &Value, right: &Value) -> bool {
         match self {
             Comparison::Equal => left.equals(right),
             Comparison::NotEqual => !left.equals(right),
-            Comparison::Less => left.compare(right).is_some_and(Ordering::is_lt),
-            Comparison::LessOrEqual => left.compare(right).is_some_and(Ordering::is_le),
-            Comparison::Greater => left.compare(right).is_some_and(Ordering::is_gt),
-            Comparison::GreaterOrEqual => left.compare(right).is_some_and(Ordering::is_ge),
+            _ => left.compare(right).is_some_and(|order| self.accepts(order)),
         }
     }
 }
@@ -94,9 +102,10 @@ impl<'a> Evaluator<'a> {
         match &node.op {
             Op::Constant(value) => Ok(value.clone()),
             Op::Variable(slot) => present(self.slots[*slot].clone()),
-            Op::Compare(comparison) => {
-                Ok(Value::Bool(comparison.holds(&self.value(&operands[0])?, &self.value(&operands[1])?)))
-            }
+            Op::Compare(comparison) => Ok(Value::Bool(match self.compare_in_place(node) {
+                Some(truth) => truth,
+                None => comparison.holds(&self.value(&operands[0])?, &self.value(&operands[1])?),
+            })),
             Op::Arithmetic(operator) => {
                 let (left, right) = (self.value(&operands[0])?, self.value(&operands[1])?);
                 arithmetic::binary(*operator, &left, &right).map_err(|refusal| refusal.at(&node.span))
@@ -126,6 +135,30 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// Most clauses compare integer variables and constants, which needs no value to be built.
+    #[inline]
+    fn compare_in_place(&self, node: &Node) -> Option<bool> {
+        let (Op::Compare(comparison), [left, right]) = (&node.op, &node.operands[..]) else { return None };
+        let integer = |operand: &Node| match match &operand.op {
+            Op::Variable(slot) => &self.slots[*slot],
+            Op::Constant(value) => value,
+            _ => return None,
+        } {
+            Value::Int(n) => Some(*n),
+            _ => None,
+        };
+        Some(comparison.accepts(integer(left)?.cmp(&integer(right)?)))
+    }
+
+    /// True only if `node` is, and that can be seen without evaluating anything.
+    #[inline]
+    fn is_plainly_true(&self, node: &Node) -> bool {
+        match node.op {
+            Op::And => node.operands.iter().all(|operand| self.compare_in_place(operand) == Some(true)),
+            _ => self.compare_in_place(node) == Some(true),
+        }
+    }
+
     fn values(&mut self, nodes: &[Node]) -> Result<Vec<Value>, Stop> {
         nodes.iter().map(|node| self.value(node)).collect()
     }
@@ -148,6 +181,18 @@ impl<'a> Evaluator<'a> {
             (Op::Map, _) => build_map(values),
             (Op::Unary(operator), [operand]) => arithmetic::unary(*operator, operand),
             (Op::Index, [collection, index]) => items::index(collection, index),
+            (Op::Member, [whole, name]) => {
+                items::index(whole, name).map_err(|_| format!("{} is not of the case {name}", whole.brief()).into())
+            }
+            (Op::Has { is_field: true }, [record, name]) => {
+                Ok(Value::Bool(items::index(record, name).is_ok_and(|field| !matches!(field, Value::Null))))
+            }
+            (Op::Has { .. }, [variant, Value::String(name)]) => {
+                Ok(Value::Bool(variant.as_case().is_some_and(|(case, _)| case == name)))
+            }
+            (Op::Unwrap, [Value::Null]) => Err(format!("`{}` is null", node.span.one_line()).into()),
+            (Op::Unwrap, [some]) => Ok(some.clone()),
+            (Op::Drop, [handle]) => return self.machine.drop_handle(handle, &node.span).map(|()| Value::Nothing),
             (Op::Builtin(Builtin::Sum), _) if node.ty == super::Type::Double => {
                 builtin::sum(&values[0], Value::Double(0.0))
             }
@@ -254,7 +299,10 @@ impl<'a> Evaluator<'a> {
         let is_pure = matches!(node.op, Op::PureCall(_));
         let outcome = self.machine.call(Call { callee, arguments, is_pure, expected, span: &node.span });
         match (&node.op, outcome) {
-            (Op::Start(_), Ok(_)) => Ok(Value::Int(0)),
+            // A component's command can also fail by returning an error.
+            (Op::Start(_), Ok(result)) => {
+                Ok(Value::Int(result.as_case().is_some_and(|(case, _)| &**case == "err").into()))
+            }
             (Op::Start(_), Err(Stop::Trap(trap))) if trap.kind == TrapKind::Exit => {
                 trap.status.map(|status| Value::Int(status.into())).ok_or(Stop::Trap(trap))
             }

@@ -73,7 +73,11 @@ type Judged = Result<Option<Box<Reason>>, Stop>;
 
 impl Evaluator<'_> {
     /// `None` if `node` is true. Having no value counts as false.
+    #[inline]
     pub(crate) fn why_false(&mut self, node: &Node) -> Judged {
+        if self.is_plainly_true(node) {
+            return Ok(None);
+        }
         match self.why_not(true, node) {
             Err(Stop::NoValue(reason)) => Ok(Some(Box::new(Arc::unwrap_or_clone(reason)))),
             judged => judged,
@@ -128,7 +132,7 @@ impl Evaluator<'_> {
                     self.reason(node, &[item], why)
                 }))
             }
-            (Op::Builtin(_) | Op::Matches(_), _) => {
+            (Op::Builtin(_) | Op::Matches(_) | Op::Has { .. }, _) => {
                 let values = self.values(operands)?;
                 let Value::Bool(truth) = self.apply(node, &values)? else {
                     return Err(Refusal::mistyped().at(&node.span));
@@ -247,6 +251,8 @@ fn tested(op: &Op, truth: bool, values: &[Value]) -> String {
         Op::Builtin(Builtin::Contains) => does("contain"),
         Op::Builtin(Builtin::StartsWith) => does("start with"),
         Op::Builtin(Builtin::EndsWith) => does("end with"),
+        Op::Has { is_field: true } => does("have"),
+        Op::Has { .. } => is(&format!("of the case {other}")),
         _ => does("match"),
     };
     format!("{} {claim}", values[0].brief())

@@ -34,7 +34,7 @@ pub(super) struct CallValues {
 
 impl CallValues {
     pub(super) fn of(contract: &Contract, slots: &[Value]) -> CallValues {
-        let parameters = contract.layout.signature.parameters.iter();
+        let parameters = contract.layout.parameters.iter();
         CallValues {
             arguments: parameters
                 .zip(slots)
@@ -201,8 +201,10 @@ impl Judge {
             property.hit(false, || Some(violation.details(observer.replay())));
         }
         observer.violation(&violation);
-        match on_error {
-            _ if violation.is_waived => Ok(true),
+        if violation.is_waived {
+            return Ok(true);
+        }
+        match observer.decide(&violation).unwrap_or(on_error) {
             OnError::Record => Ok(false),
             OnError::Fail => Err(Stop::Halt(Box::new(wasmtime::Error::new(violation)))),
         }

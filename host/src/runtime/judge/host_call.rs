@@ -2,10 +2,11 @@
 
 use super::failure::{Cause, Failure};
 use super::{Call, Judge, Mistyped, Origin, Subject, lock};
-use crate::expr::Value;
-use crate::expr::eval::{Argument, Evaluator, Stop};
+use crate::diagnostic::Diagnostic;
+use crate::expr::eval::{self, Argument, Evaluator, Stop};
 use crate::expr::syntax::spell;
 use crate::expr::tree::Expected;
+use crate::expr::{TrapKind, Value};
 use crate::limits::REENTRY;
 use crate::plan::ClauseKind;
 use crate::runtime::LimitReached;
@@ -54,13 +55,56 @@ struct Arriving {
     unfit: Vec<(usize, Value, String)>,
 }
 
-/// What `begin_host_call` set aside.
-pub(crate) struct Begun {
+/// A call from the host that is running. Dropping it, as a cancelled future does, ends it unjudged.
+pub(crate) struct Begun<'a> {
+    judge: &'a Judge,
     callee: Option<usize>,
     is_pure: bool,
     token: usize,
+    /// These two belong to the call around it.
     arriving: Option<Arriving>,
     expected_ids: Option<Arc<[String]>>,
+}
+
+impl Begun<'_> {
+    /// `values` names the call's arguments, should an invariant fail.
+    pub(crate) fn end<R>(
+        self,
+        subject: &mut dyn Subject,
+        outcome: Result<R, Stop>,
+        values: &dyn Fn() -> Vec<(String, Value)>,
+    ) -> Result<R, Stop> {
+        let is_outermost = || {
+            let host = &lock(&self.judge.running).host;
+            host.depth == 1 && !host.is_broken
+        };
+        let plan = &self.judge.plan;
+        if let Err(Stop::Trap(trap)) = &outcome {
+            self.judge.unwind(subject, self.token, trap)?;
+        }
+        let has_returned = match &outcome {
+            // Exiting is how a command gives its status.
+            Err(Stop::Trap(trap)) => trap.kind == TrapKind::Exit && self.callee == plan.command,
+            other => other.is_ok(),
+        };
+        if let Some(callee) =
+            self.callee.filter(|_| has_returned && !self.is_pure && !plan.invariants.is_empty() && is_outermost())
+        {
+            self.judge.invariants(subject, callee, values)?;
+        }
+        outcome
+    }
+}
+
+impl Drop for Begun<'_> {
+    fn drop(&mut self) {
+        let running = &mut *lock(&self.judge.running);
+        running.calls.truncate(self.token);
+        running.host.depth -= 1;
+        running.host.arriving = self.arriving.take();
+        running.host.expected_ids = self.expected_ids.take();
+        self.judge.pure_calls.fetch_sub(self.is_pure.into(), Relaxed);
+    }
 }
 
 impl Judge {
@@ -89,11 +133,10 @@ impl Judge {
         Some(format!("{}({})", spell(&self.plan.callees[callee].name), arguments.join(", ")))
     }
 
-    /// Must be followed by `end_host_call`.
     pub(crate) fn begin_host_call(
         &self,
         HostCall { callee, is_pure, expected, unfit }: HostCall,
-    ) -> Result<Begun, Stop> {
+    ) -> Result<Begun<'_>, Stop> {
         let running = &mut *lock(&self.running);
         let host = &mut running.host;
         if host.depth == REENTRY {
@@ -110,6 +153,7 @@ impl Judge {
             None => host.expected_ids.clone(),
         };
         Ok(Begun {
+            judge: self,
             callee,
             is_pure,
             token: running.calls.len(),
@@ -118,46 +162,39 @@ impl Judge {
         })
     }
 
-    /// `values` gives the call's slots, should a message need them.
-    pub(crate) fn end_host_call<R>(
-        &self,
-        subject: &mut dyn Subject,
-        begun: Begun,
-        outcome: Result<R, Stop>,
-        values: &dyn Fn() -> Vec<(String, Value)>,
-    ) -> Result<R, Stop> {
-        let is_outermost = {
-            let host = &lock(&self.running).host;
-            host.depth == 1 && !host.is_broken
+    pub(crate) fn named_arguments(&self, call: &eval::Call) -> Vec<(String, Value)> {
+        let shown = |argument: &Argument| match argument {
+            Argument::Value(value) => value.clone(),
+            Argument::At(address, length) => Value::list(vec![Value::Int(*address), Value::Int(*length)]),
         };
-        let judged = match (&outcome, begun.callee) {
-            (Err(Stop::Trap(trap)), _) => self.unwind(subject, begun.token, trap),
-            (Ok(_), Some(callee)) if is_outermost && !begun.is_pure && self.is_set_up.load(Relaxed) => {
-                self.invariants(subject, callee, values)
-            }
-            _ => Ok(()),
-        };
-        self.abandon_host_call(begun);
-        judged.and(outcome)
+        let parameters = self.plan.callees[call.callee].layout.parameters.iter();
+        parameters.zip(call.arguments).map(|(parameter, argument)| (parameter.name.clone(), shown(argument))).collect()
     }
 
-    /// Ends a call and judges nothing.
-    pub(crate) fn abandon_host_call(&self, begun: Begun) {
-        let running = &mut *lock(&self.running);
-        running.calls.truncate(begun.token);
-        running.host.depth -= 1;
-        running.host.arriving = begun.arriving;
-        running.host.expected_ids = begun.expected_ids;
-        self.pure_calls.fetch_sub(begun.is_pure.into(), Relaxed);
+    /// Refuses an argument that is outside its type, where no contract is there to do it.
+    pub(crate) fn refuse_unjudged(&self, call: &eval::Call, unfit: &[(usize, Value, String)]) -> Result<(), Stop> {
+        let Some((_, _, why)) = unfit.first() else { return Ok(()) };
+        let callee = &self.plan.callees[call.callee];
+        let outermost = callee.contracts.first().map(|&first| &self.plan.contracts[first]);
+        if call.is_pure {
+            Err(Stop::no_value(call.span, why))
+        } else if outermost.is_some_and(|contract| contract.callee.is_some() && contract.span.is_some()) {
+            Ok(())
+        } else if matches!(call.expected, Some(Expected::Precondition)) {
+            Err(Stop::ExpectedViolation)
+        } else {
+            let message = format!("Parameter predicate for function {} failed. Reason: {why}", callee.name);
+            Err(Stop::failed(Diagnostic::at(call.span, message).note("blame", "the caller")))
+        }
     }
 
-    fn invariants(
+    pub(crate) fn invariants(
         &self,
         subject: &mut dyn Subject,
         callee: usize,
         values: &dyn Fn() -> Vec<(String, Value)>,
     ) -> Result<(), Stop> {
-        for invariant in &self.plan.invariants {
+        for invariant in self.plan.invariants.iter().filter(|_| self.is_set_up.load(Relaxed)) {
             let (property, mut slots) = (invariant.clause.property, vec![Value::Nothing; invariant.slots]);
             let Some(reason) = Evaluator::new(subject, &mut slots).why_false(&invariant.clause.node)? else {
                 self.count(property, true);
@@ -172,7 +209,7 @@ impl Judge {
     }
 
     /// Tells a call that the host made from one that the guest made.
-    pub(super) fn begin(
+    pub(crate) fn begin(
         &self,
         Entering { contract, mut slots, mut mistyped, is_tail_call }: Entering,
     ) -> (Call, Mistyped) {

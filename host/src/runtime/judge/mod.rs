@@ -4,10 +4,10 @@
 mod failure;
 mod host_call;
 
-pub(crate) use host_call::{Entering, HostCall};
+pub(crate) use host_call::{Begun, Entering, HostCall};
 
-use super::Surroundings;
 use super::fault::LimitReached;
+use super::{Random, Surroundings};
 use crate::catalog::Property;
 use crate::diagnostic::Diagnostic;
 use crate::expr::Value;
@@ -37,6 +37,9 @@ pub(crate) struct Judge {
     /// How many pure calls are running. Beneath one, nothing is checked.
     pure_calls: AtomicU32,
     is_set_up: AtomicBool,
+    random: Mutex<Random>,
+    /// What the guest's panic hook said, until the trap that follows takes it.
+    panic: Mutex<Option<String>>,
 }
 
 /// A trap skips the wrappers, and a backtrace is cut short, so the judge keeps a stack of its own.
@@ -47,6 +50,7 @@ struct Running {
 }
 
 /// One call of a contracted function.
+#[derive(Clone)]
 pub(crate) struct Call {
     pub contract: usize,
     pub slots: Vec<Value>,
@@ -54,7 +58,13 @@ pub(crate) struct Call {
     pub is_tail_call: bool,
     origin: Origin,
     /// A clause was false and the call went on, so no later one is judged.
-    is_broken: bool,
+    pub is_broken: bool,
+}
+
+impl Call {
+    pub(crate) fn by_embedder(contract: usize, slots: Vec<Value>) -> Call {
+        Call { contract, slots, is_tail_call: false, origin: Origin::Host { expects_refusal: false }, is_broken: false }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -79,6 +89,8 @@ impl Judge {
             failed: Mutex::default(),
             pure_calls: AtomicU32::new(0),
             is_set_up: AtomicBool::new(false),
+            random: Mutex::new(Random::new(surroundings.seed)),
+            panic: Mutex::default(),
             plan,
             surroundings,
         }
@@ -107,6 +119,36 @@ impl Judge {
         Ok(self.surroundings.deadline.map_or(Ok(()), |deadline| deadline.check())?)
     }
 
+    /// The guest's `random` import.
+    pub(crate) fn random(&self) -> u64 {
+        lock(&self.random).next()
+    }
+
+    /// The guest's `panic` import.
+    pub(crate) fn note_panic(&self, message: String) {
+        *lock(&self.panic) = Some(message);
+    }
+
+    pub(crate) fn with_panic_message(&self, mut stop: Stop) -> Stop {
+        if let Stop::Trap(trap) = &mut stop
+            && let Some(message) = lock(&self.panic).take()
+        {
+            trap.description = message;
+        }
+        stop
+    }
+
+    /// For a call that no wrapper keeps a record of. Gives the token that hides it again.
+    pub(crate) fn show_to_outer(&self, call: &Call) -> usize {
+        let calls = &mut lock(&self.running).calls;
+        calls.push(call.clone());
+        calls.len() - 1
+    }
+
+    pub(crate) fn hide_from_outer(&self, token: usize) {
+        lock(&self.running).calls.truncate(token);
+    }
+
     /// A clash of kinds is kept by the recorder, and fails its verdict.
     fn property(&self, index: PropertyIndex) -> Option<&Property> {
         let declare = || self.surroundings.recorder.declare_clause(&self.plan.properties[index].assertion).ok();
@@ -119,23 +161,34 @@ impl Judge {
         }
     }
 
-    /// Checks what precedes the body. Gives the token that ends the call.
-    pub(crate) fn enter(&self, subject: &mut dyn Subject, entering: Entering) -> Result<usize, Stop> {
-        let (mut call, mistyped) = self.begin(entering);
+    /// Checks what precedes the body.
+    pub(crate) fn before_body(
+        &self,
+        subject: &mut dyn Subject,
+        call: &mut Call,
+        mistyped: &Mistyped,
+    ) -> Result<(), Stop> {
         let contract = &self.plan.contracts[call.contract];
-        self.trace(&call, |values| format!("-> {}({})", contract.label, values.named_arguments()));
+        self.trace(call, |values| format!("-> {}({})", contract.label, values.named_arguments()));
         for (position, check) in contract.parameter_checks.iter().enumerate() {
             let why = mistyped.iter().find(|(at, _)| *at == position).map(|(_, why)| why);
-            self.derived_check(subject, &mut call, *check, ClauseKind::Parameter, why)?;
+            self.derived_check(subject, call, *check, ClauseKind::Parameter, why)?;
         }
-        self.clauses(subject, &mut call, &contract.preconditions)?;
+        self.clauses(subject, call, &contract.preconditions)?;
         for (slot, earlier) in &contract.olds {
             call.slots[*slot] = match Evaluator::new(subject, &mut call.slots).value(earlier) {
                 Err(Stop::NoValue(reason)) => Value::Missing(reason),
                 other => other?,
             };
         }
-        self.steps(subject, &mut call, &contract.before)?;
+        self.steps(subject, call, &contract.before)
+    }
+
+    /// Checks what precedes the body, and keeps the call. Gives the token that ends it.
+    pub(crate) fn enter(&self, subject: &mut dyn Subject, entering: Entering) -> Result<usize, Stop> {
+        let (mut call, mistyped) = self.begin(entering);
+        self.before_body(subject, &mut call, &mistyped)?;
+        let contract = &self.plan.contracts[call.contract];
         let mut running = lock(&self.running);
         let token = running.calls.len();
         if token == RUNNING_CALLS {
@@ -162,38 +215,38 @@ impl Judge {
     pub(crate) fn leave(
         &self,
         subject: &mut dyn Subject,
-        mut call: Call,
+        call: &mut Call,
         mistyped: Option<&String>,
     ) -> Result<(), Stop> {
         let contract = &self.plan.contracts[call.contract];
-        self.trace(&call, |values| {
+        self.trace(call, |values| {
             format!("<- {}({}){}", contract.label, values.plain_arguments(), values.equals_result())
         });
         if let Some(raises) = contract.raises.as_ref().filter(|_| !call.is_broken) {
             self.count(raises.property, true);
         }
-        self.derived_check(subject, &mut call, contract.result_check, ClauseKind::Return, mistyped)?;
-        self.clauses(subject, &mut call, &contract.postconditions)?;
+        self.derived_check(subject, call, contract.result_check, ClauseKind::Return, mistyped)?;
+        self.clauses(subject, call, &contract.postconditions)?;
         for clause in contract.sometimes.iter().filter(|_| !call.is_broken) {
             match Evaluator::new(subject, &mut call.slots).truth(&clause.node) {
                 Err(Stop::NoValue(_)) => self.count(clause.property, false),
                 truth => self.count(clause.property, truth?),
             }
         }
-        self.steps(subject, &mut call, &contract.after)
+        self.steps(subject, call, &contract.after)
     }
 
     /// Judges the calls that a trap has ended, innermost first, down to the one that began at `token`.
     pub(crate) fn unwind(&self, subject: &mut dyn Subject, token: usize, trap: &Trap) -> Result<(), Stop> {
-        while let Some((call, _)) = self.pop(token) {
-            self.trapped(subject, call, trap)?;
+        while let Some((mut call, _)) = self.pop(token) {
+            self.trapped(subject, &mut call, trap)?;
         }
         Ok(())
     }
 
-    pub(crate) fn trapped(&self, subject: &mut dyn Subject, mut call: Call, trap: &Trap) -> Result<(), Stop> {
+    pub(crate) fn trapped(&self, subject: &mut dyn Subject, call: &mut Call, trap: &Trap) -> Result<(), Stop> {
         let contract = &self.plan.contracts[call.contract];
-        self.trace(&call, |values| {
+        self.trace(call, |values| {
             format!("<- {}({}) trapped: {}", contract.label, values.plain_arguments(), trap.kind)
         });
         let Some(raises) = contract.raises.as_ref().filter(|_| !call.is_broken) else { return Ok(()) };
@@ -213,7 +266,7 @@ impl Judge {
             }
         }
         let cause = Cause::Trap { trap, raises, unmet: unmet.as_deref() };
-        self.fail_call(subject, &mut call, Failure { property: raises.property, kind: ClauseKind::Raises, cause })
+        self.fail_call(subject, call, Failure { property: raises.property, kind: ClauseKind::Raises, cause })
     }
 
     fn derived_check(
@@ -252,6 +305,9 @@ impl Judge {
     /// Steps run for a broken call too, so that the state keeps up with the guest. Its values may be
     /// unusable, and that has been reported already.
     fn steps(&self, subject: &mut dyn Subject, call: &mut Call, steps: &[Step]) -> Result<(), Stop> {
+        if steps.is_empty() {
+            return Ok(());
+        }
         match run_steps(subject, &mut call.slots, steps) {
             Err(Stop::NoValue(_)) if call.is_broken => Ok(()),
             // A clause's call must not take a failed step for a missing value.
@@ -292,6 +348,6 @@ impl Contract {
             && self.sometimes.is_empty()
             && self.after.is_empty()
             && !self.is_watched
-            && self.layout.signature.results.iter().all(|ty| ty.takes_any_bits())
+            && self.layout.signature().results.iter().all(|ty| ty.takes_any_bits())
     }
 }

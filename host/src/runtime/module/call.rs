@@ -8,9 +8,9 @@ use crate::expr::tree::Node;
 use crate::expr::{TrapKind, Value};
 use crate::plan::Allocator;
 use crate::runtime::fault::HostTrap;
-use crate::runtime::judge::{HostCall, lock};
+use crate::runtime::judge::{Begun, HostCall};
 use crate::spec::ValueType;
-use wasmtime::{StoreContextMut, Val, ValType};
+use wasmtime::{AsContextMut, Val, ValType};
 
 /// Memory that the host allocated in the guest.
 #[derive(Clone, Copy)]
@@ -30,29 +30,10 @@ pub(super) struct Lowered {
 }
 
 impl<T> InstanceMachine<'_, T> {
-    /// Makes a call under the judge's eye. `arguments` names its values, should an invariant fail.
-    pub(crate) fn host_call<R>(
-        &mut self,
-        call: HostCall,
-        arguments: &dyn Fn() -> Vec<(String, Value)>,
-        invoke: impl FnOnce(&mut StoreContextMut<T>) -> wasmtime::Result<R>,
-    ) -> Result<R, Stop> {
-        let judge = &self.checked.judge;
-        let begun = judge.begin_host_call(call)?;
-        let outcome = invoke(&mut self.store).map_err(|error| self.stopped(error));
-        judge.end_host_call(self, begun, outcome, arguments)
-    }
-
-    /// An embedder's call. It is not made if it is of an `_initialize` that `setup` has needed already.
-    pub(crate) fn embedder_call<R>(
-        &mut self,
-        callee: usize,
-        invoke: impl FnOnce(&mut StoreContextMut<T>) -> wasmtime::Result<R>,
-    ) -> wasmtime::Result<Option<R>> {
-        if self.checked.initialized.get() == Some(&callee) {
-            return Ok(None);
-        }
-        Ok(Some(self.host_call(HostCall { callee: Some(callee), ..HostCall::default() }, &Vec::new, invoke)?))
+    /// Ends a call that the host made with no step.
+    pub(crate) fn end_call<R>(&mut self, begun: Begun, outcome: wasmtime::Result<R>) -> Result<R, Stop> {
+        let outcome = outcome.map_err(|error| self.stopped(error));
+        begun.end(self, outcome, &Vec::new)
     }
 
     fn stopped(&mut self, error: wasmtime::Error) -> Stop {
@@ -67,16 +48,13 @@ impl<T> InstanceMachine<'_, T> {
                 // An embedder takes it from the store, as it does from an unchecked call.
                 _ = self.store.throw::<()>(exception);
             }
-            if let Some(message) = lock(&self.checked.panic).take() {
-                trap.description = message;
-            }
         }
-        stop
+        self.checked.judge.with_panic_message(stop)
     }
 
     pub(super) fn call_with_buffers(&mut self, call: &Call) -> Result<Value, Stop> {
         let callee = &self.checked.judge.plan.callees[call.callee];
-        let signature = &callee.layout.signature;
+        let signature = callee.layout.signature();
         let function = self.checked.function(&mut self.store, call.callee);
         let ty = function.ty(&self.store);
         let Lowered { values, unfit, allocations } =
@@ -89,30 +67,14 @@ impl<T> InstanceMachine<'_, T> {
                 format!("argument {} is not a reference of the type that the function takes", position + 1),
             ));
         }
-        let has_contract = callee.contracts.first().is_some_and(|&first| {
-            let contract = &self.checked.judge.plan.contracts[first];
-            contract.callee.is_some() && contract.span.is_some()
-        });
-        match unfit.first() {
-            Some((_, _, why)) if call.is_pure => return Err(Stop::no_value(call.span, why)),
-            Some((_, _, why)) if !has_contract => return Err(refuse_unfit(call, &callee.name, why)),
-            _ => {}
-        }
-        let named = || {
-            let shown = |argument: &Argument| match argument {
-                Argument::Value(value) => value.clone(),
-                Argument::At(address, length) => Value::list(vec![Value::Int(*address), Value::Int(*length)]),
-            };
-            signature
-                .parameters
-                .iter()
-                .zip(call.arguments)
-                .map(|(parameter, argument)| (parameter.name.clone(), shown(argument)))
-                .collect()
-        };
+        let judge = &self.checked.judge;
+        judge.refuse_unjudged(call, &unfit)?;
         let mut results = vec![Val::I32(0); ty.results().len()];
         let host_call = HostCall { callee: Some(call.callee), is_pure: call.is_pure, expected: call.expected, unfit };
-        let outcome = self.host_call(host_call, &named, |store| function.call(store, &values, &mut results));
+        let begun = judge.begin_host_call(host_call)?;
+        let outcome = (self.entry.core)(function, self.store.as_context_mut(), &values, &mut results)
+            .map_err(|error| self.stopped(error));
+        let outcome = begun.end(self, outcome, &|| judge.named_arguments(call));
         let outcome = outcome.map_err(|stop| self.without_pending_exception(stop)).and_then(|()| {
             let lifter = Lifter { memory: self.memory(), span: Some(call.span) };
             match lifter.result(&callee.layout, &mut results.iter())? {
@@ -224,13 +186,4 @@ impl<T> InstanceMachine<'_, T> {
             other => other,
         })
     }
-}
-
-/// With no contract there is no property to record, but the integer is still outside its type.
-fn refuse_unfit(call: &Call, function: &str, why: &str) -> Stop {
-    if matches!(call.expected, Some(crate::expr::tree::Expected::Precondition)) {
-        return Stop::ExpectedViolation;
-    }
-    let message = format!("Parameter predicate for function {function} failed. Reason: {why}");
-    Stop::failed(Diagnostic::at(call.span, message).note("blame", "the caller"))
 }

@@ -4,6 +4,7 @@ use super::values::Lifter;
 use super::{Checked, InstanceMachine};
 use crate::expr::eval::{Machine, Stop, Trap};
 use crate::expr::{TrapKind, Value};
+use crate::runtime::Entry;
 use crate::runtime::judge::{Entering, Subject, lock};
 use crate::weave::{Added, HOOK_WORDS, TAIL_CALLED, words_in};
 use std::borrow::Cow;
@@ -15,19 +16,20 @@ type Words = [u64; HOOK_WORDS];
 pub(super) fn install<T: 'static>(
     checked: &Arc<Checked>,
     store: &mut StoreContextMut<T>,
+    entry: &'static Entry<T>,
     instance: Instance,
 ) -> Result<()> {
     for added in [Added::Spill, Added::Enter, Added::Leave, Added::Threw] {
         let Some(global) = instance.get_global(&mut *store, &checked.compiled.map.global(added)) else { continue };
         let hook = match added {
-            Added::Spill => word_hook(checked, store, |machine, _, words| {
+            Added::Spill => word_hook(checked, store, entry, |machine, _, words| {
                 lock(&machine.checked.spilled).extend(words);
                 Ok(0)
             }),
-            Added::Enter => word_hook(checked, store, |machine, tag, words| machine.enter(tag, words)),
-            Added::Leave => {
-                word_hook(checked, store, |machine, token, words| machine.leave(token as usize, words).map(|()| 0))
-            }
+            Added::Enter => word_hook(checked, store, entry, |machine, tag, words| machine.enter(tag, words)),
+            Added::Leave => word_hook(checked, store, entry, |machine, token, words| {
+                machine.leave(token as usize, words).map(|()| 0)
+            }),
             _ => {
                 let checked = checked.clone();
                 Func::wrap(
@@ -36,7 +38,7 @@ pub(super) fn install<T: 'static>(
                         if checked.judge.is_muted() {
                             return Ok(());
                         }
-                        let mut machine = checked.machine(caller.as_context_mut());
+                        let mut machine = checked.machine(caller.as_context_mut(), entry);
                         let trap =
                             Trap { frames: machine.frames(), ..exception_trap(machine.exception_kind(exception)) };
                         Ok(checked.judge.unwind(&mut machine, token as usize, &trap)?)
@@ -52,6 +54,7 @@ pub(super) fn install<T: 'static>(
 fn word_hook<T: 'static>(
     checked: &Arc<Checked>,
     store: &mut StoreContextMut<T>,
+    entry: &'static Entry<T>,
     hook: impl Fn(&mut InstanceMachine<T>, i32, Words) -> Result<i32, Stop> + Send + Sync + 'static,
 ) -> Func {
     let checked = checked.clone();
@@ -59,7 +62,7 @@ fn word_hook<T: 'static>(
         if checked.judge.is_muted() {
             return Ok(0);
         }
-        Ok(hook(&mut checked.machine(caller.as_context_mut()), tag, [a, b, c, d])?)
+        Ok(hook(&mut checked.machine(caller.as_context_mut(), entry), tag, [a, b, c, d])?)
     })
 }
 
@@ -99,7 +102,7 @@ impl<T> InstanceMachine<'_, T> {
         let judge = &self.checked.judge;
         let index = (tag & !TAIL_CALLED) as usize;
         let contract = &judge.plan.contracts[index];
-        let words = self.all_words(&judge.plan.guest.function(contract.function).parameters, &words);
+        let words = self.all_words(&judge.plan.module().function(contract.function).parameters, &words);
         let mut slots = vec![Value::Nothing; contract.slots];
         let lifter = Lifter { memory: self.memory(), span: contract.span.as_ref() };
         let mistyped = lifter.parameters(&contract.layout, &mut words.iter(), &mut slots)?;
@@ -113,19 +116,19 @@ impl<T> InstanceMachine<'_, T> {
         while let Some((mut call, is_own)) = judge.pop(token) {
             if !is_own && !call.is_tail_call {
                 // Its wrapper never ended it, so another module's exception has passed through it.
-                judge.trapped(self, call, &exception_trap(TrapKind::Exception(Vec::new())))?;
+                judge.trapped(self, &mut call, &exception_trap(TrapKind::Exception(Vec::new())))?;
                 continue;
             }
             let contract = &judge.plan.contracts[call.contract];
             let words = words
-                .get_or_insert_with(|| self.all_words(&judge.plan.guest.function(contract.function).results, &last));
+                .get_or_insert_with(|| self.all_words(&judge.plan.module().function(contract.function).results, &last));
             let lifter = Lifter { memory: self.memory(), span: contract.span.as_ref() };
             let (result, address, mistyped) = lifter.result(&contract.layout, &mut words.iter())?;
             call.slots[contract.layout.result] = result;
             if let Some(slot) = contract.layout.result_address() {
                 call.slots[slot] = Value::Int(address);
             }
-            judge.leave(self, call, mistyped.as_ref())?;
+            judge.leave(self, &mut call, mistyped.as_ref())?;
             if is_own {
                 break;
             }

@@ -10,8 +10,8 @@ mod values;
 pub(crate) use guest_api::check_import as check_guest_api_import;
 pub(crate) use machine::InstanceMachine;
 
-use super::judge::HostCall;
-use super::{Judge, Random, Surroundings, fault};
+use super::judge::{Begun, HostCall};
+use super::{Entry, Judge, Surroundings, fault};
 use crate::expr::eval::Stop;
 use crate::plan::Plan;
 use crate::weave::{Added, Company, WovenMap, weave};
@@ -62,15 +62,10 @@ impl Compiled {
 /// One instance. Its hooks hold it, and not the store's data, so it works in any embedder's store.
 pub(crate) struct Checked {
     pub compiled: Arc<Compiled>,
-    pub judge: Judge,
+    pub judge: Arc<Judge>,
     handles: OnceLock<Handles>,
-    /// The reactor's `_initialize`, once the host has called it unasked.
-    initialized: OnceLock<usize>,
     /// The words that a wrapper has sent ahead of its hook.
     spilled: Mutex<Vec<u64>>,
-    random: Mutex<Random>,
-    /// What the guest's panic hook said, until the trap that follows takes it.
-    panic: Mutex<Option<String>>,
 }
 
 struct Handles {
@@ -86,12 +81,11 @@ impl Checked {
     pub(crate) fn new(compiled: &Arc<Compiled>, surroundings: Surroundings) -> Arc<Checked> {
         Arc::new(Checked {
             compiled: compiled.clone(),
-            random: Mutex::new(Random::new(surroundings.seed)),
-            judge: Judge::new(compiled.plan.clone(), surroundings),
+
+            judge: Arc::new(Judge::new(compiled.plan.clone(), surroundings)),
             handles: OnceLock::new(),
-            initialized: OnceLock::new(),
+
             spilled: Mutex::default(),
-            panic: Mutex::default(),
         })
     }
 
@@ -99,18 +93,19 @@ impl Checked {
     pub(crate) fn imports<T: 'static>(
         self: &Arc<Self>,
         store: &mut StoreContextMut<T>,
+        entry: &'static Entry<T>,
         mut provide: impl FnMut(&mut StoreContextMut<T>, &ImportType) -> Result<Extern>,
     ) -> Result<Vec<Extern>> {
-        let declared = self.compiled.module.imports().zip(&self.compiled.plan.guest.imports);
-        let resolve = |(import, own): (ImportType, &crate::guest::Import)| {
+        let declared = self.compiled.module.imports().zip(&self.compiled.plan.module().imports);
+        let resolve = |(import, own): (ImportType, &crate::guest::module::Import)| {
             let (Some(function), Some(ty)) = (own.function, import.ty().func().cloned()) else {
                 return provide(store, &import);
             };
             if let Some(&contract) = self.compiled.stubs.get(&function) {
-                return Ok(stub::function(self, store, ty, contract).into());
+                return Ok(stub::function(self, store, entry, ty, contract).into());
             }
-            match guest_api::check_import(&self.compiled.plan.guest, own).map_err(wasmtime::Error::msg)? {
-                Some(entry) => Ok(guest_api::function(self, store, ty, entry).into()),
+            match guest_api::check_import(self.compiled.plan.module(), own).map_err(wasmtime::Error::msg)? {
+                Some(service) => Ok(guest_api::function(self, store, ty, service).into()),
                 None => provide(store, &import),
             }
         };
@@ -121,14 +116,15 @@ impl Checked {
     pub(crate) fn attach<T: 'static>(
         self: &Arc<Self>,
         store: &mut StoreContextMut<T>,
+        entry: &'static Entry<T>,
         instance: Instance,
     ) -> Result<()> {
         let Compiled { plan, map, .. } = &*self.compiled;
-        hooks::install(self, store, instance)?;
-        let tag = |export: &crate::guest::Export| {
+        hooks::install(self, store, entry, instance)?;
+        let tag = |export: &crate::guest::module::Export| {
             Some((export.name.as_str().into(), instance.get_tag(&mut *store, &export.name)?))
         };
-        let tags = plan.guest.exports_of(ExternalKind::Tag).filter_map(tag).collect();
+        let tags = plan.module().exports_of(ExternalKind::Tag).filter_map(tag).collect();
         self.handles.get_or_init(|| Handles {
             instance,
             tags,
@@ -156,31 +152,35 @@ impl Checked {
         })
     }
 
-    pub(crate) fn machine<'a, T>(&'a self, store: StoreContextMut<'a, T>) -> InstanceMachine<'a, T> {
-        InstanceMachine { checked: self, store }
-    }
-}
-
-impl<T> InstanceMachine<'_, T> {
-    pub(crate) fn run_start_function(&mut self) -> Result<(), Stop> {
-        let Some(start) = self.checked.instance().get_func(&mut self.store, &self.checked.compiled.map.start()) else {
-            return Ok(());
-        };
-        self.host_call(HostCall::default(), &Vec::new, |store| start.call(store, &[], &mut []))
+    pub(crate) fn machine<'a, T>(
+        &'a self,
+        store: StoreContextMut<'a, T>,
+        entry: &'static Entry<T>,
+    ) -> InstanceMachine<'a, T> {
+        InstanceMachine { checked: self, store, entry }
     }
 
-    pub(crate) fn finish_setup(&self) {
-        self.checked.judge.finish_setup();
+    /// What must run before any step: the start function and, with `initializes`, a reactor's `_initialize`.
+    pub(crate) fn start_functions(
+        &self,
+        mut store: impl AsContextMut,
+        initializes: bool,
+    ) -> Vec<(Option<usize>, Func)> {
+        let start = self.instance().get_func(&mut store, &self.compiled.map.start()).map(|start| (None, start));
+        let initializer = self.compiled.plan.initializer().filter(|_| initializes);
+        start.into_iter().chain(initializer.map(|callee| (Some(callee), self.function(&mut store, callee)))).collect()
     }
 
-    /// Runs a WASI reactor's `_initialize`, if the guest is one.
-    pub(crate) fn initialize(&mut self) -> Result<(), Stop> {
-        let plan = &self.checked.compiled.plan;
-        let Some(callee) = plan.initializer() else { return Ok(()) };
-        let function = self.checked.function(&mut self.store, callee);
-        self.checked.initialized.get_or_init(|| callee);
-        self.host_call(HostCall { callee: Some(callee), ..HostCall::default() }, &Vec::new, |store| {
-            function.call(store, &[], &mut [])
+    /// `callee` is `None` for the start function.
+    pub(crate) fn begin_call(&self, callee: Option<usize>) -> Result<Begun<'_>, Stop> {
+        self.judge.begin_host_call(HostCall { callee, ..HostCall::default() })
+    }
+
+    pub(crate) fn run_start_functions<T>(&self, store: &mut StoreContextMut<T>, initializes: bool) -> Result<(), Stop> {
+        self.start_functions(&mut *store, initializes).into_iter().try_for_each(|(callee, function)| {
+            let begun = self.begin_call(callee)?;
+            let outcome = function.call(&mut *store, &[], &mut []);
+            self.machine(store.as_context_mut(), Entry::SYNC).end_call(begun, outcome)
         })
     }
 }

@@ -3,10 +3,11 @@
 use super::values::Lifter;
 use super::{Checked, InstanceMachine};
 use crate::diagnostic::Diagnostic;
+use crate::expr::Value;
 use crate::expr::eval::{Argument, Machine, Stop};
-use crate::expr::{TrapKind, Value};
 use crate::plan::{Contract, Stub};
-use crate::runtime::fault::HostTrap;
+use crate::runtime::Entry;
+use crate::runtime::fault::stub_error;
 use crate::runtime::judge::run_steps;
 use std::sync::Arc;
 use wasmtime::{AsContextMut, Func, FuncType, StoreContextMut, Val};
@@ -14,6 +15,7 @@ use wasmtime::{AsContextMut, Func, FuncType, StoreContextMut, Val};
 pub(super) fn function<T: 'static>(
     checked: &Arc<Checked>,
     store: &mut StoreContextMut<T>,
+    entry: &'static Entry<T>,
     ty: FuncType,
     contract: usize,
 ) -> Func {
@@ -21,16 +23,13 @@ pub(super) fn function<T: 'static>(
     Func::new(store, ty.clone(), move |mut caller, arguments, results| {
         let contract = &checked.judge.plan.contracts[contract];
         let stub = contract.stub.as_ref().expect("only a contract with a stub is linked");
-        match checked.machine(caller.as_context_mut()).answer(contract, stub, &ty, arguments) {
-            Ok(values) => {
-                results.clone_from_slice(&values);
-                Ok(())
-            }
-            Err(Stop::Aborted(diagnostic)) => {
-                Err(wasmtime::Error::new(HostTrap(TrapKind::Abort, diagnostic.summary())))
-            }
-            Err(stop) => Err(stop.into()),
-        }
+        results.clone_from_slice(
+            &checked
+                .machine(caller.as_context_mut(), entry)
+                .answer(contract, stub, &ty, arguments)
+                .map_err(stub_error)?,
+        );
+        Ok(())
     })
 }
 
@@ -43,7 +42,7 @@ impl<T> InstanceMachine<'_, T> {
             &mut arguments.iter(),
             &mut slots,
         )?;
-        let types = &contract.layout.signature.results;
+        let types = &contract.layout.signature().results;
         let returned: Vec<_> = match run_steps(self, &mut slots, &stub.steps)? {
             Value::List(parts) if types.len() > 1 => parts.iter().cloned().map(Argument::Value).collect(),
             only => vec![Argument::Value(only)],

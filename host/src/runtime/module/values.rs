@@ -139,10 +139,10 @@ impl Lifter<'_> {
         slots: &mut [Value],
     ) -> Result<Mistyped, Stop> {
         let mut mistyped = Vec::new();
-        for (position, ty) in layout.signature.parameter_types().enumerate() {
+        for (position, ty) in layout.signature().parameter_types().enumerate() {
             let Lifted { value, address, fault } = self.lift(ty, core)?;
             slots[position] = value;
-            if let Some(slot) = layout.addresses[position] {
+            if let Some(slot) = layout.address(position) {
                 slots[slot] = Value::Int(address);
             }
             mistyped.extend(fault.map(|why| (position, why)));
@@ -156,7 +156,7 @@ impl Lifter<'_> {
         layout: &Layout,
         core: &mut impl CoreValues,
     ) -> Result<(Value, i128, Option<String>), Stop> {
-        match &layout.signature.results[..] {
+        match &layout.signature().results[..] {
             [] => Ok((Value::Nothing, 0, None)),
             [only] => self.lift(*only, core).map(|Lifted { value, address, fault }| (value, address, fault)),
             several => {

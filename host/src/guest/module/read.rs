@@ -1,45 +1,24 @@
 //! Validates a module and reads its sections.
 
-use super::{Export, Function, Guest, Import};
-use crate::diagnostic::Diagnostic;
-use anyhow::{Context, Result, bail, ensure};
-use std::path::Path;
+use super::{Export, Function, Import, Module};
+use crate::guest::embedded::EmbeddedSpecs;
+use anyhow::{Context, Result, ensure};
 use wasmparser::{
     ExternalKind, FunctionBody, Operator, Parser, Payload, SubType, TypeRef, ValType, Validator, WasmFeatures,
 };
 
-impl Guest {
-    /// `content` is a binary or text.
-    pub(crate) fn read(name: &str, content: &[u8]) -> Result<Guest, Diagnostic> {
-        read(name, content).map_err(|error| {
-            let text = format!("{error:#}");
-            // The text parser's errors go on to quote the source.
-            match text.split_once('\n') {
-                Some((cause, source)) => Diagnostic::new(format!("{name}: {cause}")).note("note", source.trim_start()),
-                None => Diagnostic::new(format!("{name}: {text}")),
-            }
-        })
+impl Module {
+    pub(in crate::guest) fn read(name: &str, bytes: Vec<u8>) -> Result<Module> {
+        read(name, bytes)
     }
 }
 
-fn read(name: &str, content: &[u8]) -> Result<Guest> {
-    // Only text may start with a byte order mark.
-    let content =
-        content.strip_prefix("\u{feff}".as_bytes()).filter(|rest| !rest.starts_with(b"\0")).unwrap_or(content);
-    let mut text_parser = wat::Parser::new();
-    let bytes = text_parser.generate_dwarf(wat::GenerateDwarf::Lines).parse_bytes(Some(Path::new(name)), content)?;
-    ensure!(!Parser::is_component(&bytes), "this is a component, and only core modules are supported yet");
+fn read(name: &str, bytes: Vec<u8>) -> Result<Module> {
     let mut validator = Validator::new_with_features(WasmFeatures::WASM3);
     let types = validator.validate_all(&bytes).context("this is not a valid module")?;
     let types = types.as_ref();
-    for index in 0..types.memory_count() {
-        ensure!(
-            !types.memory_at(index).shared,
-            "memory {index} is shared, so another thread could change it between a check and its use; \
-             build the guest without threads"
-        );
-    }
-    let mut guest = Guest {
+    ensure!((0..types.memory_count()).all(|index| !types.memory_at(index).shared), crate::guest::SHARED_MEMORY);
+    let mut guest = Module {
         name: name.to_owned(),
         bytes: Vec::new(),
         functions: Vec::new(),
@@ -66,9 +45,11 @@ fn read(name: &str, content: &[u8]) -> Result<Guest> {
         let ty = declared_types[type_index as usize].unwrap_func();
         Function { type_index, parameters: ty.params().to_vec(), results: ty.results().to_vec(), body: None }
     };
-    let mut next_body = 0;
+    let (mut next_body, mut specs) = (0, EmbeddedSpecs::default());
     for payload in Parser::new(0).parse_all(&bytes) {
-        match payload? {
+        let payload = payload?;
+        specs.visit(&payload)?;
+        match payload {
             Payload::TypeSection(groups) => {
                 for group in groups {
                     declared_types.extend(group?.into_types());
@@ -115,11 +96,6 @@ fn read(name: &str, content: &[u8]) -> Result<Guest> {
                 guest.has_tail_calls = guest.has_tail_calls || makes_tail_call(&body)?;
                 next_body += 1;
             }
-            Payload::CustomSection(section) if section.name() == "proviso.spec" => {
-                let documents = split_documents(section.data());
-                let place = || format!("section `proviso.spec` at offset {:#x}", section.data_offset());
-                guest.embedded_specs.extend(documents.with_context(place)?);
-            }
             Payload::CustomSection(section) => {
                 let extent = section.data_offset()..section.data_offset() + section.data().len();
                 guest.custom_sections.insert(section.name().to_owned(), extent);
@@ -128,7 +104,8 @@ fn read(name: &str, content: &[u8]) -> Result<Guest> {
         }
     }
     guest.shares_functions = shares_functions(&guest);
-    guest.bytes = bytes.into_owned();
+    guest.embedded_specs = specs.documents()?;
+    guest.bytes = bytes;
     Ok(guest)
 }
 
@@ -144,15 +121,7 @@ fn makes_tail_call(body: &FunctionBody) -> wasmparser::Result<bool> {
     Ok(false)
 }
 
-fn split_documents(section: &[u8]) -> Result<Vec<String>> {
-    let text = str::from_utf8(section)?;
-    if !text.is_empty() && !text.ends_with('\0') {
-        bail!("its last document is cut short: no NUL ends it");
-    }
-    Ok(text.split_terminator('\0').map(str::to_owned).collect())
-}
-
-fn shares_functions(guest: &Guest) -> bool {
+fn shares_functions(guest: &Module) -> bool {
     let imported = guest.imports.iter().map(|import| (import.kind, import.function));
     let exported = guest.exports.iter().map(|export| (export.kind, Some(export.index)));
     imported.chain(exported).any(|(kind, index)| match (kind, index) {

@@ -1,11 +1,11 @@
 //! In a WASI command, wasm-ld exports a shim in place of each function. It runs the constructors, the function and
 //! the destructors.
 
-use super::Guest;
+use super::Module;
 use std::collections::HashMap;
 use wasmparser::{BinaryReader, ExternalKind, FunctionBody, Operator};
 
-impl Guest {
+impl Module {
     /// The function that the source defines: this one, unless it is a shim.
     pub(crate) fn behind_shim(&self, function: u32) -> u32 {
         self.shims.get_or_init(|| shims(self).unwrap_or_default()).get(&function).copied().unwrap_or(function)
@@ -13,7 +13,7 @@ impl Guest {
 }
 
 /// Names may have been stripped, so shims are known by their shape: every export has it, and they differ in one call.
-fn shims(guest: &Guest) -> Option<HashMap<u32, u32>> {
+fn shims(guest: &Module) -> Option<HashMap<u32, u32>> {
     let exports = || guest.exports_of(ExternalKind::Func);
     exports().find(|export| export.name == "_start")?;
     let calls: HashMap<_, _> =
@@ -29,7 +29,7 @@ fn shims(guest: &Guest) -> Option<HashMap<u32, u32>> {
 }
 
 /// What the function calls, if it only makes calls and passes its parameters on.
-fn calls_of_shim(guest: &Guest, index: u32) -> Option<Vec<u32>> {
+fn calls_of_shim(guest: &Module, index: u32) -> Option<Vec<u32>> {
     if guest.function_name(index).is_some_and(|name| !name.contains(".command_export")) {
         return None;
     }

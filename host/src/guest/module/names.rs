@@ -1,6 +1,6 @@
 //! The name section. A damaged one gives the names before the damage, as it does in engines.
 
-use super::Guest;
+use super::Module;
 use std::collections::HashMap;
 use wasmparser::{BinaryReader, Name, NameSectionReader};
 
@@ -12,7 +12,7 @@ pub(super) struct Names {
     parameters: HashMap<(u32, u32), String>,
 }
 
-impl Guest {
+impl Module {
     pub(crate) fn function_name(&self, function: u32) -> Option<&str> {
         self.names().functions.get(&function).map(String::as_str)
     }

@@ -1,10 +1,10 @@
 //! Which functions the guest can reach by itself.
 
-use super::Guest;
+use super::Module;
 use std::collections::HashSet;
 use wasmparser::{ElementItems, ElementKind, Operator, OperatorsReader, Parser, Payload, Result, TableInit};
 
-impl Guest {
+impl Module {
     /// Whether the guest's own code calls the function, starts with it, or holds a reference to it.
     pub(crate) fn is_used_inside(&self, function: u32) -> bool {
         // The module is valid, so reading it again cannot fail.
@@ -12,7 +12,7 @@ impl Guest {
     }
 }
 
-fn used_functions(guest: &Guest) -> Result<HashSet<u32>> {
+fn used_functions(guest: &Module) -> Result<HashSet<u32>> {
     let (mut used, mut defined) = (HashSet::new(), guest.defined_functions());
     for payload in Parser::new(0).parse_all(&guest.bytes) {
         match payload? {

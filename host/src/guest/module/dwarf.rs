@@ -1,7 +1,7 @@
 //! DWARF: source lines for backtraces, and the names and types of parameters. Debug information is
 //! advice, so what cannot be read counts as absent.
 
-use super::Guest;
+use super::Module;
 use super::names::demangle;
 use gimli::{AttributeValue, DwAt, EndianSlice, LittleEndian, UnitOffset, constants as dw};
 use std::collections::HashMap;
@@ -36,7 +36,7 @@ pub(crate) enum SourceType {
     Other,
 }
 
-fn load(guest: &Guest) -> gimli::Dwarf<Slice<'_>> {
+fn load(guest: &Module) -> gimli::Dwarf<Slice<'_>> {
     let section =
         |id: gimli::SectionId| EndianSlice::new(guest.custom_section(id.name()).unwrap_or_default(), LittleEndian);
     let Ok(dwarf) = gimli::Dwarf::load(|id| Ok::<_, Infallible>(section(id)));
@@ -49,7 +49,7 @@ pub(super) struct Lines<'a> {
 }
 
 impl<'a> Lines<'a> {
-    pub(super) fn new(guest: &'a Guest) -> Lines<'a> {
+    pub(super) fn new(guest: &'a Module) -> Lines<'a> {
         Lines { context: addr2line::Context::from_dwarf(load(guest)).ok(), code_start: guest.code_start }
     }
 
@@ -75,13 +75,13 @@ impl<'a> Lines<'a> {
     }
 }
 
-impl Guest {
+impl Module {
     pub(crate) fn source_signature(&self, function: u32) -> Option<&SourceSignature> {
         self.source_signatures.get_or_init(|| source_signatures(self)).get(&function)
     }
 }
 
-fn source_signatures(guest: &Guest) -> HashMap<u32, SourceSignature> {
+fn source_signatures(guest: &Module) -> HashMap<u32, SourceSignature> {
     let dwarf = load(guest);
     let mut headers = dwarf.units();
     let units =

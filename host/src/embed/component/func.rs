@@ -1,0 +1,192 @@
+//! The exported functions of a checked component.
+
+use super::ToVal;
+use crate::runtime::Entry;
+use crate::runtime::component::{Checked, Open};
+use std::sync::Arc;
+use wasmtime::component::types::ComponentFunc;
+use wasmtime::component::{AsAccessor, ComponentNamedList, Func, Lift, Lower, TypedFunc, Val};
+use wasmtime::{AsContext, AsContextMut, Result, StoreContextMut, ensure};
+
+/// An exported function of a [`CheckedInstance`](super::CheckedInstance), as [`Func`] is of an instance.
+///
+/// Its arguments are checked before a call starts, and its result when the call ends. If a contract
+/// stops a call, the error downcasts to a [`Violation`](crate::Violation).
+#[derive(Clone)]
+pub struct CheckedFunc {
+    pub(super) checked: Arc<Checked>,
+    pub(super) callee: usize,
+    pub(super) function: Func,
+}
+
+impl CheckedFunc {
+    /// Its type.
+    pub fn ty(&self, store: impl AsContext) -> ComponentFunc {
+        self.function.ty(store)
+    }
+
+    /// The same function, called with Rust values.
+    ///
+    /// # Errors
+    ///
+    /// If it has another type.
+    pub fn typed<Params, Results>(&self, store: impl AsContext) -> Result<CheckedTypedFunc<Params, Results>>
+    where
+        Params: ComponentNamedList + Lower + ToVal,
+        Results: ComponentNamedList + Lift + ToVal,
+    {
+        Ok(CheckedTypedFunc { typed: self.function.typed(store)?, untyped: self.clone() })
+    }
+
+    /// Calls it, as [`Func::call`] does.
+    ///
+    /// # Errors
+    ///
+    /// If the call fails, or a contract stops it.
+    pub fn call(&self, mut store: impl AsContextMut, params: &[Val], results: &mut [Val]) -> Result<()> {
+        let open = self.open(store.as_context_mut(), Entry::SYNC, params)?;
+        let outcome = self.function.call(&mut store, params, results);
+        self.close(store.as_context_mut(), Entry::SYNC, open, outcome.map(|()| &*results))
+    }
+
+    /// Calls it, as [`Func::call_async`] does.
+    ///
+    /// # Errors
+    ///
+    /// If the call fails, or a contract stops it.
+    pub async fn call_async(
+        &self,
+        mut store: impl AsContextMut<Data: Send>,
+        params: &[Val],
+        results: &mut [Val],
+    ) -> Result<()> {
+        let open = self.open(store.as_context_mut(), Entry::ASYNC, params)?;
+        let outcome = self.function.call_async(&mut store, params, results).await;
+        self.close(store.as_context_mut(), Entry::ASYNC, open, outcome.map(|()| &*results))
+    }
+
+    /// Calls it beside other calls, as [`Func::call_concurrent`] does. Each call keeps its own `old`.
+    ///
+    /// # Errors
+    ///
+    /// If the call fails, or a contract stops it. Also if its contract calls the guest, or an import
+    /// looks at it through `outer`: neither can be done while calls interleave.
+    pub async fn call_concurrent(
+        &self,
+        accessor: impl AsAccessor<Data: Send>,
+        params: &[Val],
+        results: &mut [Val],
+    ) -> Result<()> {
+        let accessor = accessor.as_accessor();
+        let open = accessor.with(|mut access| self.open_concurrent(access.as_context_mut(), params))?;
+        let outcome = self.function.call_concurrent(accessor, params, results).await;
+        accessor
+            .with(|mut access| self.close(access.as_context_mut(), Entry::CLOSED, open, outcome.map(|()| &*results)))
+    }
+
+    fn open<T>(&self, store: StoreContextMut<T>, entry: &'static Entry<T>, params: &[Val]) -> Result<Option<Open>> {
+        self.checked.machine(store, entry).open_for_embedder(self.callee, params)
+    }
+
+    fn open_concurrent<T>(&self, store: StoreContextMut<T>, params: &[Val]) -> Result<Option<Open>> {
+        let plan = &self.checked.compiled.plan;
+        let callee = &plan.callees[self.callee];
+        ensure!(
+            !callee.contracts.iter().any(|&contract| plan.contracts[contract].is_watched),
+            "`{}` cannot be called concurrently: `outer` could not tell which call an import belongs to",
+            callee.name
+        );
+        self.open(store, Entry::CLOSED, params)
+    }
+
+    fn close<T>(
+        &self,
+        store: StoreContextMut<T>,
+        entry: &'static Entry<T>,
+        open: Option<Open>,
+        outcome: Result<&[Val]>,
+    ) -> Result<()> {
+        self.checked.machine(store, entry).close_for_embedder(self.callee, open, outcome)
+    }
+
+    /// The values of a typed call's tuple, if a contract is there to see them.
+    fn values(&self, tuple: &impl ToVal) -> Vec<Val> {
+        match (!self.checked.compiled.plan.callees[self.callee].contracts.is_empty()).then(|| tuple.to_val()) {
+            Some(Val::Tuple(values)) => values,
+            other => other.into_iter().collect(),
+        }
+    }
+
+    fn close_typed<T, R: ToVal>(
+        &self,
+        store: StoreContextMut<T>,
+        entry: &'static Entry<T>,
+        open: Option<Open>,
+        outcome: Result<R>,
+    ) -> Result<R> {
+        match outcome {
+            Ok(results) => self.close(store, entry, open, Ok(&self.values(&results))).map(|()| results),
+            Err(error) => Err(self.close(store, entry, open, Err(error)).expect_err("a call that failed stays failed")),
+        }
+    }
+}
+
+/// A [`CheckedFunc`] that is called with Rust values, as [`TypedFunc`] is.
+pub struct CheckedTypedFunc<Params, Results> {
+    untyped: CheckedFunc,
+    typed: TypedFunc<Params, Results>,
+}
+
+impl<Params, Results> Clone for CheckedTypedFunc<Params, Results> {
+    fn clone(&self) -> Self {
+        CheckedTypedFunc { untyped: self.untyped.clone(), typed: self.typed }
+    }
+}
+
+impl<Params, Results> CheckedTypedFunc<Params, Results>
+where
+    Params: ComponentNamedList + Lower + ToVal,
+    Results: ComponentNamedList + Lift + ToVal,
+{
+    /// Calls it, as [`TypedFunc::call`] does.
+    ///
+    /// # Errors
+    ///
+    /// If the call fails, or a contract stops it.
+    pub fn call(&self, mut store: impl AsContextMut, params: Params) -> Result<Results> {
+        let open = self.untyped.open(store.as_context_mut(), Entry::SYNC, &self.untyped.values(&params))?;
+        let outcome = self.typed.call(&mut store, params);
+        self.untyped.close_typed(store.as_context_mut(), Entry::SYNC, open, outcome)
+    }
+
+    /// Calls it, as [`TypedFunc::call_async`] does.
+    ///
+    /// # Errors
+    ///
+    /// If the call fails, or a contract stops it.
+    pub async fn call_async(&self, mut store: impl AsContextMut<Data: Send>, params: Params) -> Result<Results>
+    where
+        Results: 'static,
+    {
+        let open = self.untyped.open(store.as_context_mut(), Entry::ASYNC, &self.untyped.values(&params))?;
+        let outcome = self.typed.call_async(&mut store, params).await;
+        self.untyped.close_typed(store.as_context_mut(), Entry::ASYNC, open, outcome)
+    }
+
+    /// Calls it beside other calls, as [`TypedFunc::call_concurrent`] does.
+    ///
+    /// # Errors
+    ///
+    /// As for [`CheckedFunc::call_concurrent`].
+    pub async fn call_concurrent(&self, accessor: impl AsAccessor<Data: Send>, params: Params) -> Result<Results>
+    where
+        Params: 'static,
+        Results: 'static,
+    {
+        let accessor = accessor.as_accessor();
+        let open = accessor
+            .with(|mut access| self.untyped.open_concurrent(access.as_context_mut(), &self.untyped.values(&params)))?;
+        let outcome = self.typed.call_concurrent(accessor, params).await;
+        accessor.with(|mut access| self.untyped.close_typed(access.as_context_mut(), Entry::CLOSED, open, outcome))
+    }
+}

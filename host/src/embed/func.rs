@@ -1,0 +1,105 @@
+//! The exported functions of a checked core instance.
+
+use crate::runtime::Entry;
+use crate::runtime::module::Checked;
+use std::sync::Arc;
+use wasmtime::{AsContext, AsContextMut, Func, FuncType, Result, TypedFunc, Val, WasmParams, WasmResults};
+
+/// An exported function of a [`CheckedInstance`](crate::CheckedInstance), as [`Func`] is of an instance.
+///
+/// If a contract stops a call, the error downcasts to a [`Violation`](crate::Violation). A trap that
+/// the contract allows is wasmtime's own error.
+#[derive(Clone)]
+pub struct CheckedFunc {
+    pub(super) checked: Arc<Checked>,
+    pub(super) callee: Option<usize>,
+    pub(super) function: Func,
+}
+
+impl CheckedFunc {
+    /// Its wasm type.
+    pub fn ty(&self, store: impl AsContext) -> FuncType {
+        self.function.ty(store)
+    }
+
+    /// The same function, called with Rust values.
+    ///
+    /// # Errors
+    ///
+    /// If it has another type.
+    pub fn typed<Params: WasmParams, Results: WasmResults>(
+        &self,
+        store: impl AsContext,
+    ) -> Result<CheckedTypedFunc<Params, Results>> {
+        Ok(CheckedTypedFunc { typed: self.function.typed(store)?, untyped: self.clone() })
+    }
+
+    /// Calls it, as [`Func::call`] does.
+    ///
+    /// # Errors
+    ///
+    /// If the call fails, or a contract stops it.
+    pub fn call(&self, mut store: impl AsContextMut, params: &[Val], results: &mut [Val]) -> Result<()> {
+        let begun = self.checked.begin_call(self.callee)?;
+        let outcome = self.function.call(&mut store, params, results);
+        Ok(self.checked.machine(store.as_context_mut(), Entry::SYNC).end_call(begun, outcome)?)
+    }
+
+    /// Calls it, as [`Func::call_async`] does.
+    ///
+    /// # Errors
+    ///
+    /// If the call fails, or a contract stops it.
+    pub async fn call_async(
+        &self,
+        mut store: impl AsContextMut<Data: Send>,
+        params: &[Val],
+        results: &mut [Val],
+    ) -> Result<()> {
+        let begun = self.checked.begin_call(self.callee)?;
+        let outcome = self.function.call_async(&mut store, params, results).await;
+        Ok(self.checked.machine(store.as_context_mut(), Entry::ASYNC).end_call(begun, outcome)?)
+    }
+}
+
+/// A [`CheckedFunc`] that is called with Rust values, as [`TypedFunc`] is.
+pub struct CheckedTypedFunc<Params, Results> {
+    untyped: CheckedFunc,
+    typed: TypedFunc<Params, Results>,
+}
+
+impl<Params, Results> Clone for CheckedTypedFunc<Params, Results> {
+    fn clone(&self) -> Self {
+        CheckedTypedFunc { untyped: self.untyped.clone(), typed: self.typed.clone() }
+    }
+}
+
+impl<Params: WasmParams, Results: WasmResults> CheckedTypedFunc<Params, Results> {
+    /// Calls it, as [`TypedFunc::call`] does.
+    ///
+    /// # Errors
+    ///
+    /// If the call fails, or a contract stops it.
+    pub fn call(&self, mut store: impl AsContextMut, params: Params) -> Result<Results> {
+        let CheckedFunc { checked, callee, .. } = &self.untyped;
+        let begun = checked.begin_call(*callee)?;
+        let outcome = self.typed.call(&mut store, params);
+        Ok(checked.machine(store.as_context_mut(), Entry::SYNC).end_call(begun, outcome)?)
+    }
+
+    /// Calls it, as [`TypedFunc::call_async`] does.
+    ///
+    /// # Errors
+    ///
+    /// If the call fails, or a contract stops it.
+    pub async fn call_async(&self, mut store: impl AsContextMut<Data: Send>, params: Params) -> Result<Results>
+    where
+        Params: Sync,
+        Results: Sync,
+    {
+        let CheckedFunc { checked, callee, .. } = &self.untyped;
+        let begun = checked.begin_call(*callee)?;
+        let outcome = self.typed.call_async(&mut store, params).await;
+        Ok(checked.machine(store.as_context_mut(), Entry::ASYNC).end_call(begun, outcome)?)
+    }
+}

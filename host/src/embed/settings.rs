@@ -1,0 +1,101 @@
+//! What a checked module and a checked component have in common: a plan, a recorder and a callback.
+
+use super::Spec;
+use crate::catalog::Recorder;
+use crate::expr::Value;
+use crate::expr::eval::Machine;
+use crate::guest::Guest;
+use crate::plan::{self, Plan, Request};
+use crate::runtime::{Judge, Observer, Random, Surroundings, Violation, run_steps};
+use crate::spec::OnError;
+use std::path::Path;
+use std::sync::Arc;
+use wasmtime::error::Context;
+use wasmtime::{Result, bail};
+
+/// What an `on_error` callback wants done with a call that broke a contract.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decision {
+    /// Fail the call, with an error that downcasts to the [`Violation`].
+    Stop,
+    /// Let the call go on, as `on_error = "record"` does. No later clause of it is judged.
+    Continue,
+}
+
+type Callback = dyn Fn(&Violation) -> Decision + Send + Sync;
+
+struct Embedder(Option<Box<Callback>>);
+
+impl Observer for Embedder {
+    fn decide(&self, violation: &Violation) -> Option<OnError> {
+        self.0.as_ref().map(|callback| match callback(violation) {
+            Decision::Stop => OnError::Fail,
+            Decision::Continue => OnError::Record,
+        })
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Settings {
+    pub plan: Arc<Plan>,
+    pub recorder: Recorder,
+    observer: Arc<Embedder>,
+}
+
+pub(super) fn read(path: &Path) -> Result<(String, Vec<u8>)> {
+    Ok((
+        path.display().to_string(),
+        std::fs::read(path).with_context(|| format!("cannot read the guest {}", path.display()))?,
+    ))
+}
+
+impl Settings {
+    pub(super) fn new(name: &str, wasm: &[u8], spec: &Spec, wants_component: bool) -> Result<Settings> {
+        let specs = std::slice::from_ref(&spec.0);
+        let guest = plan::read_guest(name, wasm, specs);
+        match guest.as_deref() {
+            Ok(Guest::Module(_)) if wants_component => bail!("{name} is a core module: use `proviso::CheckedModule`"),
+            Ok(Guest::Component(_)) if !wants_component => {
+                bail!("{name} is a component: use `proviso::component::CheckedComponent`")
+            }
+            _ => {}
+        }
+        let plan = Arc::new(plan::build(guest, &Request { specs, ..Request::default() })?);
+        let recorder = Recorder::new();
+        Settings { plan, recorder: recorder.clone(), observer: Arc::new(Embedder(None)) }.with_recorder(&recorder)
+    }
+
+    pub(super) fn with_recorder(self, recorder: &Recorder) -> Result<Settings> {
+        self.plan.waivers.iter().for_each(|(id, reason)| recorder.waive(id, reason));
+        self.plan.declare(recorder)?;
+        Ok(Settings { recorder: recorder.clone(), ..self })
+    }
+
+    pub(super) fn on_error(self, callback: Box<Callback>) -> Settings {
+        Settings { observer: Arc::new(Embedder(Some(callback))), ..self }
+    }
+
+    pub(super) fn warnings(&self) -> Vec<String> {
+        self.plan.warnings.sorted().into_iter().map(ToString::to_string).collect()
+    }
+
+    pub(super) fn surroundings(&self) -> Surroundings {
+        Surroundings {
+            recorder: self.recorder.clone(),
+            observer: self.observer.clone(),
+            deadline: None,
+            seed: Random::fresh_seed(),
+            traces: false,
+        }
+    }
+
+    pub(super) fn has_setup(&self) -> bool {
+        !self.plan.script.setup.is_empty()
+    }
+
+    pub(super) fn set_up(&self, machine: &mut dyn Machine, judge: &Judge) -> Result<()> {
+        run_steps(machine, &mut vec![Value::Nothing; self.plan.script.slots], &self.plan.script.setup)?;
+        judge.finish_setup();
+        Ok(())
+    }
+}

@@ -1,0 +1,115 @@
+//! What a core module's bytes say about it: functions, types, names and sections.
+
+mod dwarf;
+mod names;
+mod read;
+mod shims;
+mod usage;
+
+pub(crate) use dwarf::{SourceSignature, SourceType};
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::sync::OnceLock;
+use wasmparser::{ExternalKind, ValType};
+
+/// A valid core module.
+pub(crate) struct Module {
+    /// How messages call it: usually its path.
+    pub name: String,
+    /// Always the binary format.
+    pub bytes: Vec<u8>,
+    /// By index, so imports come first.
+    pub functions: Vec<Function>,
+    pub imports: Vec<Import>,
+    pub exports: Vec<Export>,
+    pub globals: Vec<ValType>,
+    /// The type of memory 0's addresses, if there is a memory.
+    pub address_type: Option<ValType>,
+    pub type_count: u32,
+    pub start: Option<u32>,
+    pub has_tags: bool,
+    pub has_tail_calls: bool,
+    /// Whether a table or a reference can carry a function across the module's boundary.
+    pub shares_functions: bool,
+    /// The TOML documents of its `proviso.spec` sections.
+    pub embedded_specs: Vec<String>,
+    custom_sections: HashMap<String, Range<usize>>,
+    /// DWARF's addresses count from here.
+    code_start: usize,
+    names: OnceLock<names::Names>,
+    source_signatures: OnceLock<HashMap<u32, SourceSignature>>,
+    shims: OnceLock<HashMap<u32, u32>>,
+    used_inside: OnceLock<HashSet<u32>>,
+}
+
+pub(crate) struct Function {
+    pub type_index: u32,
+    pub parameters: Vec<ValType>,
+    pub results: Vec<ValType>,
+    /// Its locals and code in the module's bytes. An import has none.
+    pub body: Option<Range<usize>>,
+}
+
+pub(crate) struct Import {
+    pub module: String,
+    pub name: String,
+    pub kind: ExternalKind,
+    /// Its index, if it is a function.
+    pub function: Option<u32>,
+}
+
+pub(crate) struct Export {
+    pub name: String,
+    pub kind: ExternalKind,
+    pub index: u32,
+}
+
+impl Import {
+    /// As a spec names it.
+    pub(crate) fn dotted_name(&self) -> String {
+        format!("{}.{}", self.module, self.name)
+    }
+}
+
+impl Module {
+    pub(crate) fn function(&self, index: u32) -> &Function {
+        &self.functions[index as usize]
+    }
+
+    pub(crate) fn exports_of(&self, kind: ExternalKind) -> impl Iterator<Item = &Export> {
+        self.exports.iter().filter(move |export| export.kind == kind)
+    }
+
+    pub(crate) fn defined_functions(&self) -> impl Iterator<Item = u32> {
+        (0..).zip(&self.functions).filter(|(_, function)| function.body.is_some()).map(|(index, _)| index)
+    }
+
+    fn custom_section(&self, name: &str) -> Option<&[u8]> {
+        self.custom_sections.get(name).map(|range| &self.bytes[range.clone()])
+    }
+
+    /// A function of a backtrace, with its place in the source where DWARF gives one. Functions that
+    /// were inlined at `offset` come first.
+    pub(crate) fn describe_frames(&self, frames: &[(u32, Option<usize>)]) -> Vec<String> {
+        let lines = dwarf::Lines::new(self);
+        let mut described = Vec::new();
+        for &(function, offset) in frames {
+            let exported = self.exports_of(ExternalKind::Func).find(|export| export.index == function);
+            let name = self.function_name(function).or(exported.map(|export| export.name.as_str()));
+            let name = name.map_or_else(|| format!("<function {function}>"), str::to_owned);
+            let mut places = offset.map(|offset| lines.at(offset)).unwrap_or_default();
+            let own_place = places.pop().and_then(|(_, place)| place);
+            for (inlined, place) in places {
+                described.push(format!(
+                    "{inlined} (inlined){}",
+                    place.map(|place| format!(" at {place}")).unwrap_or_default()
+                ));
+            }
+            let place = own_place.map(|place| format!(" at {place}")).unwrap_or_default();
+            let offset = offset.map(|offset| format!(" (offset {offset:#x})")).unwrap_or_default();
+            described.push(format!("{name}{place}{offset}"));
+        }
+        described
+    }
+}

@@ -1,0 +1,102 @@
+//! The properties of a plan: their ids, their places, and their waivers.
+
+use super::{Property, PropertyIndex};
+use crate::catalog::{Assertion, AssertionKind, SourceLocation};
+use crate::diagnostic::{Diagnostic, Diagnostics, Place};
+use crate::spec::Document;
+use indexmap::IndexSet;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+#[derive(Default)]
+pub(super) struct Properties {
+    pub all: Vec<Property>,
+}
+
+impl Properties {
+    pub(super) fn add(
+        &mut self,
+        spec: &Document,
+        label: Option<&str>,
+        key: &str,
+        kind: AssertionKind,
+        place: &Place,
+    ) -> PropertyIndex {
+        let (line, column) = place.line_and_column();
+        let (file, line, column) = match spec.is_embedded {
+            // A guest's path is no part of what it carries.
+            true => place_in_guest_source(place).unwrap_or(("proviso.spec".to_owned(), line, column)),
+            false => (place.source.name.clone(), line, column),
+        };
+        let location = SourceLocation {
+            file,
+            function: spec.id(label.unwrap_or("invariant")),
+            class: spec.name.clone().unwrap_or_default(),
+            begin_line: line as u32,
+            begin_column: column as u32,
+        };
+        let id = spec.id(&label.map_or(key.to_owned(), |label| format!("{label}: {key}")));
+        self.all.push(Property { assertion: Assertion::new(id, kind, location), is_listed: true, is_waived: false });
+        self.all.len() - 1
+    }
+
+    pub(super) fn violable_ids(&self) -> Arc<[String]> {
+        let violable =
+            self.all.iter().map(|property| &property.assertion).filter(|a| a.kind != AssertionKind::Sometimes);
+        violable.map(|assertion| assertion.id.clone()).collect()
+    }
+
+    /// If an assertion had a clause's id, the guest could meet the clause by itself.
+    pub(super) fn check_kinds(&self, assertions: &[Assertion], errors: &mut Diagnostics) {
+        let asserted: HashMap<_, _> = assertions.iter().map(|assertion| (&assertion.id, &assertion.location)).collect();
+        for Assertion { id, location, .. } in self.all.iter().map(|property| &property.assertion) {
+            if let Some(other) = asserted.get(id) {
+                errors.push(Diagnostic::new(format!(
+                    "`{id}` is both the id of the clause at {}:{} and the message of the assertion at {}:{}",
+                    location.file, location.begin_line, other.file, other.begin_line
+                )));
+            }
+        }
+    }
+
+    pub(super) fn waive(
+        &mut self,
+        documents: &[&Document],
+        assertions: &[Assertion],
+        errors: &mut Diagnostics,
+    ) -> BTreeMap<String, String> {
+        let known: IndexSet<_> =
+            self.all.iter().map(|p| &p.assertion).chain(assertions).map(|a| a.id.as_str()).collect();
+        let mut waivers = BTreeMap::new();
+        for document in documents {
+            for (id, reason) in &document.waivers {
+                if reason.value.trim().is_empty() {
+                    errors.push(Diagnostic::at(&reason.place, "a waiver needs a reason"));
+                }
+                match [document.id(&id.value), id.value.clone()].into_iter().find(|id| known.contains(id.as_str())) {
+                    Some(id) => _ = waivers.insert(id, reason.value.clone()),
+                    None => {
+                        let prefix = document.id("");
+                        let valid = known.iter().map(|known| known.strip_prefix(&prefix).unwrap_or(known));
+                        errors.push(
+                            Diagnostic::at(&id.place, format!("no property has the id `{}`", id.value))
+                                .suggest(&id.value, valid),
+                        );
+                    }
+                }
+            }
+        }
+        for property in &mut self.all {
+            property.is_waived = waivers.contains_key(&property.assertion.id);
+        }
+        waivers
+    }
+}
+
+/// The SDK ends each line that it embeds with `# FILE:LINE:COLUMN`, its place in the guest's source.
+fn place_in_guest_source(place: &Place) -> Option<(String, usize, usize)> {
+    let (_, comment) = place.source.text[place.range.end..].lines().next()?.rsplit_once("# ")?;
+    let mut parts = comment.rsplitn(3, ':');
+    let (column, line) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
+    Some((parts.next()?.to_owned(), line, column))
+}

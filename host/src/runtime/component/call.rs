@@ -1,0 +1,182 @@
+//! Calls across a component's boundary. A call's values are held by whoever makes it, from `open` to
+//! `close`, so calls that interleave each keep their own.
+
+use super::values::{Handle, Lowering, lift};
+use super::{Checked, classify, frames};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::expr::Value;
+use crate::expr::eval::{self, Argument, Stop};
+use crate::runtime::backend::Backend;
+use crate::runtime::judge::{Call, Entering, HostCall};
+use crate::runtime::{Entry, Judge};
+use std::sync::Arc;
+use wasmtime::component::Val;
+use wasmtime::{AsContextMut, StoreContextMut, WasmBacktrace, format_err};
+
+pub(crate) struct ComponentMachine<'a, T: 'static> {
+    pub(super) checked: &'a Checked,
+    pub(super) entry: &'static Entry<T>,
+    pub(super) store: StoreContextMut<'a, T>,
+}
+
+/// A call whose preconditions have been judged.
+pub(crate) struct Open {
+    pub(super) call: Call,
+    /// Set while `outer` can see it.
+    watched_at: Option<usize>,
+}
+
+fn mistyped(what: &str, function: &str) -> Stop {
+    Stop::Halt(Box::new(format_err!("type mismatch with {what} of `{function}`")))
+}
+
+impl<T> ComponentMachine<'_, T> {
+    /// `by_embedder` spares the judge the question of who is calling.
+    pub(super) fn open(&mut self, index: usize, arguments: &[Val], by_embedder: bool) -> Result<Open, Stop> {
+        let judge = &self.checked.judge;
+        let contract = &judge.plan.contracts[index];
+        let types = &contract.layout.wit().parameters;
+        let (mut slots, mut owned) = (Vec::with_capacity(contract.slots), Vec::new());
+        for ((_, ty), argument) in types.iter().zip(arguments) {
+            slots.push(lift(ty, argument, &mut owned).ok_or_else(|| mistyped("the parameters", &contract.label))?);
+        }
+        if arguments.len() != types.len() {
+            return Err(mistyped("the parameters", &contract.label));
+        }
+        slots.resize_with(contract.slots, Value::default);
+        let (mut call, faults) = if by_embedder {
+            (Call::by_embedder(index, slots), Vec::new())
+        } else {
+            judge.begin(Entering { contract: index, slots, mistyped: Vec::new(), is_tail_call: false })
+        };
+        judge.before_body(self, &mut call, &faults)?;
+        owned.iter().for_each(|handle| _ = handle.give_away());
+        Ok(Open { watched_at: contract.is_watched.then(|| judge.show_to_outer(&call)), call })
+    }
+
+    /// Whether every clause held.
+    pub(super) fn close(&mut self, open: Option<Open>, outcome: Result<&[Val], Stop>) -> Result<bool, Stop> {
+        let Some(Open { mut call, watched_at }) = open else { return outcome.map(|_| true) };
+        let judge = &self.checked.judge;
+        watched_at.into_iter().for_each(|token| judge.hide_from_outer(token));
+        let contract = &judge.plan.contracts[call.contract];
+        match (outcome, &contract.layout.wit().result) {
+            (Err(Stop::Trap(trap)), _) => return judge.trapped(self, &mut call, &trap).and(Err(Stop::Trap(trap))),
+            (Err(other), _) => return Err(other),
+            (Ok([result]), Some(ty)) => {
+                call.slots[contract.layout.result] =
+                    lift(ty, result, &mut Vec::new()).ok_or_else(|| mistyped("the result", &contract.label))?;
+            }
+            (Ok([]), None) => {}
+            _ => return Err(mistyped("the result", &contract.label)),
+        }
+        judge.leave(self, &mut call, None)?;
+        Ok(!call.is_broken)
+    }
+
+    pub(super) fn stopped(&self, error: wasmtime::Error) -> Stop {
+        // That is no trap of the call's own, for `raises` to judge or a step to expect.
+        if error.downcast_ref() == Some(&wasmtime::Trap::CannotEnterComponent) {
+            return Stop::Halt(Box::new(error));
+        }
+        self.checked.judge.with_panic_message(classify(error))
+    }
+
+    pub(crate) fn open_for_embedder(&mut self, callee: usize, arguments: &[Val]) -> wasmtime::Result<Option<Open>> {
+        let contract = self.checked.judge.plan.callees[callee].contracts.first();
+        Ok(contract.map(|&contract| self.open(contract, arguments, true)).transpose()?)
+    }
+
+    pub(crate) fn close_for_embedder(
+        &mut self,
+        callee: usize,
+        open: Option<Open>,
+        outcome: wasmtime::Result<&[Val]>,
+    ) -> wasmtime::Result<()> {
+        let outcome = outcome.map_err(|error| self.stopped(error));
+        if self.close(open, outcome)? {
+            self.checked.judge.invariants(self, callee, &Vec::new)?;
+        }
+        Ok(())
+    }
+
+    fn call_for_step(
+        &mut self,
+        callee: usize,
+        arguments: &[Val],
+        moved: &[Arc<Handle>],
+        span: &Span,
+    ) -> Result<Value, Stop> {
+        let judge = &self.checked.judge;
+        let target = &judge.plan.callees[callee];
+        let contract = target.contracts.first().filter(|_| !judge.is_muted());
+        let open = contract.map(|&contract| self.open(contract, arguments, false)).transpose()?;
+        moved.iter().for_each(|handle| _ = handle.give_away());
+        let result_type = &target.layout.wit().result;
+        let mut results: Vec<_> = result_type.iter().map(|_| Val::Bool(false)).collect();
+        let function = self.checked.function(&mut self.store, callee);
+        let outcome = (self.entry.component)(function, self.store.as_context_mut(), arguments, &mut results);
+        let outcome = outcome.map(|()| &results[..]).map_err(|error| self.stopped_in_step(error, span));
+        self.close(open, outcome)?;
+        Ok(result_type
+            .iter()
+            .zip(&results)
+            .find_map(|(ty, result)| lift(ty, result, &mut Vec::new()))
+            .unwrap_or_default())
+    }
+
+    fn stopped_in_step(&self, error: wasmtime::Error, span: &Span) -> Stop {
+        if error.downcast_ref() == Some(&wasmtime::Trap::CannotEnterComponent) {
+            let error = Diagnostic::at(span, "the component cannot be entered again");
+            return Stop::failed(
+                error.help("a trap or a stopped import ends its instance, so make that call the scenario's last"),
+            );
+        }
+        self.stopped(error)
+    }
+}
+
+impl<T> Backend for ComponentMachine<'_, T> {
+    fn judge(&self) -> &Arc<Judge> {
+        &self.checked.judge
+    }
+
+    fn call_guest(&mut self, call: &eval::Call) -> Result<Value, Stop> {
+        let judge = &self.checked.judge;
+        let parameters = &judge.plan.callees[call.callee].layout.wit().parameters;
+        let (mut lowering, mut arguments, mut unfit) = (Lowering::default(), Vec::new(), Vec::new());
+        for (position, ((_, ty), argument)) in parameters.iter().zip(call.arguments).enumerate() {
+            let Argument::Value(value) = argument else {
+                return Err(Stop::no_value(call.span, "a component takes no address"));
+            };
+            arguments.push(lowering.lower(ty, value).map_err(|why| Stop::no_value(call.span, why))?);
+            unfit.extend(lowering.fault.take().map(|why| (position, value.clone(), why)));
+        }
+        judge.refuse_unjudged(call, &unfit)?;
+        if call.is_pure && !lowering.moved.is_empty() {
+            return Err(Stop::no_value(call.span, "a clause cannot give a handle away"));
+        }
+        let begun = judge.begin_host_call(HostCall {
+            callee: Some(call.callee),
+            is_pure: call.is_pure,
+            expected: call.expected,
+            unfit,
+        })?;
+        let outcome = self.call_for_step(call.callee, &arguments, &lowering.moved, call.span);
+        begun.end(self, outcome, &|| judge.named_arguments(call))
+    }
+
+    fn running_frames(&mut self) -> Vec<(u32, Option<usize>)> {
+        frames(&WasmBacktrace::capture(&self.store))
+    }
+
+    fn drop_resource(&mut self, handle: &Value, span: &Span) -> Result<(), Stop> {
+        let dropped = match Handle::of(handle).map_err(|why| Stop::no_value(span, why))?.give_away().clone() {
+            Val::Resource(resource) => (self.entry.drop)(resource, self.store.as_context_mut()),
+            Val::Stream(mut stream) => stream.close(&mut self.store),
+            Val::Future(mut future) => future.close(&mut self.store),
+            _ => Ok(()),
+        };
+        dropped.map_err(|error| self.stopped_in_step(error, span))
+    }
+}

@@ -1,0 +1,193 @@
+//! A component's imports: the guest SDK's interface, stubs, and contracts around the host's own functions.
+
+use super::Checked;
+use super::call::{ComponentMachine, Open};
+use super::values::{Lowering, lift};
+use crate::catalog::parse_record;
+use crate::diagnostic::Diagnostic;
+use crate::expr::Value;
+use crate::expr::eval::Stop;
+use crate::plan::Contract;
+use crate::runtime::fault::stub_error;
+use crate::runtime::{Entry, GUEST_API, run_steps};
+use std::sync::Arc;
+use wasmtime::component::{Func, Linker, LinkerInstance, Val};
+use wasmtime::{AsContextMut, Result, StoreContextMut};
+
+/// The linker's instance for an import at `path`. A linker may hold an interface under a later
+/// version than the guest asks for, and a new instance under the guest's would hide that one.
+pub(crate) fn instance_of<'l, T>(linker: &'l mut Linker<T>, path: &[String]) -> Result<LinkerInstance<'l, T>> {
+    let Some((first, rest)) = path.split_first() else { return Ok(linker.root()) };
+    let mut probe = linker.clone();
+    probe.allow_shadowing(false);
+    let is_defined = |name: &String| probe.root().func_new(name, |_, _, _, _| Ok(())).is_err();
+    let name =
+        std::iter::once(first.clone()).chain(compatible_names(first)).find(is_defined).unwrap_or_else(|| first.clone());
+    rest.iter().try_fold(linker.instance(&name)?, |instance, name| instance.into_instance(name))
+}
+
+/// The latest first. A linker cannot be listed, so these are tried.
+fn compatible_names(interface: &str) -> Vec<String> {
+    const RELEASES: u32 = 40;
+    let Some((name, version)) = interface.split_once('@') else { return Vec::new() };
+    let lines: Vec<_> = match version.split('.').collect::<Vec<_>>()[..] {
+        ["0", "0", _] => Vec::new(),
+        ["0", minor, patch] if !patch.contains('-') => vec![format!("0.{minor}")],
+        [major, _, patch] if !patch.contains('-') => {
+            (0..RELEASES).rev().map(|minor| format!("{major}.{minor}")).collect()
+        }
+        _ => Vec::new(),
+    };
+    let releases = lines.iter().flat_map(|line| (0..RELEASES).rev().map(move |patch| format!("{name}@{line}.{patch}")));
+    releases.filter(|candidate| candidate != interface).collect()
+}
+
+impl Checked {
+    pub(super) fn with_guest_api<T>(self: &Arc<Self>, linker: &Linker<T>) -> Result<Linker<T>> {
+        let mut linker = linker.clone();
+        let mut api = linker.allow_shadowing(true).instance(GUEST_API)?;
+        let recorder = || self.judge.surroundings.recorder.clone();
+        let (hits, declarations, guidance, events, setup) =
+            (recorder(), recorder(), recorder(), recorder(), recorder());
+        api.func_wrap("hit", move |_, (entry, condition, details): (Vec<u8>, bool, String)| {
+            Ok(hits.guest_hit(&parse_record(&entry)?, condition, &details)?)
+        })?;
+        api.func_wrap("declare", move |_, (entry,): (Vec<u8>,)| {
+            Ok(declarations.declare(&parse_record(&entry)?).map(drop)?)
+        })?;
+        api.func_wrap("guide", move |_, (entry, data): (Vec<u8>, String)| {
+            Ok(guidance.guide(&parse_record(&entry)?, &data)?)
+        })?;
+        api.func_wrap("event", move |_, (name, details): (String, String)| Ok(events.event(&name, &details)?))?;
+        api.func_wrap("setup-complete", move |_, (details,): (String,)| Ok(setup.setup_complete(&details)?))?;
+        let (drawing, panicking) = (self.judge.clone(), self.judge.clone());
+        api.func_wrap("random", move |_, ()| Ok((drawing.random(),)))?;
+        api.func_wrap("panic", move |_, (message,): (String,)| {
+            panicking.note_panic(message);
+            Ok(())
+        })?;
+        Ok(linker)
+    }
+
+    fn stubbed(&self) -> impl Iterator<Item = (usize, &Contract)> {
+        self.compiled.plan.contracts.iter().enumerate().filter(|(_, contract)| contract.stub.is_some())
+    }
+
+    fn forwarded(&self) -> impl Iterator<Item = (usize, &Contract, Func)> {
+        let contracts = self.compiled.plan.contracts.iter().enumerate();
+        contracts.filter_map(|(index, contract)| Some((index, contract, *self.forwarded[index].get()?)))
+    }
+
+    pub(super) fn define_stubs<T>(self: &Arc<Self>, linker: &mut Linker<T>, entry: &'static Entry<T>) -> Result<()> {
+        for (index, contract) in self.stubbed() {
+            let (checked, function) = (self.clone(), contract.layout.wit());
+            instance_of(linker, &function.path)?.func_new(
+                &function.name,
+                move |store: StoreContextMut<T>, _, arguments, results| {
+                    checked.machine(store, entry).answer(index, arguments, results)
+                },
+            )?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn define_forwarded<T>(self: &Arc<Self>, linker: &mut Linker<T>) -> Result<()> {
+        for (index, contract, forwarder) in self.forwarded() {
+            let (checked, function) = (self.clone(), contract.layout.wit());
+            instance_of(linker, &function.path)?.func_new(&function.name, move |store, _, arguments, results| {
+                let mut machine = checked.machine(store, Entry::SYNC);
+                let open = machine.open_import(index, arguments)?;
+                let outcome = forwarder.call(&mut machine.store, arguments, results);
+                machine.close_import(open, arguments, outcome.map(|()| &*results))
+            })?;
+        }
+        Ok(())
+    }
+
+    /// In an async store, the host's functions may wait, and an import may be `async` itself.
+    pub(super) fn define_async<T: Send>(self: &Arc<Self>, linker: &mut Linker<T>) -> Result<()> {
+        for (index, contract, forwarder) in self.forwarded() {
+            let (checked, function) = (self.clone(), contract.layout.wit());
+            instance_of(linker, &function.path)?.func_new_async(
+                &function.name,
+                move |mut store, _, arguments, results| {
+                    let checked = checked.clone();
+                    Box::new(async move {
+                        let open =
+                            checked.machine(store.as_context_mut(), Entry::ASYNC).open_import(index, arguments)?;
+                        let outcome = forwarder.call_async(&mut store, arguments, results).await;
+                        checked.machine(store, Entry::ASYNC).close_import(open, arguments, outcome.map(|()| &*results))
+                    })
+                },
+            )?;
+        }
+        for (index, contract) in self.stubbed().filter(|(_, contract)| contract.layout.wit().is_async) {
+            let (checked, function) = (self.clone(), contract.layout.wit());
+            instance_of(linker, &function.path)?.func_new_concurrent(
+                &function.name,
+                move |accessor, _, arguments, results| {
+                    let checked = checked.clone();
+                    Box::pin(async move {
+                        accessor.with(|mut access| {
+                            checked.machine(access.as_context_mut(), Entry::CLOSED).answer(index, arguments, results)
+                        })
+                    })
+                },
+            )?;
+        }
+        Ok(())
+    }
+}
+
+impl<T> ComponentMachine<'_, T> {
+    fn open_import(&mut self, contract: usize, arguments: &[Val]) -> Result<Option<Open>> {
+        Ok((!self.checked.judge.is_muted()).then(|| self.open(contract, arguments, false)).transpose()?)
+    }
+
+    fn close_import(&mut self, open: Option<Open>, arguments: &[Val], outcome: Result<&[Val]>) -> Result<()> {
+        let outcome = outcome.map_err(|error| self.stopped(error));
+        self.close(open, outcome)?;
+        arguments.iter().try_for_each(|argument| self.return_loans(argument))
+    }
+
+    /// A function that is lent a handle must drop it before it returns.
+    fn return_loans(&mut self, argument: &Val) -> Result<()> {
+        match argument {
+            Val::Resource(resource) if !resource.owned() => (self.entry.drop)(*resource, self.store.as_context_mut()),
+            Val::List(items) | Val::Tuple(items) => items.iter().try_for_each(|item| self.return_loans(item)),
+            Val::Record(fields) => fields.iter().try_for_each(|(_, field)| self.return_loans(field)),
+            Val::Variant(_, Some(inner))
+            | Val::Option(Some(inner))
+            | Val::Result(Ok(Some(inner)) | Err(Some(inner))) => self.return_loans(inner),
+            _ => Ok(()),
+        }
+    }
+
+    fn answer(&mut self, index: usize, arguments: &[Val], results: &mut [Val]) -> Result<()> {
+        let open = self.open_import(index, arguments)?;
+        let outcome = self.run_stub(&self.checked.judge.plan.contracts[index], arguments, results).map_err(stub_error);
+        self.close_import(open, arguments, outcome.map(|()| &*results))
+    }
+
+    fn run_stub(&mut self, contract: &Contract, arguments: &[Val], results: &mut [Val]) -> Result<(), Stop> {
+        let (function, stub) =
+            (contract.layout.wit(), contract.stub.as_ref().expect("only a contract with a stub is answered"));
+        let lifted = function
+            .parameters
+            .iter()
+            .zip(arguments)
+            .map(|((_, ty), argument)| lift(ty, argument, &mut Vec::new()).unwrap_or_default());
+        let mut slots: Vec<Value> = lifted.collect();
+        slots.resize_with(contract.slots, Value::default);
+        let returned = run_steps(self, &mut slots, &stub.steps)?;
+        for (ty, result) in function.result.iter().zip(results) {
+            let mut lowering = Lowering::default();
+            let lowered = lowering.lower(ty, &returned).and_then(|val| lowering.fault.take().map_or(Ok(val), Err));
+            *result = lowered.map_err(|why| {
+                Stop::failed(Diagnostic::at(&stub.span, format!("this stub's result does not fit: {why}")))
+            })?;
+            lowering.moved.iter().for_each(|handle| _ = handle.give_away());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,148 @@
+//! Checked instances of components. A component is not rewritten: its calls are checked on the host,
+//! where they cross its boundary.
+
+mod call;
+mod imports;
+mod values;
+
+pub(crate) use call::{ComponentMachine, Open};
+pub(crate) use imports::instance_of;
+pub(crate) use values::Lowering;
+
+use super::{Entry, Judge, Surroundings, fault};
+use crate::expr::Value;
+use crate::expr::eval::Stop;
+use crate::guest::component::{FORWARDED_EXPORT, Wit, forwarder};
+use crate::plan::Plan;
+use crate::spec::Section;
+use std::sync::{Arc, OnceLock};
+use wasmtime::component::{Component, Func, Instance, Linker, Val};
+use wasmtime::error::Context;
+use wasmtime::{AsContextMut, Engine, Result, StoreContextMut, WasmBacktrace};
+
+/// A plan with its component, ready for any number of instances.
+pub(crate) struct Compiled {
+    pub plan: Arc<Plan>,
+    component: Component,
+    /// For each contract on an import that no stub answers.
+    forwarders: Vec<(usize, Component)>,
+}
+
+impl Compiled {
+    pub(crate) fn new(engine: &Engine, plan: Arc<Plan>) -> Result<Arc<Compiled>> {
+        let component = Component::from_binary(engine, plan.guest.bytes())?;
+        let unanswered = plan
+            .contracts
+            .iter()
+            .enumerate()
+            .filter(|(_, contract)| contract.section == Section::Imports && contract.stub.is_none());
+        let forwarders = unanswered.map(|(index, contract)| {
+            let compile = || Component::from_binary(engine, &wat::parse_str(forwarder(contract.layout.wit()))?);
+            Ok((index, compile().with_context(|| format!("cannot put a contract around `{}`", contract.label))?))
+        });
+        Ok(Arc::new(Compiled { forwarders: forwarders.collect::<Result<_>>()?, plan, component }))
+    }
+}
+
+fn frames(backtrace: &WasmBacktrace) -> Vec<(u32, Option<usize>)> {
+    backtrace.frames().iter().map(|frame| (frame.func_index(), frame.module_offset())).collect()
+}
+
+pub(crate) fn classify(error: wasmtime::Error) -> Stop {
+    fault::classify(error, |error| error.downcast_ref().map(frames).unwrap_or_default())
+}
+
+/// `None` if `val` is not of the type.
+pub(crate) fn lift_plain(ty: &Wit, val: &Val) -> Option<Value> {
+    values::lift(ty, val, &mut Vec::new())
+}
+
+pub(crate) struct Checked {
+    pub compiled: Arc<Compiled>,
+    pub judge: Arc<Judge>,
+    instance: OnceLock<Instance>,
+    /// By callee.
+    functions: Box<[OnceLock<Func>]>,
+    /// By contract.
+    forwarded: Box<[OnceLock<Func>]>,
+}
+
+impl Checked {
+    fn new(compiled: &Arc<Compiled>, surroundings: Surroundings) -> Arc<Checked> {
+        Arc::new(Checked {
+            compiled: compiled.clone(),
+            judge: Arc::new(Judge::new(compiled.plan.clone(), surroundings)),
+            instance: OnceLock::new(),
+            functions: compiled.plan.callees.iter().map(|_| OnceLock::new()).collect(),
+            forwarded: compiled.plan.contracts.iter().map(|_| OnceLock::new()).collect(),
+        })
+    }
+
+    pub(crate) fn instantiate<T: 'static>(
+        compiled: &Arc<Compiled>,
+        surroundings: Surroundings,
+        mut store: StoreContextMut<T>,
+        linker: &Linker<T>,
+    ) -> Result<Arc<Checked>> {
+        let checked = Checked::new(compiled, surroundings);
+        let mut linker = checked.with_guest_api(linker)?;
+        for (contract, forwarder) in &compiled.forwarders {
+            let instance = linker.instantiate(&mut store, forwarder)?;
+            checked.keep_forwarder(&mut store, *contract, instance)?;
+        }
+        checked.define_stubs(&mut linker, Entry::SYNC)?;
+        checked.define_forwarded(&mut linker)?;
+        _ = checked.instance.set(linker.instantiate(store, &compiled.component)?);
+        Ok(checked)
+    }
+
+    pub(crate) async fn instantiate_async<T: Send + 'static>(
+        compiled: &Arc<Compiled>,
+        surroundings: Surroundings,
+        mut store: StoreContextMut<'_, T>,
+        linker: &Linker<T>,
+    ) -> Result<Arc<Checked>> {
+        let checked = Checked::new(compiled, surroundings);
+        let mut linker = checked.with_guest_api(linker)?;
+        for (contract, forwarder) in &compiled.forwarders {
+            let instance = linker.instantiate_async(&mut store, forwarder).await?;
+            checked.keep_forwarder(&mut store, *contract, instance)?;
+        }
+        checked.define_stubs(&mut linker, Entry::ASYNC)?;
+        checked.define_async(&mut linker)?;
+        _ = checked.instance.set(linker.instantiate_async(store, &compiled.component).await?);
+        Ok(checked)
+    }
+
+    fn keep_forwarder(&self, store: impl AsContextMut, contract: usize, instance: Instance) -> Result<()> {
+        _ = self.forwarded[contract]
+            .set(instance.get_func(store, FORWARDED_EXPORT).context("a forwarder exports its function")?);
+        Ok(())
+    }
+
+    pub(crate) fn function(&self, mut store: impl AsContextMut, callee: usize) -> Func {
+        *self.functions[callee].get_or_init(|| {
+            let function = self.compiled.plan.callees[callee].layout.wit();
+            let mut names = function.path.iter().chain([&function.name]);
+            let index = names.try_fold(None, |parent, name| {
+                self.compiled.component.get_export_index(parent.as_ref(), name.as_str()).map(Some)
+            });
+            let instance = self
+                .instance
+                .get()
+                .expect("only an import's steps run before the instance exists, and they call nothing");
+            index
+                .flatten()
+                .and_then(|index| instance.get_func(&mut store, index))
+                .expect("the component exports every callee")
+        })
+    }
+
+    pub(crate) fn machine<'a, T>(
+        &'a self,
+        store: StoreContextMut<'a, T>,
+        entry: &'static Entry<T>,
+    ) -> ComponentMachine<'a, T> {
+        ComponentMachine { checked: self, store, entry }
+    }
+}
