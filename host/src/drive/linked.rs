@@ -6,7 +6,7 @@ use crate::expr::eval::{Machine, Stop};
 use crate::guest::Guest;
 use crate::guest::component::Component;
 use crate::plan::Plan;
-use crate::runtime::component::{self, instance_of};
+use crate::runtime::component::{self, instance_at};
 use crate::runtime::module::{self, check_guest_api_import};
 use crate::runtime::{Entry, GUEST_API, Judge, LimitReached, MissingImport, Surroundings, Violation, on_the_spot};
 use crate::weave::Company;
@@ -159,12 +159,12 @@ fn component_linker(engine: &Engine, guest: &Component) -> Result<wasmtime::comp
         .filter(|(_, resource)| !resource.interface.as_deref().is_some_and(is_provided))
     {
         let path: Vec<_> = resource.interface.iter().flat_map(|path| path.split('#')).map(str::to_owned).collect();
-        instance_of(&mut linker, &path)?.resource(&resource.name, ResourceType::host_dynamic(index), |_, _| Ok(()))?;
+        instance_at(&mut linker, &path)?.resource(&resource.name, ResourceType::host_dynamic(index), |_, _| Ok(()))?;
     }
     for function in
         guest.imports.iter().filter(|function| !function.path.first().is_some_and(|interface| is_provided(interface)))
     {
-        let (name, mut instance) = (function.full_name(), instance_of(&mut linker, &function.path)?);
+        let (name, mut instance) = (function.full_name(), instance_at(&mut linker, &function.path)?);
         let missing = move || Err(MissingImport(name.clone()).into());
         match function.is_async {
             true => instance

@@ -14,10 +14,12 @@ use wasmtime::{Result, StoreContextMut, component};
 use super::fault::StepFailed;
 use crate::diagnostic::Diagnostic;
 
+type CallFn<T, F, V> = fn(F, StoreContextMut<T>, &[V], &mut [V]) -> Result<()>;
+
 pub(crate) struct Entry<T: 'static> {
-    pub core: fn(wasmtime::Func, StoreContextMut<T>, &[wasmtime::Val], &mut [wasmtime::Val]) -> Result<()>,
+    pub core: CallFn<T, wasmtime::Func, wasmtime::Val>,
     pub grow: fn(wasmtime::Memory, StoreContextMut<T>, u64) -> Result<u64>,
-    pub component: fn(component::Func, StoreContextMut<T>, &[component::Val], &mut [component::Val]) -> Result<()>,
+    pub component: CallFn<T, component::Func, component::Val>,
     pub drop: fn(component::ResourceAny, StoreContextMut<T>) -> Result<()>,
 }
 

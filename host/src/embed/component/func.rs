@@ -44,6 +44,7 @@ impl CheckedFunc {
     ///
     /// If the call fails, or a contract stops it.
     pub fn call(&self, mut store: impl AsContextMut, params: &[Val], results: &mut [Val]) -> Result<()> {
+        self.check_room(results)?;
         let open = self.open(store.as_context_mut(), Entry::SYNC, params)?;
         let outcome = self.function.call(&mut store, params, results);
         self.close(store.as_context_mut(), Entry::SYNC, open, outcome.map(|()| &*results))
@@ -60,6 +61,7 @@ impl CheckedFunc {
         params: &[Val],
         results: &mut [Val],
     ) -> Result<()> {
+        self.check_room(results)?;
         let open = self.open(store.as_context_mut(), Entry::ASYNC, params)?;
         let outcome = self.function.call_async(&mut store, params, results).await;
         self.close(store.as_context_mut(), Entry::ASYNC, open, outcome.map(|()| &*results))
@@ -77,11 +79,19 @@ impl CheckedFunc {
         params: &[Val],
         results: &mut [Val],
     ) -> Result<()> {
+        self.check_room(results)?;
         let accessor = accessor.as_accessor();
         let open = accessor.with(|mut access| self.open_concurrent(access.as_context_mut(), params))?;
         let outcome = self.function.call_concurrent(accessor, params, results).await;
         accessor
             .with(|mut access| self.close(access.as_context_mut(), Entry::CLOSED, open, outcome.map(|()| &*results)))
+    }
+
+    /// The engine's own refusal would read as a trap, which `raises` would blame on the guest.
+    fn check_room(&self, results: &[Val]) -> Result<()> {
+        let wanted = self.checked.compiled.plan.callees[self.callee].layout.wit().result.iter().len();
+        ensure!(results.len() == wanted, "expected {wanted} result(s), got {}", results.len());
+        Ok(())
     }
 
     fn open<T>(&self, store: StoreContextMut<T>, entry: &'static Entry<T>, params: &[Val]) -> Result<Option<Open>> {

@@ -38,11 +38,7 @@ impl<'a> Checker<'a> {
             Some("std") => return self.standard(name, arguments, span),
             _ => {}
         }
-        if let ExprKind::Name(resource) = &receiver.kind
-            && self.variable(&resource.text).is_none()
-            && let Some(callee) =
-                self.callable(&Name { text: format!("[static]{}.{}", resource.text, name.text), ..name.clone() })
-        {
+        if let Some(callee) = self.static_function(receiver, name) {
             return self.guest_call(name, callee, None, arguments, span);
         }
         let receiver = self.operand(receiver);
@@ -64,6 +60,24 @@ impl<'a> Checker<'a> {
                 Diagnostic::at(&name.span, format!("unknown method `{}`", name.text)).suggest(&name.text, methods),
             )
         })
+    }
+
+    fn static_function(&self, receiver: &Expr, name: &Name) -> Option<&'a Callee> {
+        let ExprKind::Name(resource) = &receiver.kind else { return None };
+        let function = Name { text: format!("[static]{}.{}", resource.text, name.text), ..name.clone() };
+        self.callable(&function).filter(|_| self.variable(&resource.text).is_none())
+    }
+
+    /// Whether `receiver.name(...)` is a function of a resource. Asking leaves no trace.
+    pub(super) fn is_resource(&mut self, receiver: &Expr, name: &Name) -> bool {
+        if !self.guest.is_component {
+            return false;
+        }
+        let (errors, frame, parts) = (self.errors.len(), self.frame.clone(), self.parts);
+        let is_handle = matches!(self.operand(receiver).ty, Type::Handle(_));
+        self.errors.truncate(errors);
+        (self.frame, self.parts) = (frame, parts);
+        is_handle || self.static_function(receiver, name).is_some()
     }
 
     /// `handle.name(...)` calls the resource's method.

@@ -36,6 +36,15 @@ fn literal_parts(literal: &Node) -> Option<(bool, Vec<Node>)> {
     }
 }
 
+/// Whether it is a literal that a component's type could give a meaning to, or chooses among such.
+fn is_literal(operand: &Node) -> bool {
+    let is_branch = |branch: &Node| is_literal(branch) || branch.ty == Type::Null;
+    match operand.op {
+        Op::Conditional => operand.operands[1..].iter().all(is_branch),
+        _ => text_of(operand).is_some() || literal_parts(operand).is_some(),
+    }
+}
+
 fn text_of(literal: &Node) -> Option<&Arc<str>> {
     match &literal.op {
         Op::Constant(Value::String(text)) => Some(text),
@@ -67,6 +76,13 @@ pub(super) fn conform(given: Node, wanted: &Type, role: &str) -> Conformed {
     let retyped = |given: Node| Ok(Node { ty: wanted.clone(), ..given });
     match (wanted, text_of(&given), literal_parts(&given)) {
         (Type::Unknown, ..) => Ok(given),
+        _ if wanted.is_of_component() && matches!(given.op, Op::Conditional) => {
+            let mut operands = given.operands;
+            for branch in &mut operands[1..] {
+                *branch = conform(branch.clone(), wanted, role)?;
+            }
+            Ok(node(Op::Conditional, operands, wanted.clone(), span))
+        }
         (Type::Option(_), ..) if given.ty == Type::Null => retyped(given),
         (Type::Option(inner), ..) if !matches!(given.ty, Type::Option(_)) => retyped(conform(given, inner, role)?),
         (Type::Char, Some(text), _) if text.chars().count() == 1 => {
@@ -157,7 +173,6 @@ fn record_literal(fields: &[(Arc<str>, Type)], parts: Vec<Node>, ty: &Type, span
 
 /// Two operands that are to be compared, with a literal fitted to the type of the other.
 pub(super) fn align(left: Node, right: Node) -> Result<[Node; 2], Diagnostic> {
-    let is_literal = |operand: &Node| text_of(operand).is_some() || literal_parts(operand).is_some();
     let role = "what it is compared with";
     Ok(match () {
         _ if left.ty.is_of_component() && !is_literal(&left) && is_literal(&right) => {

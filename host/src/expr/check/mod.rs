@@ -11,7 +11,7 @@ mod step;
 pub(crate) use names::{Buffer, Callee, GuestNames, Parameter, Predicate, SpecNames, spells};
 
 use super::builtin::Builtin;
-use super::syntax::{Expr, Name, parse_expression};
+use super::syntax::{Expr, ExprKind, Name, parse_expression};
 use super::tree::{Node, Op, Slot, Stream};
 use super::{Type, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics, Span, Text};
@@ -178,6 +178,18 @@ impl<'a> Checker<'a> {
     }
 
     fn typed(&mut self, expr: &Expr, wanted: &Type, role: &str) -> Node {
+        // The branches may differ in type until they meet this one, as `{'ok': 1}` and `{'err': 'no'}` do.
+        if let ExprKind::Conditional(parts) = &expr.kind
+            && wanted.is_of_component()
+            && self.spend(1, 1, &expr.span)
+        {
+            let [condition, then, otherwise] = &**parts;
+            self.depth += 1;
+            let condition = self.typed(condition, &Type::Bool, "a condition");
+            let operands = vec![condition, self.typed(then, wanted, role), self.typed(otherwise, wanted, role)];
+            self.depth -= 1;
+            return node(Op::Conditional, operands, wanted.clone(), &expr.span);
+        }
         let node = self.value(expr);
         self.coerce(node, wanted, role)
     }

@@ -139,7 +139,14 @@ impl Checker<'_> {
 
     fn compare(&mut self, comparison: Comparison, left: &Expr, right: &Expr, span: &Span) -> Node {
         let is_equality = matches!(comparison, Comparison::Equal | Comparison::NotEqual);
-        let mut operands = match align(self.value(left), self.value(right)) {
+        let first = self.value(left);
+        let second = match &right.kind {
+            ExprKind::Conditional(_) if is_equality && first.ty.is_of_component() => {
+                self.typed(right, &first.ty, "what it is compared with")
+            }
+            _ => self.value(right),
+        };
+        let mut operands = match align(first, second) {
             Ok(operands) if is_equality => operands.to_vec(),
             Ok(operands) => operands.map(plain).to_vec(),
             Err(error) => return self.reject(span, error),

@@ -22,8 +22,19 @@ pub(crate) struct ComponentMachine<'a, T: 'static> {
 /// A call whose preconditions have been judged.
 pub(crate) struct Open {
     pub(super) call: Call,
-    /// Set while `outer` can see it.
-    watched_at: Option<usize>,
+    watched: Option<Watched>,
+}
+
+/// While this lives, `outer` sees the call. A cancelled future drops it too.
+struct Watched {
+    judge: Arc<Judge>,
+    token: usize,
+}
+
+impl Drop for Watched {
+    fn drop(&mut self) {
+        self.judge.hide_from_outer(self.token);
+    }
 }
 
 fn mistyped(what: &str, function: &str) -> Stop {
@@ -51,14 +62,15 @@ impl<T> ComponentMachine<'_, T> {
         };
         judge.before_body(self, &mut call, &faults)?;
         owned.iter().for_each(|handle| _ = handle.give_away());
-        Ok(Open { watched_at: contract.is_watched.then(|| judge.show_to_outer(&call)), call })
+        let watched = contract.is_watched.then(|| Watched { judge: judge.clone(), token: judge.show_to_outer(&call) });
+        Ok(Open { call, watched })
     }
 
     /// Whether every clause held.
     pub(super) fn close(&mut self, open: Option<Open>, outcome: Result<&[Val], Stop>) -> Result<bool, Stop> {
-        let Some(Open { mut call, watched_at }) = open else { return outcome.map(|_| true) };
+        let Some(Open { mut call, watched }) = open else { return outcome.map(|_| true) };
         let judge = &self.checked.judge;
-        watched_at.into_iter().for_each(|token| judge.hide_from_outer(token));
+        drop(watched);
         let contract = &judge.plan.contracts[call.contract];
         match (outcome, &contract.layout.wit().result) {
             (Err(Stop::Trap(trap)), _) => return judge.trapped(self, &mut call, &trap).and(Err(Stop::Trap(trap))),

@@ -3,6 +3,7 @@
 use super::Checked;
 use super::call::{ComponentMachine, Open};
 use super::values::{Lowering, lift};
+use super::versions::Versions;
 use crate::catalog::parse_record;
 use crate::diagnostic::Diagnostic;
 use crate::expr::Value;
@@ -11,36 +12,8 @@ use crate::plan::Contract;
 use crate::runtime::fault::stub_error;
 use crate::runtime::{Entry, GUEST_API, run_steps};
 use std::sync::Arc;
-use wasmtime::component::{Func, Linker, LinkerInstance, Val};
+use wasmtime::component::{Func, Linker, Val};
 use wasmtime::{AsContextMut, Result, StoreContextMut};
-
-/// The linker's instance for an import at `path`. A linker may hold an interface under a later
-/// version than the guest asks for, and a new instance under the guest's would hide that one.
-pub(crate) fn instance_of<'l, T>(linker: &'l mut Linker<T>, path: &[String]) -> Result<LinkerInstance<'l, T>> {
-    let Some((first, rest)) = path.split_first() else { return Ok(linker.root()) };
-    let mut probe = linker.clone();
-    probe.allow_shadowing(false);
-    let is_defined = |name: &String| probe.root().func_new(name, |_, _, _, _| Ok(())).is_err();
-    let name =
-        std::iter::once(first.clone()).chain(compatible_names(first)).find(is_defined).unwrap_or_else(|| first.clone());
-    rest.iter().try_fold(linker.instance(&name)?, |instance, name| instance.into_instance(name))
-}
-
-/// The latest first. A linker cannot be listed, so these are tried.
-fn compatible_names(interface: &str) -> Vec<String> {
-    const RELEASES: u32 = 40;
-    let Some((name, version)) = interface.split_once('@') else { return Vec::new() };
-    let lines: Vec<_> = match version.split('.').collect::<Vec<_>>()[..] {
-        ["0", "0", _] => Vec::new(),
-        ["0", minor, patch] if !patch.contains('-') => vec![format!("0.{minor}")],
-        [major, _, patch] if !patch.contains('-') => {
-            (0..RELEASES).rev().map(|minor| format!("{major}.{minor}")).collect()
-        }
-        _ => Vec::new(),
-    };
-    let releases = lines.iter().flat_map(|line| (0..RELEASES).rev().map(move |patch| format!("{name}@{line}.{patch}")));
-    releases.filter(|candidate| candidate != interface).collect()
-}
 
 impl Checked {
     pub(super) fn with_guest_api<T>(self: &Arc<Self>, linker: &Linker<T>) -> Result<Linker<T>> {
@@ -78,10 +51,15 @@ impl Checked {
         contracts.filter_map(|(index, contract)| Some((index, contract, *self.forwarded[index].get()?)))
     }
 
-    pub(super) fn define_stubs<T>(self: &Arc<Self>, linker: &mut Linker<T>, entry: &'static Entry<T>) -> Result<()> {
+    pub(super) fn define_stubs<T>(
+        self: &Arc<Self>,
+        linker: &mut Linker<T>,
+        versions: &Versions,
+        entry: &'static Entry<T>,
+    ) -> Result<()> {
         for (index, contract) in self.stubbed() {
             let (checked, function) = (self.clone(), contract.layout.wit());
-            instance_of(linker, &function.path)?.func_new(
+            versions.instance_of(linker, &function.path)?.func_new(
                 &function.name,
                 move |store: StoreContextMut<T>, _, arguments, results| {
                     checked.machine(store, entry).answer(index, arguments, results)
@@ -91,24 +69,27 @@ impl Checked {
         Ok(())
     }
 
-    pub(super) fn define_forwarded<T>(self: &Arc<Self>, linker: &mut Linker<T>) -> Result<()> {
+    pub(super) fn define_forwarded<T>(self: &Arc<Self>, linker: &mut Linker<T>, versions: &Versions) -> Result<()> {
         for (index, contract, forwarder) in self.forwarded() {
             let (checked, function) = (self.clone(), contract.layout.wit());
-            instance_of(linker, &function.path)?.func_new(&function.name, move |store, _, arguments, results| {
-                let mut machine = checked.machine(store, Entry::SYNC);
-                let open = machine.open_import(index, arguments)?;
-                let outcome = forwarder.call(&mut machine.store, arguments, results);
-                machine.close_import(open, arguments, outcome.map(|()| &*results))
-            })?;
+            versions.instance_of(linker, &function.path)?.func_new(
+                &function.name,
+                move |store, _, arguments, results| {
+                    let mut machine = checked.machine(store, Entry::SYNC);
+                    let open = machine.open_import(index, arguments)?;
+                    let outcome = forwarder.call(&mut machine.store, arguments, results);
+                    machine.close_import(open, arguments, outcome.map(|()| &*results))
+                },
+            )?;
         }
         Ok(())
     }
 
     /// In an async store, the host's functions may wait, and an import may be `async` itself.
-    pub(super) fn define_async<T: Send>(self: &Arc<Self>, linker: &mut Linker<T>) -> Result<()> {
+    pub(super) fn define_async<T: Send>(self: &Arc<Self>, linker: &mut Linker<T>, versions: &Versions) -> Result<()> {
         for (index, contract, forwarder) in self.forwarded() {
             let (checked, function) = (self.clone(), contract.layout.wit());
-            instance_of(linker, &function.path)?.func_new_async(
+            versions.instance_of(linker, &function.path)?.func_new_async(
                 &function.name,
                 move |mut store, _, arguments, results| {
                     let checked = checked.clone();
@@ -123,7 +104,7 @@ impl Checked {
         }
         for (index, contract) in self.stubbed().filter(|(_, contract)| contract.layout.wit().is_async) {
             let (checked, function) = (self.clone(), contract.layout.wit());
-            instance_of(linker, &function.path)?.func_new_concurrent(
+            versions.instance_of(linker, &function.path)?.func_new_concurrent(
                 &function.name,
                 move |accessor, _, arguments, results| {
                     let checked = checked.clone();

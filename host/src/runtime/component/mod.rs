@@ -4,10 +4,11 @@
 mod call;
 mod imports;
 mod values;
+mod versions;
 
 pub(crate) use call::{ComponentMachine, Open};
-pub(crate) use imports::instance_of;
 pub(crate) use values::Lowering;
+pub(crate) use versions::instance_at;
 
 use super::{Entry, Judge, Surroundings, fault};
 use crate::expr::Value;
@@ -16,6 +17,7 @@ use crate::guest::component::{FORWARDED_EXPORT, Wit, forwarder};
 use crate::plan::Plan;
 use crate::spec::Section;
 use std::sync::{Arc, OnceLock};
+use versions::Versions;
 use wasmtime::component::{Component, Func, Instance, Linker, Val};
 use wasmtime::error::Context;
 use wasmtime::{AsContextMut, Engine, Result, StoreContextMut, WasmBacktrace};
@@ -86,12 +88,13 @@ impl Checked {
     ) -> Result<Arc<Checked>> {
         let checked = Checked::new(compiled, surroundings);
         let mut linker = checked.with_guest_api(linker)?;
+        let versions = Versions::of(&linker, &compiled.plan)?;
         for (contract, forwarder) in &compiled.forwarders {
             let instance = linker.instantiate(&mut store, forwarder)?;
             checked.keep_forwarder(&mut store, *contract, instance)?;
         }
-        checked.define_stubs(&mut linker, Entry::SYNC)?;
-        checked.define_forwarded(&mut linker)?;
+        checked.define_stubs(&mut linker, &versions, Entry::SYNC)?;
+        checked.define_forwarded(&mut linker, &versions)?;
         _ = checked.instance.set(linker.instantiate(store, &compiled.component)?);
         Ok(checked)
     }
@@ -104,12 +107,13 @@ impl Checked {
     ) -> Result<Arc<Checked>> {
         let checked = Checked::new(compiled, surroundings);
         let mut linker = checked.with_guest_api(linker)?;
+        let versions = Versions::of(&linker, &compiled.plan)?;
         for (contract, forwarder) in &compiled.forwarders {
             let instance = linker.instantiate_async(&mut store, forwarder).await?;
             checked.keep_forwarder(&mut store, *contract, instance)?;
         }
-        checked.define_stubs(&mut linker, Entry::ASYNC)?;
-        checked.define_async(&mut linker)?;
+        checked.define_stubs(&mut linker, &versions, Entry::ASYNC)?;
+        checked.define_async(&mut linker, &versions)?;
         _ = checked.instance.set(linker.instantiate_async(store, &compiled.component).await?);
         Ok(checked)
     }

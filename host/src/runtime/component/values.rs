@@ -111,6 +111,7 @@ pub(crate) struct Lowering {
     pub(super) fault: Option<String>,
     /// The handles that the call gives away, if it is made.
     pub(super) moved: Vec<Arc<Handle>>,
+    lent: Vec<Arc<Handle>>,
 }
 
 impl Lowering {
@@ -189,10 +190,12 @@ impl Lowering {
             }
             (Wit::Handle { .. } | Wit::Opaque(_), _) => {
                 let handle = Handle::of(value)?;
-                if self.moved.iter().any(|moved| Arc::ptr_eq(moved, &handle)) {
+                let is_lent = matches!(ty, Wit::Handle { is_owned: false, .. });
+                let is_among = |others: &[Arc<Handle>]| others.iter().any(|other| Arc::ptr_eq(other, &handle));
+                if is_among(&self.moved) || (!is_lent && is_among(&self.lent)) {
                     return Err("this call gives one handle away and uses it again".to_owned());
                 }
-                self.moved.extend((!matches!(ty, Wit::Handle { is_owned: false, .. })).then(|| handle.clone()));
+                if is_lent { &mut self.lent } else { &mut self.moved }.push(handle.clone());
                 handle.val.clone()
             }
             _ => return Err(mismatch()),
