@@ -42,12 +42,12 @@ impl<T> InstanceMachine<'_, T> {
         }
         let is_thrown = error.is::<wasmtime::ThrownException>();
         let mut stop = self.checked.compiled.classify(error);
-        if let Stop::Trap(trap) = &mut stop {
-            if let Some(exception) = is_thrown.then(|| self.store.take_pending_exception()).flatten() {
-                trap.kind = self.exception_kind(Some(exception));
-                // An embedder takes it from the store, as it does from an unchecked call.
-                _ = self.store.throw::<()>(exception);
-            }
+        if let Stop::Trap(trap) = &mut stop
+            && let Some(exception) = is_thrown.then(|| self.store.take_pending_exception()).flatten()
+        {
+            trap.kind = self.exception_kind(Some(exception));
+            // An embedder takes it from the store, as it does from an unchecked call.
+            _ = self.store.throw::<()>(exception);
         }
         self.checked.judge.with_panic_message(stop)
     }
