@@ -35,7 +35,7 @@ pub(crate) use baseline::{Dropped, dropped, load_baseline};
 pub(crate) use event::location_json;
 pub(crate) use extract::survey_file;
 pub(crate) use logs::LogReader;
-pub(crate) use record::parse_record;
+pub(crate) use record::{parse_record, record_of};
 pub(crate) use recorder::Property;
 pub(crate) use source::Scan;
 pub(crate) use verdict::{DeadRun, Outcome, PropertyResult, ScenarioResult, Verdict};

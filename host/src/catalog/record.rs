@@ -6,6 +6,23 @@ use crate::terminal::printable;
 
 const FIELDS: [&str; 9] = ["version", "kind", "guidance", "message", "file", "line", "column", "class", "function"];
 
+/// The record of an assertion that has no guidance.
+pub(crate) fn record_of(assertion: &Assertion) -> Vec<u8> {
+    let SourceLocation { file, function, class, begin_line, begin_column } = &assertion.location;
+    let fields = [
+        "1",
+        assertion.kind.name(),
+        "",
+        &assertion.message,
+        file,
+        &begin_line.to_string(),
+        &begin_column.to_string(),
+        class,
+        function,
+    ];
+    fields.iter().flat_map(|field| field.replace('\0', "\u{fffd}").into_bytes().into_iter().chain([0])).collect()
+}
+
 /// Reads exactly one record.
 pub(crate) fn parse_record(mut entry: &[u8]) -> Result<Assertion, CatalogError> {
     let assertion = take_record(&mut entry)?;

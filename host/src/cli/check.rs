@@ -3,7 +3,11 @@
 use super::exit::Exit;
 use super::{diagnostics, load, output};
 use crate::diagnostic::counted;
+use crate::guest::Guest;
+use crate::plan::Plan;
 use crate::terminal::printable;
+use crate::weave::{Company, Mode, weave};
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 const AFTER_HELP: &str = "\
@@ -26,6 +30,10 @@ pub(super) struct Args {
     /// Use this guest instead of the one that a spec names
     #[arg(long, value_name = "FILE")]
     guest: Option<PathBuf>,
+
+    /// Also say which clauses are compiled to wasm, and why the others are left to the host
+    #[arg(long)]
+    compiled: bool,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
@@ -41,6 +49,28 @@ pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
             counted(plan.script.scenarios.len(), "scenario"),
         );
         output::print(format!("{}\n", printable(&line)).as_bytes())?;
+        if args.compiled {
+            output::print(compilation(&plan)?.as_bytes())?;
+        }
     }
     Ok(Exit::Held)
+}
+
+/// A line for each clause.
+fn compilation(plan: &Plan) -> anyhow::Result<String> {
+    let interpreted: HashMap<_, _> = match *plan.guest {
+        Guest::Module(_) => {
+            let woven = weave(plan, Mode::Hosted { company: Company::Alone, compiles: true })?;
+            woven.omissions.into_iter().map(|omission| (omission.id, omission.why)).collect()
+        }
+        Guest::Component(_) => plan
+            .listed_properties()
+            .map(|clause| (clause.id.clone(), "a component is checked on the host".to_owned()))
+            .collect(),
+    };
+    let line = |id: &String| match interpreted.get(id) {
+        Some(why) => format!("  interpreted  {} ({})\n", printable(id), printable(why)),
+        None => format!("  compiled     {}\n", printable(id)),
+    };
+    Ok(plan.listed_properties().map(|clause| line(&clause.id)).collect())
 }

@@ -14,6 +14,7 @@ mod output;
 mod report;
 mod run;
 mod test;
+mod weave;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use exit::Exit;
@@ -35,6 +36,7 @@ enum Command {
     Report(report::Args),
     Check(check::Args),
     Init(init::Args),
+    Weave(weave::Args),
     Eval(eval::Args),
     /// Print the JSON Schema of spec files, for an editor
     Schema,
@@ -44,8 +46,6 @@ enum Command {
     },
     #[command(hide = true)]
     Fuzz(Unbuilt),
-    #[command(hide = true)]
-    Weave(Unbuilt),
 }
 
 /// The arguments of a command whose name is reserved.
@@ -73,7 +73,7 @@ pub fn main() -> ExitCode {
             print(&script)
         }
         Command::Fuzz(_) => Err(anyhow::anyhow!("`proviso fuzz` is not supported yet")),
-        Command::Weave(_) => Err(anyhow::anyhow!("`proviso weave` is not supported yet")),
+        Command::Weave(args) => weave::run(args),
     };
     let exit = outcome.unwrap_or_else(|error| {
         diagnostics::print_error(&error);

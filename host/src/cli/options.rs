@@ -45,7 +45,7 @@ impl RunOptions {
     }
 
     pub(super) fn engines(&self) -> Engines {
-        Engines::new(!self.no_cache)
+        Engines::new(!self.no_cache, !self.interpret)
     }
 
     /// A recorder whose log has begun, with every property of the plans declared.

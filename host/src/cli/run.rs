@@ -78,6 +78,8 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(mut args: Args) -> anyhow::Result<Exit> {
+    // The host sees no call that compiled clauses pass.
+    args.options.interpret |= args.trace;
     if args.guest.is_none() && !args.arguments.is_empty() {
         args.guest = Some(args.arguments.remove(0).into());
     }
@@ -149,8 +151,7 @@ impl Args {
             return Err(errors);
         }
         let invocations: Vec<_> = steps.iter().map(|step| Text::standalone("--invoke", step)).collect();
-        let on_error =
-            self.on_error.as_deref().map(|mode| if mode == "record" { OnError::Record } else { OnError::Fail });
+        let on_error = self.on_error.as_deref().map(OnError::named);
         let planned = load::plan(
             self.guest.as_deref(),
             &Request { specs: &specs, invocations: &invocations, on_error, accepts_stripped: true },

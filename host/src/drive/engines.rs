@@ -15,13 +15,19 @@ const EPOCH: Duration = Duration::from_millis(10);
 /// Counting time or fuel, or allowing concurrency, slows a guest, so an engine does only what its guests need.
 pub(crate) struct Engines {
     cache: Option<Cache>,
+    /// Whether clauses are compiled into the modules.
+    pub(super) compiles_clauses: bool,
     made: HashMap<(bool, bool, bool), Engine>,
 }
 
 impl Engines {
     /// Where no cache can be kept, modules are compiled each time.
-    pub(crate) fn new(uses_cache: bool) -> Engines {
-        Engines { cache: uses_cache.then(|| Cache::from_file(None).ok()).flatten(), made: HashMap::new() }
+    pub(crate) fn new(uses_cache: bool, compiles_clauses: bool) -> Engines {
+        Engines {
+            compiles_clauses,
+            cache: uses_cache.then(|| Cache::from_file(None).ok()).flatten(),
+            made: HashMap::new(),
+        }
     }
 
     pub(super) fn get(&mut self, guest: &Guest, limits: Limits) -> Result<Engine> {

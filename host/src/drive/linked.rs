@@ -9,7 +9,7 @@ use crate::plan::Plan;
 use crate::runtime::component::{self, instance_at};
 use crate::runtime::module::{self, check_guest_api_import};
 use crate::runtime::{Entry, GUEST_API, Judge, LimitReached, MissingImport, Surroundings, Violation, on_the_spot};
-use crate::weave::Company;
+use crate::weave::{Company, Mode};
 use std::sync::Arc;
 use wasmparser::ExternalKind;
 use wasmtime::component::ResourceType;
@@ -62,10 +62,10 @@ pub(crate) fn check_imports(plan: &Plan) -> Diagnostics {
 }
 
 impl Linked {
-    pub(super) fn new(engine: &Engine, plan: &Arc<Plan>, is_seeded: bool) -> Result<Linked> {
+    pub(super) fn new(engine: &Engine, plan: &Arc<Plan>, is_seeded: bool, compiles: bool) -> Result<Linked> {
         Ok(match &*plan.guest {
             Guest::Module(_) => Linked::Module(
-                module::Compiled::new(engine, plan.clone(), Company::Alone)?,
+                module::Compiled::new(engine, plan.clone(), Mode::Hosted { company: Company::Alone, compiles })?,
                 module_linker(engine, is_seeded)?,
             ),
             Guest::Component(guest) => Linked::Component {
@@ -90,8 +90,12 @@ impl Linked {
                 let instance = imports.and_then(|imports| Instance::new(&mut store, &compiled.module, &imports));
                 let attached = instance.and_then(|instance| checked.attach(&mut store, Entry::SYNC, instance));
                 attached.map_err(|error| not_started(error, |error| compiled.classify(error)))?;
-                checked.run_start_functions(&mut store, true).map_err(NotStarted::Stopped)?;
-                Ok(work(&mut checked.machine(store, Entry::SYNC), &checked.judge))
+                let started = checked.run_start_functions(&mut store, true).map_err(NotStarted::Stopped);
+                let mut machine = checked.machine(store, Entry::SYNC);
+                let outcome = started.map(|()| work(&mut machine, &checked.judge));
+                // Only a limit keeps a woven module's counts from being read, and it has ended the run already.
+                _ = machine.flush_counts();
+                outcome
             }
             Linked::Component { compiled, linker, is_concurrent } => {
                 let (checked, entry) = match is_concurrent {

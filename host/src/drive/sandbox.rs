@@ -60,7 +60,9 @@ impl Streams {
 impl Sandbox {
     pub(crate) fn new(engines: &mut Engines, plan: Plan, limits: Limits, seed: Option<u64>) -> Result<Sandbox> {
         let (engine, plan) = (engines.get(&plan.guest, limits)?, Arc::new(plan));
-        let linked = Linked::new(&engine, &plan, seed.is_some())
+        // Compiled clauses would use the guest's fuel, and so could change the verdict.
+        let compiles = engines.compiles_clauses && limits.fuel.is_none();
+        let linked = Linked::new(&engine, &plan, seed.is_some(), compiles)
             .with_context(|| format!("cannot compile {}", plan.guest.name()))?;
         Ok(Sandbox { grants: plan.wasi.clone(), plan, limits, seed, engine, linked })
     }

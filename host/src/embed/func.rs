@@ -3,7 +3,9 @@
 use crate::runtime::Entry;
 use crate::runtime::module::Checked;
 use std::sync::Arc;
-use wasmtime::{AsContext, AsContextMut, Func, FuncType, Result, TypedFunc, Val, WasmParams, WasmResults};
+use wasmtime::{
+    AsContext, AsContextMut, Func, FuncType, Result, StoreContextMut, TypedFunc, Val, WasmParams, WasmResults,
+};
 
 /// An exported function of a [`CheckedInstance`](crate::CheckedInstance), as [`Func`] is of an instance.
 ///
@@ -11,12 +13,22 @@ use wasmtime::{AsContext, AsContextMut, Func, FuncType, Result, TypedFunc, Val, 
 /// the contract allows is wasmtime's own error.
 #[derive(Clone)]
 pub struct CheckedFunc {
-    pub(super) checked: Arc<Checked>,
-    pub(super) callee: Option<usize>,
-    pub(super) function: Func,
+    checked: Arc<Checked>,
+    callee: Option<usize>,
+    function: Func,
+    has_invariants: bool,
 }
 
 impl CheckedFunc {
+    pub(super) fn new(checked: &Arc<Checked>, callee: Option<usize>, function: Func) -> CheckedFunc {
+        CheckedFunc {
+            checked: checked.clone(),
+            callee,
+            function,
+            has_invariants: !checked.judge.plan.invariants.is_empty(),
+        }
+    }
+
     /// Its wasm type.
     pub fn ty(&self, store: impl AsContext) -> FuncType {
         self.function.ty(store)
@@ -40,9 +52,26 @@ impl CheckedFunc {
     ///
     /// If the call fails, or a contract stops it.
     pub fn call(&self, mut store: impl AsContextMut, params: &[Val], results: &mut [Val]) -> Result<()> {
-        let begun = self.checked.begin_call(self.callee)?;
-        let outcome = self.function.call(&mut store, params, results);
-        Ok(self.checked.machine(store.as_context_mut(), Entry::SYNC).end_call(begun, outcome)?)
+        self.around(store.as_context_mut(), |store| self.function.call(store, params, results))
+    }
+
+    #[inline]
+    fn around<T, R>(
+        &self,
+        mut store: StoreContextMut<T>,
+        call: impl FnOnce(&mut StoreContextMut<T>) -> Result<R>,
+    ) -> Result<R> {
+        if self.has_invariants {
+            let begun = self.checked.begin_call(self.callee)?;
+            let outcome = call(&mut store);
+            return Ok(self.checked.machine(store, Entry::SYNC).end_call(begun, outcome)?);
+        }
+        // The wrappers do all the checking, so only a failure needs the judge.
+        let token = self.checked.judge.next_token();
+        match call(&mut store) {
+            Ok(results) => Ok(results),
+            Err(error) => Err(self.checked.machine(store, Entry::SYNC).end_failed_call(token, error)),
+        }
     }
 
     /// Calls it, as [`Func::call_async`] does.
@@ -80,11 +109,9 @@ impl<Params: WasmParams, Results: WasmResults> CheckedTypedFunc<Params, Results>
     /// # Errors
     ///
     /// If the call fails, or a contract stops it.
+    #[inline]
     pub fn call(&self, mut store: impl AsContextMut, params: Params) -> Result<Results> {
-        let CheckedFunc { checked, callee, .. } = &self.untyped;
-        let begun = checked.begin_call(*callee)?;
-        let outcome = self.typed.call(&mut store, params);
-        Ok(checked.machine(store.as_context_mut(), Entry::SYNC).end_call(begun, outcome)?)
+        self.untyped.around(store.as_context_mut(), |store| self.typed.call(store, params))
     }
 
     /// Calls it, as [`TypedFunc::call_async`] does.

@@ -5,7 +5,7 @@ use super::{CheckedFunc, CheckedTypedFunc, Decision, Spec, Verdict};
 use crate::catalog::Recorder;
 use crate::runtime::module::{Checked, Compiled};
 use crate::runtime::{Entry, Violation};
-use crate::weave::Company;
+use crate::weave::{Company, Mode};
 use std::path::Path;
 use std::sync::Arc;
 use wasmtime::error::Context;
@@ -65,7 +65,14 @@ impl CheckedModule {
 
     fn named(engine: &Engine, name: &str, wasm: &[u8], spec: &Spec) -> Result<CheckedModule> {
         let settings = Settings::new(name, wasm, spec, false)?;
-        Ok(CheckedModule { compiled: Compiled::new(engine, settings.plan.clone(), Company::OtherModules)?, settings })
+        Ok(CheckedModule {
+            compiled: Compiled::new(
+                engine,
+                settings.plan.clone(),
+                Mode::Hosted { company: Company::OtherModules, compiles: !spec.is_interpreted },
+            )?,
+            settings,
+        })
     }
 
     /// Sends the hits of later instances to `recorder`, after declaring every property to it.
@@ -130,7 +137,7 @@ impl CheckedModule {
         let instance = Instance::new_async(&mut store, &self.compiled.module, &imports).await?;
         checked.attach(&mut store, Entry::ASYNC, instance)?;
         for (callee, function) in checked.start_functions(&mut store, self.settings.has_setup()) {
-            CheckedFunc { checked: checked.clone(), callee, function }.call_async(&mut store, &[], &mut []).await?;
+            CheckedFunc::new(&checked, callee, function).call_async(&mut store, &[], &mut []).await?;
         }
         self.set_up(checked, store, Entry::ASYNC)
     }
@@ -180,7 +187,7 @@ impl CheckedInstance {
             Some(callee) => self.checked.function(store, callee),
             None => Func::wrap(store, || {}),
         };
-        Some(CheckedFunc { checked: self.checked.clone(), callee, function })
+        Some(CheckedFunc::new(&self.checked, callee, function))
     }
 
     /// An exported function that is called with Rust values.
@@ -204,6 +211,18 @@ impl CheckedInstance {
     /// [`CheckedFunc`] sees it trap or return to the host, which `raises` and `invariant` need.
     pub fn get_export(&self, store: impl AsContextMut, name: &str) -> Option<Extern> {
         self.checked.instance().get_export(store, name).filter(|_| !self.checked.compiled.map.is_added(name))
+    }
+
+    /// Adds the calls that compiled clauses have counted inside this instance to the recorder's counts.
+    ///
+    /// Each property's first true and first false hit reach the recorder when they happen, so the verdict
+    /// needs no flush. Only the number of true hits lags.
+    ///
+    /// # Errors
+    ///
+    /// If the module came from `proviso weave`, and its counts cannot be read with a synchronous call.
+    pub fn flush_counts(&self, mut store: impl AsContextMut) -> Result<()> {
+        self.checked.machine(store.as_context_mut(), Entry::SYNC).flush_counts()
     }
 
     /// An exported memory.

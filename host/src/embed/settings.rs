@@ -51,7 +51,7 @@ pub(super) fn read(path: &Path) -> Result<(String, Vec<u8>)> {
 
 impl Settings {
     pub(super) fn new(name: &str, wasm: &[u8], spec: &Spec, wants_component: bool) -> Result<Settings> {
-        let specs = std::slice::from_ref(&spec.0);
+        let specs = std::slice::from_ref(&spec.document);
         let guest = plan::read_guest(name, wasm, specs);
         match guest.as_deref() {
             Ok(Guest::Module(_)) if wants_component => bail!("{name} is a core module: use `proviso::CheckedModule`"),

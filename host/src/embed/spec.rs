@@ -7,7 +7,10 @@ use wasmtime::Result;
 
 /// The contracts of one spec file. Its clauses are type-checked when it meets a guest.
 #[derive(Clone)]
-pub struct Spec(pub(super) Arc<Document>);
+pub struct Spec {
+    pub(super) document: Arc<Document>,
+    pub(super) is_interpreted: bool,
+}
 
 impl Spec {
     /// Reads a spec file.
@@ -34,8 +37,14 @@ impl Spec {
         Spec::new(Document::parse(name, text))
     }
 
+    /// The same spec, with every clause evaluated on the host and none compiled into the module, as
+    /// `--interpret` has it. The results are the same, but clauses then use no fuel.
+    pub fn interpreted(self) -> Spec {
+        Spec { is_interpreted: true, ..self }
+    }
+
     fn new(document: Document) -> Result<Spec> {
         document.errors.clone().with(Ok(()))?;
-        Ok(Spec(Arc::new(document)))
+        Ok(Spec { document: Arc::new(document), is_interpreted: false })
     }
 }

@@ -6,6 +6,8 @@ use std::fmt::{self, Write};
 
 /// How many characters of a value a message shows.
 const BRIEF: usize = 160;
+/// No message or event shows the whole of a buffer that is longer than this.
+const LONGEST_SHOWN: usize = 4096;
 
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -53,6 +55,7 @@ impl fmt::Display for Value {
                 f.write_char('}')
             }
             Value::Ref(_) => f.write_str("<ref>"),
+            Value::Excerpt(excerpt) => excerpt.0.fmt(f),
             Value::Missing(_) => f.write_str("<no value>"),
         }
     }
@@ -94,13 +97,29 @@ impl Write for Capped {
 }
 
 impl Value {
+    /// What messages need of a buffer, without the cost of copying it. `None` if they need it whole.
+    pub(crate) fn excerpt(content: &[u8], is_text: bool) -> Option<Value> {
+        let start = content.get(..BRIEF + 4).filter(|_| content.len() > LONGEST_SHOWN)?;
+        let start = if is_text {
+            Value::String(start.utf8_chunks().next()?.valid().into())
+        } else {
+            Value::Bytes(start.into())
+        };
+        Some(Value::Excerpt(std::sync::Arc::new((start, content.len()))))
+    }
+
     /// The literal, or as an error its first `room` bytes.
     pub(crate) fn literal_within(&self, room: usize) -> Result<String, String> {
         let mut capped = Capped { text: String::new(), room };
         match write!(capped, "{self}") {
-            Ok(()) => Ok(capped.text),
-            Err(fmt::Error) => Err(capped.text),
+            Ok(()) if !matches!(self, Value::Excerpt(_)) => Ok(capped.text),
+            _ => Err(capped.text),
         }
+    }
+
+    /// The literal, unless it is too long for an event.
+    pub(crate) fn literal_for_event(&self) -> Option<String> {
+        self.literal_within(LONGEST_SHOWN).ok()
     }
 
     /// The literal, cut to a length that suits a message.
@@ -108,6 +127,7 @@ impl Value {
         self.literal_within(BRIEF).unwrap_or_else(|start| match self {
             Value::List(items) => format!("{start}... ({} items)", items.len()),
             Value::Map(entries) => format!("{start}... ({} entries)", entries.len()),
+            Value::Excerpt(excerpt) => format!("{start}... ({} bytes)", excerpt.1),
             other => format!("{start}... ({} bytes)", other.as_bytes().map_or(0, <[u8]>::len)),
         })
     }

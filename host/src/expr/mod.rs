@@ -11,6 +11,7 @@ pub(crate) mod tree;
 mod types;
 mod value;
 
+pub(crate) use builtin::Builtin;
 pub(crate) use literal::double_text;
 pub(crate) use trap_kind::TrapKind;
 pub(crate) use types::{IntType, Type};

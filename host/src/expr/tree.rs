@@ -163,6 +163,16 @@ pub(crate) struct Step {
 }
 
 impl Step {
+    /// The variables that it, or a step inside it, can change.
+    pub(crate) fn targets(&self) -> Vec<Target> {
+        match &self.action {
+            Action::Change { target, .. } => vec![*target],
+            Action::For(_, _, body) => body.iter().flat_map(Step::targets).collect(),
+            Action::If(_, then, otherwise) => then.iter().chain(otherwise).flat_map(Step::targets).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// Every node of this step and of the steps inside it.
     pub(crate) fn nodes(&self) -> Box<dyn Iterator<Item = &Node> + '_> {
         let (own, inner): (Vec<&Node>, [&[Step]; 2]) = match &self.action {

@@ -21,6 +21,8 @@ pub(crate) enum Value {
     Map(Arc<BTreeMap<Key, Value>>),
     /// A reference that only the runtime can look into.
     Ref(Arc<dyn Any + Send + Sync>),
+    /// The start of a long buffer and its whole length, where only messages and `size` will need it.
+    Excerpt(Arc<(Value, usize)>),
     /// Stands in a variable that has no value, which matters only if the variable is read.
     Missing(Arc<Reason>),
 }

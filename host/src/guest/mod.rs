@@ -35,7 +35,9 @@ impl Guest {
             Ok(if wasmparser::Parser::is_component(&bytes) {
                 Guest::Component(Box::new(Component::read(name, bytes)?))
             } else {
-                Guest::Module(Box::new(Module::read(name, bytes)?))
+                let mut module = Module::read(name, bytes)?;
+                module.is_from_text = !content.starts_with(b"\0asm");
+                Guest::Module(Box::new(module))
             })
         };
         read().map_err(|error| {

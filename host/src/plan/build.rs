@@ -86,7 +86,10 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
     connect::connect(&guest, &mut callees, &mut contracts, &watched.concat(), &mut errors);
     let assertions = assertions(&guest, request, &mut errors);
     properties.check_kinds(&assertions, &mut errors);
-    let waivers = properties.waive(&builder.documents, &assertions, &mut errors);
+    let mut waivers = properties.waive(&builder.documents, &assertions, &mut errors);
+    if let Guest::Module(module) = &*guest {
+        waivers.extend(module.woven.iter().flat_map(|woven| woven.waivers.clone()));
+    }
     if errors.has_errors() {
         return Err(errors);
     }

@@ -2,7 +2,7 @@
 
 use super::{Callee, Contract};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
-use crate::expr::tree::{Action, Step, Target};
+use crate::expr::tree::{Step, Target};
 use crate::guest::Guest;
 use crate::guest::module::Module;
 use crate::spec::Section;
@@ -83,10 +83,5 @@ fn inner_call_warning(guest: &Module, contract: &Contract, export_names: &[&str]
 }
 
 fn updates_state(steps: &[Step]) -> bool {
-    steps.iter().any(|step| match &step.action {
-        Action::Change { target, .. } => matches!(target, Target::State(_)),
-        Action::For(_, _, body) => updates_state(body),
-        Action::If(_, then, otherwise) => updates_state(then) || updates_state(otherwise),
-        _ => false,
-    })
+    steps.iter().flat_map(Step::targets).any(|target| matches!(target, Target::State(_)))
 }

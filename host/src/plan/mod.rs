@@ -17,8 +17,8 @@ pub(crate) use signature::infer_signature;
 
 use crate::catalog::{Assertion, CatalogError, Recorder};
 use crate::diagnostic::{Diagnostics, Place, Span};
-use crate::expr::tree::{Node, Slot, Step};
-use crate::expr::{TrapKind, Type};
+use crate::expr::tree::{Node, Op, Slot, Step};
+use crate::expr::{Builtin, TrapKind, Type};
 use crate::guest::Guest;
 use crate::guest::module::Module;
 use crate::spec::{Limits, OnError, Section, Wasi};
@@ -53,6 +53,7 @@ pub(crate) type PropertyIndex = usize;
 
 pub(crate) struct Property {
     pub assertion: Assertion,
+    pub place: Place,
     /// False for the range of a `ptr`. Only a step can break that, so it is in no catalog until one does.
     pub is_listed: bool,
     pub is_waived: bool,
@@ -181,6 +182,16 @@ impl Plan {
         script.setup.iter().chain(&script.invoked).chain(around_calls).chain(stubs)
     }
 
+    /// Whether its clauses, or the steps that an embedder's instance runs, can call the guest.
+    pub(crate) fn calls_its_guest(&self) -> bool {
+        let mut clauses = self
+            .contracts
+            .iter()
+            .flat_map(Contract::nodes)
+            .chain(self.invariants.iter().flat_map(|invariant| invariant.clause.node.walk()));
+        clauses.any(|node| matches!(node.op, Op::PureCall(_))) || self.steps_of(&self.script).next().is_some()
+    }
+
     /// The guest of a plan that is being woven or run as a core module.
     pub(crate) fn module(&self) -> &Module {
         match &*self.guest {
@@ -192,6 +203,32 @@ impl Plan {
     /// A WASI reactor's `_initialize`.
     pub(crate) fn initializer(&self) -> Option<usize> {
         self.callees.iter().position(|callee| callee.is_entry_point("_initialize"))
+    }
+}
+
+impl Contract {
+    /// Every node of its clauses and of the steps around its body.
+    fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.preconditions.iter().flat_map(|clause| clause.node.walk()).chain(self.later_nodes())
+    }
+
+    fn later_nodes(&self) -> impl Iterator<Item = &Node> {
+        let clauses = self.postconditions.iter().chain(&self.sometimes).map(|clause| &clause.node);
+        let conditions = self.raises.iter().flat_map(|raises| &raises.allowed).flat_map(|(_, condition)| condition);
+        let roots = clauses.chain(conditions).chain(self.olds.iter().map(|(_, earlier)| earlier));
+        roots.flat_map(Node::walk).chain(self.before.iter().chain(&self.after).flat_map(Step::nodes))
+    }
+
+    /// Whether anything after the preconditions needs more of a buffer that is passed than the size of bytes.
+    pub(crate) fn needs_content_later(&self) -> bool {
+        let is_buffer = |node: &Node| matches!(node.op, Op::Variable(slot) if self.layout.parameters.get(slot).is_some_and(|parameter| parameter.buffer.is_some()));
+        let is_size = |node: &&Node| {
+            matches!(node.op, Op::Builtin(Builtin::Size))
+                && node.operands[0].ty == Type::Bytes
+                && is_buffer(&node.operands[0])
+        };
+        self.is_watched
+            || self.later_nodes().filter(|node| is_buffer(node)).count() > self.later_nodes().filter(is_size).count()
     }
 }
 

@@ -36,7 +36,12 @@ impl Properties {
             begin_column: column as u32,
         };
         let id = spec.id(&label.map_or(key.to_owned(), |label| format!("{label}: {key}")));
-        self.all.push(Property { assertion: Assertion::new(id, kind, location), is_listed: true, is_waived: false });
+        self.all.push(Property {
+            assertion: Assertion::new(id, kind, location),
+            place: place.clone(),
+            is_listed: true,
+            is_waived: false,
+        });
         self.all.len() - 1
     }
 

@@ -8,7 +8,7 @@ use crate::expr::eval::{Call, Machine, Stop};
 use crate::expr::tree::{Slot, Stream};
 use std::sync::Arc;
 
-/// The checker refuses whatever a kind of guest lacks, so a default here is never reached.
+/// The checker refuses whatever a kind of guest lacks, so the defaults for those are never reached.
 pub(crate) trait Backend {
     fn judge(&self) -> &Arc<Judge>;
     fn call_guest(&mut self, call: &Call) -> Result<Value, Stop>;
@@ -24,6 +24,10 @@ pub(crate) trait Backend {
 
     fn global_value(&mut self, _index: usize) -> Value {
         Value::Nothing
+    }
+
+    fn visit_state(&mut self, index: usize, visit: &mut dyn FnMut(&mut Value)) {
+        self.judge().with_state(index, visit);
     }
 
     fn drop_resource(&mut self, _handle: &Value, span: &Span) -> Result<(), Stop> {
@@ -49,7 +53,7 @@ impl<B: Backend> Machine for B {
     }
 
     fn with_state(&mut self, index: usize, visit: &mut dyn FnMut(&mut Value)) {
-        self.judge().with_state(index, visit);
+        self.visit_state(index, visit);
     }
 
     fn outer(&mut self, callee: usize, slot: Option<Slot>) -> Option<Value> {

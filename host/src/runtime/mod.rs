@@ -1,5 +1,7 @@
 //! Instances that check their calls against a plan and emit events.
 
+#[cfg(test)]
+mod agreement;
 mod backend;
 pub(crate) mod component;
 mod entry;

@@ -5,9 +5,6 @@ use crate::expr::Value;
 use serde_json::json;
 use std::fmt;
 
-/// How much of one value goes into an event.
-const DETAIL_BYTES: usize = 4096;
-
 /// A clause that was false for a call. The error of a call that a contract stopped downcasts to this.
 ///
 /// It displays as one sentence; with `{:#}`, as a compiler's error that quotes the spec.
@@ -106,9 +103,9 @@ impl Violation {
 }
 
 fn to_json(value: &Value) -> serde_json::Value {
-    let literal = value.literal_within(DETAIL_BYTES);
+    let literal = value.literal_for_event();
     match value {
-        _ if literal.is_err() => json!(value.brief()),
+        _ if literal.is_none() => json!(value.brief()),
         Value::Null => json!(null),
         Value::Bool(b) => json!(b),
         Value::Int(n) => serde_json::Number::from_i128(*n).map_or_else(|| json!(n.to_string()), Into::into),

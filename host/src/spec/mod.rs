@@ -52,6 +52,13 @@ pub(crate) enum OnError {
     Record,
 }
 
+impl OnError {
+    /// From one of the two words that a flag allows.
+    pub(crate) fn named(word: &str) -> OnError {
+        if word == "record" { OnError::Record } else { OnError::Fail }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Calls {
     #[default]

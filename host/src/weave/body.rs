@@ -74,6 +74,23 @@ pub(super) fn edit<'a>(routes: &Routes, parameters: usize, original: &'a [u8]) -
     Ok(apply(original, edits))
 }
 
+/// Replaces each instruction for which `replace` writes anything.
+pub(super) fn rewrite<'a>(
+    original: &'a [u8],
+    mut replace: impl FnMut(&Operator, &mut InstructionSink),
+) -> Result<Edited<'a>> {
+    let mut code = FunctionBody::new(BinaryReader::new(original, 0)).get_operators_reader()?;
+    let mut edits = Vec::new();
+    while !code.eof() {
+        let (operator, start) = code.read_with_offset()?;
+        let replacement = assemble(|sink| replace(&operator, sink));
+        if !replacement.is_empty() {
+            edits.push((start..code.original_position(), replacement));
+        }
+    }
+    Ok(apply(original, edits))
+}
+
 fn apply(original: &[u8], edits: Vec<(Range<usize>, Vec<u8>)>) -> Edited<'_> {
     let (mut bytes, mut shifts, mut copied) = (Vec::with_capacity(original.len()), Vec::new(), 0);
     for (replaced, replacement) in edits {

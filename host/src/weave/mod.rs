@@ -2,16 +2,34 @@
 //!
 //! No index changes. A function's body moves to a new function at the end, and its wrapper takes its
 //! place, so calls, tables and references all reach the wrapper untouched. An import cannot move, so
-//! its uses are redirected instead. Wrappers reach the host through appended funcref globals.
+//! its uses are redirected instead. Wrappers reach the host through appended funcref globals, or in
+//! a standalone module need no host.
 
+mod additions;
 mod body;
+mod compile;
+mod custom;
+mod framed;
+mod functions;
+mod inline;
+mod map;
+mod quick;
 mod routes;
 mod sections;
-mod wrapper;
+mod standalone;
 
-use crate::plan::Plan;
+pub(crate) use map::WovenMap;
+
+use crate::diagnostic::Place;
+use crate::expr::tree::Target;
+use crate::plan::{Contract, Plan, PropertyIndex};
+use additions::Additions;
 use anyhow::Result;
+use compile::{Compiled, Unsupported};
+use functions::Functions;
+use map::{Counter, Origin};
 use routes::Routes;
+use std::collections::{BTreeSet, HashMap};
 use wasmparser::{Parser, Payload, ValType};
 
 /// How many 64-bit words a hook takes. Those that do not fit go ahead of it, through `Spill`.
@@ -20,6 +38,11 @@ pub(crate) const HOOK_WORDS: usize = 4;
 /// Set in the first argument of `Enter` when the call has replaced its caller's frame. The `Leave` of
 /// the call beneath it then ends this one too.
 pub(crate) const TAIL_CALLED: i32 = 1 << 30;
+
+/// Above this bit, the first argument of `Enter` and `Leave` says how many checks compiled code has
+/// found true: the types count as one, and then each clause in order.
+pub(crate) const PROVEN_SHIFT: u32 = 24;
+pub(crate) const MOST_PROVEN: usize = 63;
 
 /// The globals that are appended to a module, in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +53,11 @@ pub(crate) enum Added {
     Enter,
     /// `(token, words of the results) -> unused`
     Leave,
+    /// `(contract, words of the arguments, of each `old` and of the results) -> unused`, for a call that began
+    /// in a quick wrapper.
+    Late,
+    /// An i32: while it is not 0, quick wrappers hand every call to the host.
+    Careful,
     /// `(token, exception)`, in a module that has tags.
     Threw,
     /// In a module that makes tail calls, an i32: 1 while control passes to a function that will
@@ -49,70 +77,94 @@ pub(crate) enum Company {
     OtherModules,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mode {
+    Hosted {
+        company: Company,
+        compiles: bool,
+    },
+    /// Every check is compiled, and a violation traps or is counted.
+    Standalone,
+}
+
+impl Mode {
+    fn is_interpreted(self) -> bool {
+        matches!(self, Mode::Hosted { compiles: false, .. })
+    }
+}
+
 pub(crate) struct Woven {
     pub bytes: Vec<u8>,
     pub map: WovenMap,
+    /// What was not compiled. In a standalone module, it is left out.
+    pub omissions: Vec<Omission>,
+    pub stale_sections: Vec<String>,
 }
 
-/// How to find things in a woven module.
-pub(crate) struct WovenMap {
-    /// Starts the name of every export that was added, and of none that was there.
-    prefix: String,
-    /// For each function of the woven module. `None` for a wrapper.
-    origins: Vec<Option<Origin>>,
+pub(crate) struct Omission {
+    pub id: String,
+    pub why: String,
+    pub place: Option<Place>,
 }
 
-struct Origin {
-    function: u32,
-    original_start: usize,
-    woven_start: usize,
-    /// From each of these offsets in the woven body on, the original is at the second.
-    shifts: Vec<(usize, usize)>,
-}
+/// Why clauses were not compiled.
+#[derive(Default)]
+struct Findings(HashMap<PropertyIndex, Unsupported>);
 
-impl WovenMap {
-    pub(crate) fn is_added(&self, export: &str) -> bool {
-        export.starts_with(&self.prefix)
+impl Findings {
+    fn note(&mut self, property: PropertyIndex, outcome: Compiled<()>) {
+        self.0.extend(outcome.err().map(|why| (property, why)));
     }
 
-    pub(crate) fn global(&self, added: Added) -> String {
-        format!("{}{added:?}", self.prefix)
+    fn leave_all(&mut self, contract: &Contract, why: &Unsupported) {
+        let clauses = contract.preconditions.iter().chain(&contract.postconditions).chain(&contract.sometimes);
+        let derived = contract.parameter_checks.iter().chain([&contract.result_check]).flatten().copied();
+        clauses.map(|clause| clause.property).chain(derived).for_each(|property| self.note(property, Err(why.clone())));
     }
 
-    pub(crate) fn memory(&self) -> String {
-        format!("{}memory", self.prefix)
-    }
-
-    /// The start function runs too early to be checked, so it is exported for the host to call.
-    pub(crate) fn start(&self) -> String {
-        format!("{}start", self.prefix)
-    }
-
-    pub(crate) fn function(&self, index: u32) -> String {
-        format!("{}function {index}", self.prefix)
-    }
-
-    /// A frame of the woven module as one of the original. A wrapper has none.
-    pub(crate) fn original_frame(&self, function: u32, offset: Option<usize>) -> Option<(u32, Option<usize>)> {
-        let origin = self.origins.get(function as usize)?.as_ref()?;
-        let original = |offset: usize| {
-            let offset = offset.saturating_sub(origin.woven_start);
-            let (woven, original) = origin.shifts.iter().rfind(|(from, _)| *from <= offset).unwrap_or(&(0, 0));
-            origin.original_start + original + (offset - woven)
+    fn omissions(mut self, plan: &Plan) -> Vec<Omission> {
+        let never = |why: &str| Err(Unsupported(why.to_owned()));
+        for raises in plan.contracts.iter().flat_map(|contract| &contract.raises) {
+            self.note(raises.property, never("wasm cannot catch a trap"));
+        }
+        for invariant in &plan.invariants {
+            self.note(invariant.clause.property, never("only a host knows when its own call has returned"));
+        }
+        let found = plan.properties.iter().enumerate().filter(|(_, property)| property.is_listed);
+        let omission = |(index, property): (_, &crate::plan::Property)| {
+            Some(Omission {
+                why: self.0.remove(&index)?.0,
+                id: property.assertion.id.clone(),
+                place: Some(property.place.clone()),
+            })
         };
-        Some((origin.function, offset.map(original)))
+        found.filter_map(omission).collect()
     }
 }
 
-pub(crate) fn weave(plan: &Plan, company: Company) -> Result<Woven> {
-    let mut prefix = "proviso:".to_owned();
-    while plan.module().exports.iter().any(|export| export.name.starts_with(&prefix)) {
-        prefix = format!("{prefix}{}:", prefix.len());
-    }
-    let mut map = WovenMap { prefix, origins: Vec::new() };
-    let bytes = sections::encode(plan, &Routes::new(plan, company), &mut map)?;
+pub(crate) fn weave(plan: &Plan, mode: Mode) -> Result<Woven> {
+    let routes = Routes::new(plan, mode);
+    // Stubs and `setup` are no part of a standalone module, so what they keep cannot be known there.
+    let absent = plan
+        .contracts
+        .iter()
+        .flat_map(|contract| &contract.stub)
+        .flat_map(|stub| &stub.steps)
+        .chain(&plan.script.setup);
+    let as_state = |target| if let Target::State(index) = target { Some(index) } else { None };
+    let mut stale_state: BTreeSet<_> =
+        absent.filter(|_| mode == Mode::Standalone).flat_map(|step| step.targets()).filter_map(as_state).collect();
+    // Leaving a step out makes state stale, and that can leave out more.
+    let mut functions = loop {
+        let functions = write_functions(plan, mode, &routes, &stale_state)?;
+        if functions.ledger.stale_state.is_subset(&stale_state) {
+            break functions;
+        }
+        stale_state.extend(functions.ledger.stale_state);
+    };
+    let (bytes, stale_sections) = sections::encode(&functions)?;
     let imported = plan.module().functions.iter().filter(|function| function.body.is_none()).count();
-    let mut origins = map.origins.iter_mut().skip(imported);
+    let mut origins = functions.map.origins.iter_mut().skip(imported);
     for payload in Parser::new(0).parse_all(&bytes) {
         if let Payload::CodeSectionEntry(body) = payload?
             && let Some(Some(origin)) = origins.next()
@@ -120,5 +172,40 @@ pub(crate) fn weave(plan: &Plan, company: Company) -> Result<Woven> {
             origin.woven_start = body.range().start;
         }
     }
-    Ok(Woven { bytes, map })
+    let mut omissions = functions.findings.omissions(plan);
+    omissions.extend(functions.ledger.omitted_steps.into_iter().map(|(id, place, why)| Omission {
+        id,
+        why: why.0,
+        place: Some(place),
+    }));
+    Ok(Woven { bytes, map: functions.map, omissions, stale_sections })
+}
+
+fn write_functions<'a>(
+    plan: &'a Plan,
+    mode: Mode,
+    routes: &'a Routes,
+    stale_state: &BTreeSet<usize>,
+) -> Result<Functions<'a>> {
+    let module = plan.module();
+    let hook_types = routes.added.iter().filter(|added| matches!(added, Added::Spill | Added::Threw)).count() as u32;
+    let first_global = (module.globals.len() + routes.added.len()) as u32;
+    let mut additions = Additions::new(
+        mode == Mode::Standalone,
+        module.type_count + hook_types,
+        first_global,
+        routes.roles.len() as u32,
+    );
+    if !mode.is_interpreted() {
+        additions
+            .hold_state(plan, |index, word| (mode != Mode::Standalone).then(|| WovenMap::state_suffix(index, word)));
+        stale_state.iter().for_each(|&index| {
+            additions.state[index] = additions.state[index].and(Err("is changed by a step that is not woven"))
+        });
+    }
+    let (findings, ledger, types, code) = Default::default();
+    let mut functions =
+        Functions { plan, mode, routes, additions, map: WovenMap::new(plan), findings, ledger, types, code };
+    functions.write_all()?;
+    Ok(functions)
 }

@@ -1,6 +1,6 @@
 //! Decides which function of the woven module holds each body and each wrapper.
 
-use super::{Added, Company};
+use super::{Added, Company, Mode};
 use crate::plan::Plan;
 use std::collections::{BTreeMap, HashMap};
 
@@ -31,15 +31,18 @@ pub(super) struct Routes {
 }
 
 impl Routes {
-    pub(super) fn new(plan: &Plan, company: Company) -> Routes {
+    pub(super) fn new(plan: &Plan, mode: Mode) -> Routes {
         let guest = plan.module();
         let role = |(index, function): (u32, &crate::guest::module::Function)| {
             function.body.as_ref().map_or(Role::Import, |_| Role::Body(index))
         };
+        let company = if let Mode::Hosted { company, .. } = mode { company } else { Company::OtherModules };
         let wanted = [
             (Added::Spill, true),
             (Added::Enter, true),
             (Added::Leave, true),
+            (Added::Late, !mode.is_interpreted()),
+            (Added::Careful, !mode.is_interpreted() && (company == Company::Alone || plan.calls_its_guest())),
             (Added::Threw, guest.has_tags),
             (Added::ReturnsToWrapper, guest.has_tail_calls),
         ];
@@ -49,7 +52,7 @@ impl Routes {
             boundary: HashMap::new(),
             added: wanted
                 .into_iter()
-                .filter(|(_, is_wanted)| *is_wanted && !plan.contracts.is_empty())
+                .filter(|(_, is_wanted)| *is_wanted && !plan.contracts.is_empty() && mode != Mode::Standalone)
                 .map(|(added, _)| added)
                 .collect(),
             reaches_other_modules: guest.shares_functions && company == Company::OtherModules,

@@ -1,16 +1,16 @@
-//! Writes the woven module's sections. Custom sections are left out: what they say of indices and
-//! offsets is stale, and backtraces are read against the original.
+//! Puts a woven module's sections together.
 
-use super::routes::{Role, Routes};
-use super::{Added, HOOK_WORDS, Origin, WovenMap, body, wrapper};
-use crate::plan::Plan;
+use super::functions::Functions;
+use super::routes::Routes;
+use super::{Added, HOOK_WORDS, Mode, custom};
+use crate::guest::module::COUNT_EXPORT;
 use anyhow::Result;
 use std::collections::{BTreeSet, HashMap};
 use std::convert::Infallible;
 use wasm_encoder::reencode::{Error, Reencode};
 use wasm_encoder::{
-    CodeSection, ConstExpr, ElementSection, ExportKind, ExportSection, FunctionSection, GlobalSection, GlobalType,
-    HeapType, Module, RawSection, RefType, SectionId, TableSection, TypeSection, ValType,
+    ConstExpr, CustomSection, ElementSection, ExportKind, ExportSection, GlobalSection, GlobalType, HeapType, Module,
+    RawSection, RefType, SectionId, StartSection, TableSection, TypeSection, ValType,
 };
 use wasmparser::{ExternalKind, Parser, Payload};
 
@@ -24,43 +24,73 @@ impl Reencode for Redirect<'_> {
     }
 }
 
-pub(super) fn encode(plan: &Plan, routes: &Routes, map: &mut WovenMap) -> Result<Vec<u8>> {
-    let original = &plan.module().bytes;
-    let mut redirect = Redirect(routes);
+/// Also gives the names of the custom sections that weaving made stale. A module for our own host gets
+/// no custom section, since its backtraces are read against the original.
+pub(super) fn encode(functions: &Functions) -> Result<(Vec<u8>, Vec<String>)> {
+    let (guest, is_standalone) = (functions.plan.module(), functions.mode == Mode::Standalone);
+    let mut redirect = Redirect(functions.routes);
     let (mut types, mut tables, mut globals, mut elements) =
         (TypeSection::new(), TableSection::new(), GlobalSection::new(), ElementSection::new());
-    let mut unchanged = HashMap::new();
-    for payload in Parser::new(0).parse_all(original) {
+    let (mut module, mut unchanged, mut customs, mut stale, mut names) =
+        (Module::new(), HashMap::new(), Vec::new(), Vec::new(), &[][..]);
+    for payload in Parser::new(0).parse_all(&guest.bytes) {
         match payload? {
             Payload::TypeSection(section) => redirect.parse_type_section(&mut types, section)?,
             Payload::TableSection(section) => redirect.parse_table_section(&mut tables, section)?,
             Payload::GlobalSection(section) => redirect.parse_global_section(&mut globals, section)?,
             Payload::ElementSection(section) => redirect.parse_element_section(&mut elements, section)?,
+            Payload::CustomSection(section) if is_standalone => {
+                let copy = CustomSection { name: section.name().into(), data: section.data().into() };
+                match section.name() {
+                    "name" => names = section.data(),
+                    // Its contracts are in the code now.
+                    "proviso.spec" => {}
+                    // A loader looks for this one first.
+                    "dylink.0" => _ = module.section(&copy),
+                    name if custom::is_made_stale(name) => stale.push(name.to_owned()),
+                    _ => customs.push(copy),
+                }
+            }
             other => unchanged.extend(other.as_section()),
         }
     }
-    add_hooks(plan.module().type_count, routes, &mut types, &mut globals);
-    let (functions, code) = functions(plan, routes, map)?;
+    append(functions, &mut types, &mut globals);
     let copy = |module: &mut Module, id: SectionId| {
         if let Some(range) = unchanged.get(&id.into()) {
-            module.section(&RawSection { id: id.into(), data: &original[range.clone()] });
+            module.section(&RawSection { id: id.into(), data: &guest.bytes[range.clone()] });
         }
     };
-    let mut module = Module::new();
     module.section(&types);
     copy(&mut module, SectionId::Import);
-    module.section(&functions).section(&tables);
+    module.section(&functions.types).section(&tables);
     copy(&mut module, SectionId::Memory);
     copy(&mut module, SectionId::Tag);
-    module.section(&globals).section(&exports(plan, routes, map)?).section(&elements);
+    module.section(&globals).section(&exports(functions)?);
+    if let Some(start) = guest.start.filter(|_| is_standalone) {
+        module.section(&StartSection { function_index: functions.routes.entry(start) });
+    }
+    module.section(&elements);
     copy(&mut module, SectionId::DataCount);
-    module.section(&code);
+    module.section(&functions.code);
     copy(&mut module, SectionId::Data);
-    Ok(module.finish())
+    if is_standalone {
+        module.section(&custom::names(functions, names));
+        customs.iter().chain(&custom::properties(functions)?).for_each(|section| _ = module.section(section));
+    }
+    Ok((module.finish(), stale))
 }
 
-fn add_hooks(first_type: u32, routes: &Routes, types: &mut TypeSection, globals: &mut GlobalSection) {
-    for added in &routes.added {
+fn append(functions: &Functions, types: &mut TypeSection, globals: &mut GlobalSection) {
+    let mut global = |val_type| {
+        let initial = match val_type {
+            ValType::Ref(RefType { heap_type, .. }) => ConstExpr::ref_null(heap_type),
+            ValType::I64 => ConstExpr::i64_const(0),
+            ValType::F64 => ConstExpr::f64_const(0.0.into()),
+            _ => ConstExpr::i32_const(0),
+        };
+        globals.global(GlobalType { val_type, mutable: true, shared: false }, &initial);
+    };
+    for added in &functions.routes.added {
         match added {
             Added::Spill => {
                 types.ty().function([&[ValType::I32][..], &[ValType::I64; HOOK_WORDS]].concat(), [ValType::I32])
@@ -68,59 +98,27 @@ fn add_hooks(first_type: u32, routes: &Routes, types: &mut TypeSection, globals:
             Added::Threw => types.ty().function([ValType::I32, ValType::EXNREF], []),
             _ => {}
         }
-        let heap_type = HeapType::Concrete(first_type + u32::from(*added == Added::Threw));
-        let (val_type, initial) = match added {
-            Added::ReturnsToWrapper => (ValType::I32, ConstExpr::i32_const(0)),
-            _ => (ValType::Ref(RefType { nullable: true, heap_type }), ConstExpr::ref_null(heap_type)),
-        };
-        globals.global(GlobalType { val_type, mutable: true, shared: false }, &initial);
+        let heap_type = HeapType::Concrete(functions.plan.module().type_count + u32::from(*added == Added::Threw));
+        global(match added {
+            Added::ReturnsToWrapper | Added::Careful => ValType::I32,
+            _ => ValType::Ref(RefType { nullable: true, heap_type }),
+        });
     }
+    functions.additions.types.iter().for_each(|ty| types.ty().func_type(ty));
+    functions.additions.globals.iter().for_each(|(ty, _)| global(*ty));
 }
 
-fn functions(plan: &Plan, routes: &Routes, map: &mut WovenMap) -> Result<(FunctionSection, CodeSection)> {
-    let guest = plan.module();
-    let (mut functions, mut code) = (FunctionSection::new(), CodeSection::new());
-    for role in &routes.roles {
-        let mut origin = None;
-        match *role {
-            Role::Import => {}
-            Role::Body(index) => {
-                let function = guest.function(index);
-                let extent = function.body.clone().unwrap_or_default();
-                let edited = body::edit(routes, function.parameters.len(), &guest.bytes[extent.clone()])?;
-                functions.function(function.type_index);
-                code.raw(&edited.bytes);
-                origin = Some(Origin {
-                    function: index,
-                    original_start: extent.start,
-                    woven_start: 0,
-                    shifts: edited.shifts,
-                });
-            }
-            Role::Wrapper { contract, target } => {
-                let function = guest.function(plan.contracts[contract].function);
-                functions.function(function.type_index);
-                code.function(&wrapper::wrapper(guest, routes, function, contract, target)?);
-            }
-            Role::Thunk(import) => {
-                functions.function(guest.function(import).type_index);
-                code.function(&wrapper::thunk(guest, routes, import));
-            }
-        }
-        map.origins.push(origin);
-    }
-    Ok((functions, code))
-}
-
-fn exports(plan: &Plan, routes: &Routes, map: &WovenMap) -> Result<ExportSection> {
-    let mut exports = ExportSection::new();
-    // Clauses call pure internal functions. And being exported may be all that allowed a `ref.func`.
-    let mut reachable: BTreeSet<_> =
-        plan.callees.iter().filter(|callee| callee.export.is_none()).map(|callee| callee.function).collect();
-    for export in &plan.module().exports {
+fn exports(functions: &Functions) -> Result<ExportSection> {
+    let Functions { plan, routes, map, additions, .. } = functions;
+    let (guest, mut exports) = (plan.module(), ExportSection::new());
+    let mut reachable = BTreeSet::new();
+    for export in &guest.exports {
         let index = match routes.boundary.get(&export.name) {
             Some(&wrapper) => {
-                reachable.insert(export.index);
+                // Being exported may be all that allowed a `ref.func` of it.
+                reachable.extend(
+                    (functions.mode != Mode::Standalone || guest.is_used_inside(export.index)).then_some(export.index),
+                );
                 wrapper
             }
             None if export.kind == ExternalKind::Func => routes.entry(export.index),
@@ -128,17 +126,22 @@ fn exports(plan: &Plan, routes: &Routes, map: &WovenMap) -> Result<ExportSection
         };
         exports.export(&export.name, Redirect(routes).export_kind(export.kind)?, index);
     }
+    if functions.mode == Mode::Standalone {
+        exports.export(COUNT_EXPORT, ExportKind::Func, map.origins.len() as u32 - 1);
+    } else {
+        // Clauses call pure internal functions.
+        reachable.extend(plan.callees.iter().filter(|callee| callee.export.is_none()).map(|callee| callee.function));
+        guest.start.iter().for_each(|start| _ = exports.export(&map.start(), ExportKind::Func, routes.entry(*start)));
+        guest.address_type.iter().for_each(|_| _ = exports.export(&map.memory(), ExportKind::Memory, 0));
+    }
     for function in reachable {
         exports.export(&map.function(function), ExportKind::Func, routes.entry(function));
     }
-    if let Some(start) = plan.module().start {
-        exports.export(&map.start(), ExportKind::Func, routes.entry(start));
-    }
-    if plan.module().address_type.is_some() {
-        exports.export(&map.memory(), ExportKind::Memory, 0);
-    }
     for (added, index) in routes.added.iter().filter_map(|added| Some((*added, routes.global(*added)?))) {
         exports.export(&map.global(added), ExportKind::Global, index);
+    }
+    for (index, (_, suffix)) in (additions.first_global..).zip(&additions.globals) {
+        suffix.iter().for_each(|suffix| _ = exports.export(&map.added(suffix), ExportKind::Global, index));
     }
     Ok(exports)
 }

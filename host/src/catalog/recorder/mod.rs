@@ -214,6 +214,13 @@ impl Property {
         }
     }
 
+    /// Adds hits that were counted elsewhere, and so have no details.
+    pub(crate) fn add(&self, condition: bool, hits: u64) {
+        if hits > 0 && self.counter.counts[side(condition)].fetch_add(hits, Ordering::Relaxed) == 0 {
+            self.first_hit(condition, None);
+        }
+    }
+
     #[cold]
     fn first_hit(&self, condition: bool, details: Option<Value>) {
         let site = self.counter.site.clone();

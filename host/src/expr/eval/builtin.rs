@@ -86,6 +86,7 @@ fn size(value: &Value) -> Result<usize, Refusal> {
         Value::String(text) => Ok(text.chars().count()),
         Value::List(items) => Ok(items.len()),
         Value::Map(entries) => Ok(entries.len()),
+        Value::Excerpt(excerpt) => Ok(excerpt.1),
         other => Ok(content(other)?.len()),
     }
 }

@@ -5,8 +5,10 @@ mod names;
 mod read;
 mod shims;
 mod usage;
+mod woven;
 
 pub(crate) use dwarf::{SourceSignature, SourceType};
+pub(crate) use woven::{COUNT_EXPORT, WOVEN_SECTION, WovenProperty, WovenSection};
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -34,6 +36,9 @@ pub(crate) struct Module {
     pub shares_functions: bool,
     /// The TOML documents of its `proviso.spec` sections.
     pub embedded_specs: Vec<String>,
+    /// Set if it checks itself.
+    pub woven: Option<WovenSection>,
+    pub is_from_text: bool,
     custom_sections: HashMap<String, Range<usize>>,
     /// DWARF's addresses count from here.
     code_start: usize,

@@ -1,6 +1,6 @@
 //! Validates a module and reads its sections.
 
-use super::{Export, Function, Import, Module};
+use super::{Export, Function, Import, Module, WOVEN_SECTION, WovenSection};
 use crate::guest::embedded::EmbeddedSpecs;
 use anyhow::{Context, Result, ensure};
 use wasmparser::{
@@ -32,6 +32,8 @@ fn read(name: &str, bytes: Vec<u8>) -> Result<Module> {
         has_tail_calls: false,
         shares_functions: false,
         embedded_specs: Vec::new(),
+        woven: None,
+        is_from_text: false,
         custom_sections: Default::default(),
         code_start: 0,
         names: Default::default(),
@@ -96,6 +98,10 @@ fn read(name: &str, bytes: Vec<u8>) -> Result<Module> {
                 guest.has_tail_calls = guest.has_tail_calls || makes_tail_call(&body)?;
                 next_body += 1;
             }
+            Payload::CustomSection(section) if section.name() == WOVEN_SECTION => {
+                guest.woven =
+                    Some(WovenSection::read(section.data()).with_context(|| format!("section `{WOVEN_SECTION}`"))?);
+            }
             Payload::CustomSection(section) => {
                 let extent = section.data_offset()..section.data_offset() + section.data().len();
                 guest.custom_sections.insert(section.name().to_owned(), extent);
@@ -104,7 +110,10 @@ fn read(name: &str, bytes: Vec<u8>) -> Result<Module> {
         }
     }
     guest.shares_functions = shares_functions(&guest);
-    guest.embedded_specs = specs.documents()?;
+    // Weaving turns the embedded contracts into code.
+    if guest.woven.is_none() {
+        guest.embedded_specs = specs.documents()?;
+    }
     guest.bytes = bytes;
     Ok(guest)
 }

@@ -33,7 +33,7 @@ struct Watched {
 
 impl Drop for Watched {
     fn drop(&mut self) {
-        self.judge.hide_from_outer(self.token);
+        self.judge.forget_calls(self.token);
     }
 }
 

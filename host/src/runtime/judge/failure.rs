@@ -133,8 +133,11 @@ impl Judge {
         }
         let contract = &self.plan.contracts[call.contract];
         let values = CallValues::of(contract, &call.slots);
-        let (blame, culprit) = match (failure.kind, call.origin, contract.section) {
-            (ClauseKind::Parameter, Origin::Guest, _) => (Blame::Caller, "the caller, inside the guest"),
+        call.all_held = false;
+        let callers = subject.frames();
+        let is_from_host = self.is_from_host(call, &callers);
+        let (blame, culprit) = match (failure.kind, is_from_host, contract.section) {
+            (ClauseKind::Parameter, false, _) => (Blame::Caller, "the caller, inside the guest"),
             (ClauseKind::Parameter, ..) => (Blame::Caller, "the caller"),
             (_, _, Section::Imports) => (Blame::Callee, "the host"),
             _ => (Blame::Callee, "the guest"),
@@ -144,13 +147,13 @@ impl Judge {
             // Symbols are slow to find, and only a property's first failure is shown.
             _ if lock(&self.failed).contains(&failure.property) && contract.on_error == OnError::Record => Vec::new(),
             Cause::Trap { trap, .. } => trap.frames.clone(),
-            _ if call.origin == Origin::Guest => subject.frames(),
+            _ if !is_from_host => callers,
             _ => Vec::new(),
         };
         diagnostic.notes.extend(backtrace_text(&self.plan.guest, &frames).map(|text| ("backtrace", text)));
         let violation = self.violation(&contract.label, values, &failure, blame, diagnostic.note("blame", culprit));
         if !self.record(violation, failure.property, contract.on_error)? {
-            self.note_broken(call);
+            self.note_broken(call, is_from_host);
         }
         Ok(())
     }

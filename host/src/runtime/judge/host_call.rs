@@ -7,6 +7,7 @@ use crate::expr::eval::{self, Argument, Evaluator, Stop};
 use crate::expr::syntax::spell;
 use crate::expr::tree::Expected;
 use crate::expr::{TrapKind, Value};
+use crate::guest::Guest;
 use crate::limits::REENTRY;
 use crate::plan::ClauseKind;
 use crate::runtime::LimitReached;
@@ -99,7 +100,7 @@ impl Begun<'_> {
 impl Drop for Begun<'_> {
     fn drop(&mut self) {
         let running = &mut *lock(&self.judge.running);
-        running.calls.truncate(self.token);
+        self.judge.truncate(&mut running.calls, self.token);
         running.host.depth -= 1;
         running.host.arriving = self.arriving.take();
         running.host.expected_ids = self.expected_ids.take();
@@ -226,12 +227,29 @@ impl Judge {
             }
             Origin::Host { expects_refusal: arriving.expects_refusal }
         });
-        (Call { contract, slots, is_tail_call, origin, is_broken: false }, mistyped)
+        (Call { is_tail_call, origin, ..Call::begun_unseen(contract, slots) }, mistyped)
     }
 
-    pub(super) fn note_broken(&self, call: &mut Call) {
+    pub(crate) fn is_in_host_call(&self) -> bool {
+        lock(&self.running).host.depth > 0
+    }
+
+    /// Whether the host made a call, whose callers are `frames`. Quick wrappers leave no record of the
+    /// calls around it, so in a module that can have them the frames decide.
+    pub(super) fn is_from_host(&self, call: &Call, frames: &[(u32, Option<usize>)]) -> bool {
+        let is_noted = call.origin != Origin::Guest;
+        match &*self.plan.guest {
+            Guest::Module(module) if !module.has_tail_calls => {
+                frames.iter().all(|(caller, _)| module.behind_shim(*caller) != *caller)
+                    || (is_noted && lock(&self.running).host.depth > 1)
+            }
+            _ => is_noted,
+        }
+    }
+
+    pub(super) fn note_broken(&self, call: &mut Call, is_from_host: bool) {
         call.is_broken = true;
         let host = &mut lock(&self.running).host;
-        host.is_broken |= host.depth == 1 && call.origin != Origin::Guest;
+        host.is_broken |= host.depth == 1 && is_from_host;
     }
 }

@@ -17,7 +17,7 @@ use crate::limits::RUNNING_CALLS;
 use crate::plan::{Clause, ClauseKind, Contract, Plan, PropertyIndex};
 use failure::{Cause, Failure};
 use std::collections::HashSet;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 /// An instance as the judge sees it.
@@ -33,6 +33,8 @@ pub(crate) struct Judge {
     properties: Box<[OnceLock<Option<Property>>]>,
     state: Mutex<Vec<Value>>,
     running: Mutex<Running>,
+    /// How many calls `running` has, for an embedder's call to read without the lock.
+    running_count: AtomicUsize,
     failed: Mutex<HashSet<PropertyIndex>>,
     /// How many pure calls are running. Beneath one, nothing is checked.
     pure_calls: AtomicU32,
@@ -59,11 +61,30 @@ pub(crate) struct Call {
     origin: Origin,
     /// A clause was false and the call went on, so no later one is judged.
     pub is_broken: bool,
+    /// No clause has been false, not even a waived one.
+    pub all_held: bool,
+    /// How many of the next checks compiled code has found true: the types, then each clause.
+    pub proven: usize,
+    /// A bit for each of the first 64 `sometimes` that was true.
+    pub sometimes: u64,
 }
 
 impl Call {
     pub(crate) fn by_embedder(contract: usize, slots: Vec<Value>) -> Call {
-        Call { contract, slots, is_tail_call: false, origin: Origin::Host { expects_refusal: false }, is_broken: false }
+        Call { origin: Origin::Host { expects_refusal: false }, ..Call::begun_unseen(contract, slots) }
+    }
+
+    pub(crate) fn begun_unseen(contract: usize, slots: Vec<Value>) -> Call {
+        Call {
+            contract,
+            slots,
+            is_tail_call: false,
+            origin: Origin::Guest,
+            is_broken: false,
+            all_held: true,
+            proven: 0,
+            sometimes: 0,
+        }
     }
 }
 
@@ -86,6 +107,7 @@ impl Judge {
             properties: plan.properties.iter().map(|_| OnceLock::new()).collect(),
             state: Mutex::new(plan.state.iter().map(Value::zero).collect()),
             running: Mutex::default(),
+            running_count: AtomicUsize::new(0),
             failed: Mutex::default(),
             pure_calls: AtomicU32::new(0),
             is_set_up: AtomicBool::new(false),
@@ -138,15 +160,27 @@ impl Judge {
         stop
     }
 
-    /// For a call that no wrapper keeps a record of. Gives the token that hides it again.
+    /// For a call that no wrapper keeps a record of. Gives the token that forgets it again.
     pub(crate) fn show_to_outer(&self, call: &Call) -> usize {
         let calls = &mut lock(&self.running).calls;
         calls.push(call.clone());
         calls.len() - 1
     }
 
-    pub(crate) fn hide_from_outer(&self, token: usize) {
-        lock(&self.running).calls.truncate(token);
+    /// The token that the next call will get.
+    #[inline]
+    pub(crate) fn next_token(&self) -> usize {
+        self.running_count.load(Relaxed)
+    }
+
+    /// Drops the calls from `token` on, unjudged.
+    pub(crate) fn forget_calls(&self, token: usize) {
+        self.truncate(&mut lock(&self.running).calls, token);
+    }
+
+    fn truncate(&self, calls: &mut Vec<Call>, token: usize) {
+        calls.truncate(token);
+        self.running_count.store(calls.len(), Relaxed);
     }
 
     /// A clash of kinds is kept by the recorder, and fails its verdict.
@@ -158,6 +192,12 @@ impl Judge {
     fn count(&self, index: PropertyIndex, condition: bool) {
         if let Some(property) = self.plan.properties[index].is_listed.then(|| self.property(index)).flatten() {
             property.hit(condition, || None);
+        }
+    }
+
+    pub(crate) fn count_many(&self, index: PropertyIndex, condition: bool, hits: u64) {
+        if let Some(property) = self.plan.properties[index].is_listed.then(|| self.property(index)).flatten() {
+            property.add(condition, hits);
         }
     }
 
@@ -185,13 +225,14 @@ impl Judge {
     }
 
     /// Checks what precedes the body, and keeps the call. Gives the token that ends it.
-    pub(crate) fn enter(&self, subject: &mut dyn Subject, entering: Entering) -> Result<usize, Stop> {
+    pub(crate) fn enter(&self, subject: &mut dyn Subject, entering: Entering, proven: usize) -> Result<usize, Stop> {
         let (mut call, mistyped) = self.begin(entering);
+        call.proven = proven;
         self.before_body(subject, &mut call, &mistyped)?;
         let contract = &self.plan.contracts[call.contract];
         let mut running = lock(&self.running);
         let token = running.calls.len();
-        if token == RUNNING_CALLS {
+        if token + 1 == RUNNING_CALLS {
             return Err(LimitReached(format!("{RUNNING_CALLS} checked calls are waiting for their results")).into());
         }
         if call.is_tail_call && contract.is_done_at_entry() {
@@ -200,6 +241,7 @@ impl Judge {
             contract.result_check.into_iter().filter(|_| !call.is_broken).for_each(|check| self.count(check, true));
         } else {
             running.calls.push(call);
+            self.running_count.store(token + 1, Relaxed);
         }
         Ok(token)
     }
@@ -208,6 +250,7 @@ impl Judge {
     pub(crate) fn pop(&self, token: usize) -> Option<(Call, bool)> {
         let calls = &mut lock(&self.running).calls;
         let call = (calls.len() > token).then(|| calls.pop()).flatten()?;
+        self.running_count.store(calls.len(), Relaxed);
         Some((call, calls.len() == token))
     }
 
@@ -227,11 +270,13 @@ impl Judge {
         }
         self.derived_check(subject, call, contract.result_check, ClauseKind::Return, mistyped)?;
         self.clauses(subject, call, &contract.postconditions)?;
-        for clause in contract.sometimes.iter().filter(|_| !call.is_broken) {
-            match Evaluator::new(subject, &mut call.slots).truth(&clause.node) {
-                Err(Stop::NoValue(_)) => self.count(clause.property, false),
-                truth => self.count(clause.property, truth?),
-            }
+        for (position, clause) in (0..).zip(&contract.sometimes).filter(|_| !call.is_broken) {
+            let truth = match Evaluator::new(subject, &mut call.slots).truth(&clause.node) {
+                Err(Stop::NoValue(_)) => false,
+                truth => truth?,
+            };
+            self.count(clause.property, truth);
+            call.sometimes |= u64::from(truth).unbounded_shl(position);
         }
         self.steps(subject, call, &contract.after)
     }
@@ -288,9 +333,14 @@ impl Judge {
     }
 
     fn clauses(&self, subject: &mut dyn Subject, call: &mut Call, clauses: &[Clause]) -> Result<(), Stop> {
-        for &Clause { property, kind, ref node } in clauses {
+        for (position, &Clause { property, kind, ref node }) in (1..).zip(clauses) {
             if call.is_broken {
                 break;
+            }
+            // A step's argument may be one that its core value, which compiled code saw, could not carry.
+            if position < call.proven && call.all_held {
+                self.count(property, true);
+                continue;
             }
             match Evaluator::new(subject, &mut call.slots).why_false(node)? {
                 None => self.count(property, true),

@@ -36,6 +36,22 @@ impl<T> InstanceMachine<'_, T> {
         begun.end(self, outcome, &Vec::new)
     }
 
+    /// Judges the calls that an error has ended, where the host's call was made with no `Begun`.
+    #[cold]
+    pub(crate) fn end_failed_call(&mut self, token: usize, error: wasmtime::Error) -> wasmtime::Error {
+        let (judge, stop) = (&self.checked.judge, self.stopped(error));
+        let judged = if let Stop::Trap(trap) = &stop { judge.unwind(self, token, trap) } else { Ok(()) };
+        judge.forget_calls(token);
+        judged.err().unwrap_or(stop).into()
+    }
+
+    fn change_care(&mut self, by: i32) {
+        if let Some(careful) = self.checked.handles().careful.filter(|_| by != 0) {
+            let level = careful.get(&mut self.store).unwrap_i32() + by;
+            careful.set(&mut self.store, Val::I32(level)).expect("the level is a mutable i32");
+        }
+    }
+
     fn stopped(&mut self, error: wasmtime::Error) -> Stop {
         if let Some(flag) = self.checked.handles().returns_to_wrapper {
             flag.set(&mut self.store, Val::I32(0)).expect("the flag is a mutable i32");
@@ -70,13 +86,17 @@ impl<T> InstanceMachine<'_, T> {
         let judge = &self.checked.judge;
         judge.refuse_unjudged(call, &unfit)?;
         let mut results = vec![Val::I32(0); ty.results().len()];
+        // A quick wrapper cannot tell these calls from others, so it must leave them to the judge.
+        let needs_care = call.is_pure || call.expected.is_some() || !unfit.is_empty() || judge.is_in_host_call();
         let host_call = HostCall { callee: Some(call.callee), is_pure: call.is_pure, expected: call.expected, unfit };
         let begun = judge.begin_host_call(host_call)?;
+        self.change_care(needs_care.into());
         let outcome = (self.entry.core)(function, self.store.as_context_mut(), &values, &mut results)
             .map_err(|error| self.stopped(error));
+        self.change_care(-i32::from(needs_care));
         let outcome = begun.end(self, outcome, &|| judge.named_arguments(call));
         let outcome = outcome.map_err(|stop| self.without_pending_exception(stop)).and_then(|()| {
-            let lifter = Lifter { memory: self.memory(), span: Some(call.span) };
+            let lifter = Lifter::new(self.memory(), Some(call.span));
             match lifter.result(&callee.layout, &mut results.iter())? {
                 // No check has seen it, and a `bool` of 2 would be unequal to both true and false.
                 (.., Some(why)) if call.is_pure && signature.results.contains(&ValueType::Bool) => {

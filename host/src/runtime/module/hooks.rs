@@ -1,12 +1,12 @@
 //! The host functions that wrappers call.
 
-use super::values::Lifter;
+use super::values::{CoreValues, Lifter};
 use super::{Checked, InstanceMachine};
 use crate::expr::eval::{Machine, Stop, Trap};
-use crate::expr::{TrapKind, Value};
+use crate::expr::{TrapKind, Type, Value};
 use crate::runtime::Entry;
-use crate::runtime::judge::{Entering, Subject, lock};
-use crate::weave::{Added, HOOK_WORDS, TAIL_CALLED, words_in};
+use crate::runtime::judge::{Call, Entering, Subject, lock};
+use crate::weave::{Added, HOOK_WORDS, MOST_PROVEN, PROVEN_SHIFT, TAIL_CALLED};
 use std::borrow::Cow;
 use std::sync::Arc;
 use wasmtime::{AsContextMut, Caller, ExnRef, Func, Instance, Result, Rooted, StoreContextMut, Tag};
@@ -19,7 +19,7 @@ pub(super) fn install<T: 'static>(
     entry: &'static Entry<T>,
     instance: Instance,
 ) -> Result<()> {
-    for added in [Added::Spill, Added::Enter, Added::Leave, Added::Threw] {
+    for added in [Added::Spill, Added::Enter, Added::Leave, Added::Late, Added::Threw] {
         let Some(global) = instance.get_global(&mut *store, &checked.compiled.map.global(added)) else { continue };
         let hook = match added {
             Added::Spill => word_hook(checked, store, entry, |machine, _, words| {
@@ -27,8 +27,11 @@ pub(super) fn install<T: 'static>(
                 Ok(0)
             }),
             Added::Enter => word_hook(checked, store, entry, |machine, tag, words| machine.enter(tag, words)),
-            Added::Leave => word_hook(checked, store, entry, |machine, token, words| {
-                machine.leave(token as usize, words).map(|()| 0)
+            Added::Leave => {
+                word_hook(checked, store, entry, |machine, token, words| machine.leave(token, words).map(|()| 0))
+            }
+            Added::Late => word_hook(checked, store, entry, |machine, contract, words| {
+                machine.late(contract as usize, words).map(|()| 0)
             }),
             _ => {
                 let checked = checked.clone();
@@ -88,9 +91,9 @@ impl<T> InstanceMachine<'_, T> {
         TrapKind::Exception(tags.map(|(name, _)| name.clone()).collect())
     }
 
-    /// The hook's own words, after those that were sent ahead for these types.
-    fn all_words<'w>(&self, types: &[wasmparser::ValType], last: &'w Words) -> Cow<'w, [u64]> {
-        let ahead = types.iter().copied().map(words_in).sum::<usize>().saturating_sub(1) / HOOK_WORDS * HOOK_WORDS;
+    /// The hook's own words, after those that were sent ahead to make up `count`.
+    fn all_words<'w>(&self, count: usize, last: &'w Words) -> Cow<'w, [u64]> {
+        let ahead = count.saturating_sub(1) / HOOK_WORDS * HOOK_WORDS;
         if ahead == 0 {
             return Cow::Borrowed(last);
         }
@@ -99,19 +102,22 @@ impl<T> InstanceMachine<'_, T> {
     }
 
     fn enter(&mut self, tag: i32, words: Words) -> Result<i32, Stop> {
-        let judge = &self.checked.judge;
-        let index = (tag & !TAIL_CALLED) as usize;
-        let contract = &judge.plan.contracts[index];
-        let words = self.all_words(&judge.plan.module().function(contract.function).parameters, &words);
+        let (judge, (index, proven)) = (&self.checked.judge, split_tag(tag));
+        let (contract, shape) = (&judge.plan.contracts[index], &self.checked.compiled.shapes[index]);
+        let words = self.all_words(shape.parameter_words, &words);
         let mut slots = vec![Value::Nothing; contract.slots];
-        let lifter = Lifter { memory: self.memory(), span: contract.span.as_ref() };
+        let needs_only_excerpts = proven > contract.preconditions.len() && !shape.needs_content_later;
+        let lifter = Lifter { needs_only_excerpts, ..Lifter::new(self.memory(), contract.span.as_ref()) };
         let mistyped = lifter.parameters(&contract.layout, &mut words.iter(), &mut slots)?;
-        Ok(judge.enter(self, Entering { contract: index, slots, mistyped, is_tail_call: tag & TAIL_CALLED != 0 })?
-            as i32)
+        Ok(judge.enter(
+            self,
+            Entering { contract: index, slots, mistyped, is_tail_call: tag & TAIL_CALLED != 0 },
+            proven,
+        )? as i32)
     }
 
-    fn leave(&mut self, token: usize, last: Words) -> Result<(), Stop> {
-        let judge = &self.checked.judge;
+    fn leave(&mut self, tag: i32, last: Words) -> Result<(), Stop> {
+        let (judge, (token, proven)) = (&self.checked.judge, split_tag(tag));
         let mut words = None;
         while let Some((mut call, is_own)) = judge.pop(token) {
             if !is_own && !call.is_tail_call {
@@ -119,20 +125,54 @@ impl<T> InstanceMachine<'_, T> {
                 judge.trapped(self, &mut call, &exception_trap(TrapKind::Exception(Vec::new())))?;
                 continue;
             }
-            let contract = &judge.plan.contracts[call.contract];
             let words = words
-                .get_or_insert_with(|| self.all_words(&judge.plan.module().function(contract.function).results, &last));
-            let lifter = Lifter { memory: self.memory(), span: contract.span.as_ref() };
-            let (result, address, mistyped) = lifter.result(&contract.layout, &mut words.iter())?;
-            call.slots[contract.layout.result] = result;
-            if let Some(slot) = contract.layout.result_address() {
-                call.slots[slot] = Value::Int(address);
-            }
-            judge.leave(self, &mut call, mistyped.as_ref())?;
+                .get_or_insert_with(|| self.all_words(self.checked.compiled.shapes[call.contract].result_words, &last));
+            self.end(call, &mut words.iter(), if is_own { proven } else { 0 })?;
             if is_own {
                 break;
             }
         }
         Ok(())
     }
+
+    /// Takes over a call that began in a quick wrapper.
+    fn late(&mut self, index: usize, last: Words) -> Result<(), Stop> {
+        let (contract, shape) = (&self.checked.judge.plan.contracts[index], &self.checked.compiled.shapes[index]);
+        let old_words: usize = contract
+            .olds
+            .iter()
+            .map(|(_, earlier)| if matches!(earlier.ty, Type::Bool | Type::Double) { 1 } else { 2 })
+            .sum();
+        let words = self.all_words(shape.parameter_words + old_words + shape.result_words, &last);
+        let (words, mut slots) = (&mut words.iter(), vec![Value::Nothing; contract.slots]);
+        Lifter::new(self.memory(), contract.span.as_ref()).parameters(&contract.layout, words, &mut slots)?;
+        for (slot, earlier) in &contract.olds {
+            slots[*slot] = match earlier.ty {
+                Type::Bool => Value::Bool(words.bits() != 0),
+                Type::Double => Value::Double(f64::from_bits(words.bits())),
+                _ => Value::Int(words.vector() as i128),
+            };
+        }
+        self.end(Call::begun_unseen(index, slots), words, 0)
+    }
+
+    fn end(&mut self, mut call: Call, results: &mut std::slice::Iter<u64>, proven: usize) -> Result<(), Stop> {
+        let judge = &self.checked.judge;
+        let contract = &judge.plan.contracts[call.contract];
+        let (result, address, mistyped) =
+            Lifter::new(self.memory(), contract.span.as_ref()).result(&contract.layout, results)?;
+        call.slots[contract.layout.result] = result;
+        if let Some(slot) = contract.layout.result_address() {
+            call.slots[slot] = Value::Int(address);
+        }
+        call.proven = proven;
+        judge.leave(self, &mut call, mistyped.as_ref())?;
+        self.arm_counters(&call);
+        Ok(())
+    }
+}
+
+/// A contract or a token, and how many checks compiled code has found true.
+fn split_tag(tag: i32) -> (usize, usize) {
+    (tag as usize & ((1 << PROVEN_SHIFT) - 1), (tag >> PROVEN_SHIFT) as usize & MOST_PROVEN)
 }

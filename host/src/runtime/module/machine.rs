@@ -7,7 +7,7 @@ use crate::runtime::backend::Backend;
 use crate::runtime::fault::StepFailed;
 use crate::runtime::{Entry, Judge, LimitReached};
 use std::sync::Arc;
-use wasmtime::{AsContextMut, StoreContextMut, WasmBacktrace};
+use wasmtime::{AsContextMut, StoreContextMut, Val, WasmBacktrace};
 
 pub(crate) struct InstanceMachine<'a, T: 'static> {
     pub(super) checked: &'a Checked,
@@ -40,6 +40,26 @@ impl<T> Backend for InstanceMachine<'_, T> {
             }
             grown => Ok(grown.and_then(Result::ok)),
         }
+    }
+
+    fn visit_state(&mut self, index: usize, visit: &mut dyn FnMut(&mut Value)) {
+        let globals = &self.checked.handles().state[index];
+        let mut word = |word: usize| globals.get(word).map(|global| global.get(&mut self.store));
+        let mut value = match (word(0), word(1)) {
+            (Some(Val::I64(low)), Some(Val::I64(high))) => Value::Int(i128::from(high) << 64 | i128::from(low as u64)),
+            (Some(Val::I32(b)), _) => Value::Bool(b != 0),
+            (Some(Val::F64(bits)), _) => Value::Double(f64::from_bits(bits)),
+            _ => return self.checked.judge.with_state(index, visit),
+        };
+        visit(&mut value);
+        let words = match value {
+            Value::Int(n) => [Val::I64(n as i64), Val::I64((n >> 64) as i64)],
+            Value::Bool(b) => [Val::I32(b.into()); 2],
+            Value::Double(x) => [Val::F64(x.to_bits()); 2],
+            _ => return,
+        };
+        // Only an item of an empty list can have another type than its variable's, and there is none.
+        globals.iter().zip(words).for_each(|(global, word)| _ = global.set(&mut self.store, word));
     }
 
     fn global_value(&mut self, index: usize) -> Value {

@@ -1,6 +1,7 @@
 //! Checked instances of core modules.
 
 mod call;
+mod counts;
 mod guest_api;
 mod hooks;
 mod machine;
@@ -14,7 +15,7 @@ use super::judge::{Begun, HostCall};
 use super::{Entry, Judge, Surroundings, fault};
 use crate::expr::eval::Stop;
 use crate::plan::Plan;
-use crate::weave::{Added, Company, WovenMap, weave};
+use crate::weave::{Added, Mode, WovenMap, weave, words_in};
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 use wasmparser::ExternalKind;
@@ -30,11 +31,20 @@ pub(crate) struct Compiled {
     pub map: WovenMap,
     /// The contract that has each stubbed import's stub, by function index.
     stubs: HashMap<u32, usize>,
+    /// By contract.
+    shapes: Vec<Shape>,
+}
+
+/// What the hooks need to know of a contract on every call.
+struct Shape {
+    parameter_words: usize,
+    result_words: usize,
+    needs_content_later: bool,
 }
 
 impl Compiled {
-    pub(crate) fn new(engine: &Engine, plan: Arc<Plan>, company: Company) -> Result<Arc<Compiled>> {
-        let woven = weave(&plan, company).map_err(wasmtime::Error::from_anyhow)?;
+    pub(crate) fn new(engine: &Engine, plan: Arc<Plan>, mode: Mode) -> Result<Arc<Compiled>> {
+        let woven = weave(&plan, mode).map_err(wasmtime::Error::from_anyhow)?;
         let module = Module::new(engine, &woven.bytes)?;
         let stubs = plan
             .contracts
@@ -43,7 +53,14 @@ impl Compiled {
             .filter(|(_, c)| c.stub.is_some())
             .map(|(index, c)| (c.function, index))
             .collect();
-        Ok(Arc::new(Compiled { plan, module, map: woven.map, stubs }))
+        let shape = |contract: &crate::plan::Contract| {
+            let function = plan.module().function(contract.function);
+            let [parameter_words, result_words] =
+                [&function.parameters, &function.results].map(|types| types.iter().copied().map(words_in).sum());
+            Shape { parameter_words, result_words, needs_content_later: contract.needs_content_later() }
+        };
+        let shapes = plan.contracts.iter().map(shape).collect();
+        Ok(Arc::new(Compiled { plan, module, map: woven.map, stubs, shapes }))
     }
 
     /// The frames that are the guest's own, as the original module has them.
@@ -66,6 +83,10 @@ pub(crate) struct Checked {
     handles: OnceLock<Handles>,
     /// The words that a wrapper has sent ahead of its hook.
     spilled: Mutex<Vec<u64>>,
+    /// The counters that quick wrappers may use.
+    armed: Box<[OnceLock<Global>]>,
+    /// What the recorder has been told of a woven module's own counts.
+    woven_counts: Mutex<Vec<u64>>,
 }
 
 struct Handles {
@@ -74,6 +95,9 @@ struct Handles {
     globals: Vec<Global>,
     tags: Vec<(Arc<str>, Tag)>,
     returns_to_wrapper: Option<Global>,
+    careful: Option<Global>,
+    /// The globals that hold each variable of the state. The judge holds one that has none.
+    state: Vec<Vec<Global>>,
     callees: Box<[OnceLock<Func>]>,
 }
 
@@ -86,6 +110,8 @@ impl Checked {
             handles: OnceLock::new(),
 
             spilled: Mutex::default(),
+            armed: compiled.map.counters.iter().map(|_| OnceLock::new()).collect(),
+            woven_counts: Mutex::default(),
         })
     }
 
@@ -131,6 +157,12 @@ impl Checked {
             memory: instance.get_memory(&mut *store, &map.memory()),
             globals: plan.globals.iter().filter_map(|name| instance.get_global(&mut *store, name)).collect(),
             returns_to_wrapper: instance.get_global(&mut *store, &map.global(Added::ReturnsToWrapper)),
+            careful: instance.get_global(&mut *store, &map.global(Added::Careful)),
+            state: (0..plan.state.len())
+                .map(|index| {
+                    (0..2).filter_map(|word| instance.get_global(&mut *store, &map.state(index, word))).collect()
+                })
+                .collect(),
             callees: plan.callees.iter().map(|_| OnceLock::new()).collect(),
         });
         Ok(())

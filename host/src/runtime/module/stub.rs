@@ -37,7 +37,7 @@ impl<T> InstanceMachine<'_, T> {
     fn answer(&mut self, contract: &Contract, stub: &Stub, ty: &FuncType, arguments: &[Val]) -> Result<Vec<Val>, Stop> {
         let mut slots = vec![Value::Nothing; contract.slots];
         // The wrapper around the import has judged these already.
-        Lifter { memory: self.memory(), span: contract.span.as_ref() }.parameters(
+        Lifter::new(self.memory(), contract.span.as_ref()).parameters(
             &contract.layout,
             &mut arguments.iter(),
             &mut slots,

@@ -101,6 +101,8 @@ pub(super) struct Lifter<'a> {
     pub memory: &'a [u8],
     /// Where the use of an unreadable buffer points.
     pub span: Option<&'a Span>,
+    /// The buffers are known to be sound, and nothing will read them.
+    pub needs_only_excerpts: bool,
 }
 
 struct Lifted {
@@ -109,16 +111,27 @@ struct Lifted {
     fault: Option<String>,
 }
 
-impl Lifter<'_> {
+impl<'a> Lifter<'a> {
+    pub(super) fn new(memory: &'a [u8], span: Option<&'a Span>) -> Lifter<'a> {
+        Lifter { memory, span, needs_only_excerpts: false }
+    }
+
     fn lift(&self, ty: ValueType, core: &mut impl CoreValues) -> Result<Lifted, Stop> {
         if !ty.is_buffer() {
             let (value, fault) = scalar(ty, core);
             return Ok(Lifted { value, address: 0, fault });
         }
         let address = core.bits().into();
+        let length = if ty.has_length() { core.bits().into() } else { 0 };
+        let extent = self.needs_only_excerpts.then(|| memory::extent(self.memory, address, length).ok()).flatten();
         let content = match ty {
-            ValueType::Bytes => memory::bytes(self.memory, address, core.bits().into()),
-            ValueType::String => memory::string(self.memory, address, core.bits().into()),
+            _ if let Some(excerpt) =
+                extent.and_then(|extent| Value::excerpt(&self.memory[extent], ty == ValueType::String)) =>
+            {
+                Ok(excerpt)
+            }
+            ValueType::Bytes => memory::bytes(self.memory, address, length),
+            ValueType::String => memory::string(self.memory, address, length),
             _ => memory::c_string(self.memory, address),
         };
         let span =

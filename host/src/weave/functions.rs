@@ -1,0 +1,164 @@
+//! Writes the code of every function of a woven module.
+
+use super::additions::{Additions, Extra};
+use super::compile::{Emitter, Helper};
+use super::framed::Framed;
+use super::inline::Target;
+use super::routes::{Role, Routes};
+use super::standalone::{Ledger, Standalone};
+use super::{Findings, Mode, Origin, WovenMap, body, quick};
+use crate::plan::Plan;
+use anyhow::Result;
+use wasm_encoder::ValType::I64;
+use wasm_encoder::{CodeSection, Function, FunctionSection};
+use wasmparser::Operator;
+
+pub(super) struct Functions<'a> {
+    pub plan: &'a Plan,
+    pub mode: Mode,
+    pub routes: &'a Routes,
+    pub additions: Additions,
+    pub map: WovenMap,
+    pub findings: Findings,
+    pub ledger: Ledger,
+    pub types: FunctionSection,
+    pub code: CodeSection,
+}
+
+impl Functions<'_> {
+    fn add(&mut self, type_index: u32, function: &Function, origin: Option<Origin>) {
+        self.types.function(type_index);
+        self.code.function(function);
+        self.map.origins.push(origin);
+    }
+
+    fn add_raw(&mut self, type_index: u32, body: &[u8], origin: Option<Origin>) {
+        self.types.function(type_index);
+        self.code.raw(body);
+        self.map.origins.push(origin);
+    }
+
+    pub(super) fn write_all(&mut self) -> Result<()> {
+        let module = self.plan.module();
+        for role in &self.routes.roles {
+            match *role {
+                Role::Import => self.map.origins.push(None),
+                Role::Body(index) => {
+                    let function = module.function(index);
+                    let extent = function.body.clone().unwrap_or_default();
+                    let edited = body::edit(self.routes, function.parameters.len(), &module.bytes[extent.clone()])?;
+                    self.add_raw(
+                        function.type_index,
+                        &edited.bytes,
+                        Some(Origin::of(index, extent.start, edited.shifts)),
+                    );
+                }
+                Role::Wrapper { contract, target } => self.wrapper(contract, target)?,
+                Role::Thunk(import) => {
+                    let function = module.function(import);
+                    let mut emitter = Emitter::new(self.plan, &mut self.additions, function.parameters.len());
+                    Framed { emitter: &mut emitter, routes: self.routes }.thunk(import);
+                    let (thunk, _) = emitter.finish();
+                    self.add(function.type_index, &thunk, None);
+                }
+            }
+        }
+        // Writing one may ask for more.
+        let mut next = 0;
+        while let Some(extra) = self.additions.functions.get_index(next).cloned() {
+            self.extra(extra)?;
+            next += 1;
+        }
+        if self.mode == Mode::Standalone {
+            let (type_index, reader) = self.ledger.reader(&mut self.additions);
+            self.add(type_index, &reader, None);
+        }
+        Ok(())
+    }
+
+    fn wrapper(&mut self, index: usize, target: u32) -> Result<()> {
+        let contract = &self.plan.contracts[index];
+        if self.mode.is_interpreted() {
+            return self.extra(Extra::Framed { contract: index, target });
+        }
+        let function = self.plan.module().function(contract.function);
+        let first_counter = self.additions.first_global + self.additions.globals.len() as u32;
+        let mut emitter = Emitter::new(self.plan, &mut self.additions, function.parameters.len());
+        let mut body = Target::new(&mut emitter, self.routes, target)?;
+        if self.mode == Mode::Standalone {
+            Standalone { emitter: &mut emitter, ledger: &mut self.ledger, findings: &mut self.findings, contract }
+                .wrapper(&mut body);
+        } else if let Err(why) = quick::wrapper(&mut emitter, self.routes, index, &mut body, first_counter) {
+            contract.sometimes.iter().for_each(|clause| self.findings.note(clause.property, Err(why.clone())));
+            return self.extra(Extra::Framed { contract: index, target });
+        } else {
+            contract.sometimes.iter().for_each(|clause| self.findings.note(clause.property, Ok(())));
+            self.map.first_counters[index] = Some(self.map.counters.len());
+            for counter in quick::counters(contract) {
+                emitter.additions.global(I64, Some(WovenMap::counter_suffix(self.map.counters.len())));
+                self.map.counters.push(counter);
+            }
+        }
+        let (wrapper, code_start) = emitter.finish();
+        let origin = body.origin(code_start);
+        self.add(function.type_index, &wrapper, origin);
+        Ok(())
+    }
+
+    fn extra(&mut self, extra: Extra) -> Result<()> {
+        let (plan, module) = (self.plan, self.plan.module());
+        match extra {
+            Extra::Helper(helper) => {
+                let type_index = self.additions.function_type([I64; Helper::PARAMETERS], [I64]);
+                self.add_raw(type_index, &helper.body(module)?, None);
+            }
+            Extra::Framed { contract, target } => {
+                let function = module.function(plan.contracts[contract].function);
+                let mut emitter = Emitter::new(plan, &mut self.additions, function.parameters.len());
+                let findings = (!self.mode.is_interpreted()).then_some(&mut self.findings);
+                Framed { emitter: &mut emitter, routes: self.routes }.wrapper(contract, target, findings);
+                let (wrapper, _) = emitter.finish();
+                self.add(function.type_index, &wrapper, None);
+            }
+            Extra::Late { contract, kept } => {
+                let mut emitter = Emitter::new(plan, &mut self.additions, kept.len());
+                let type_index = Framed { emitter: &mut emitter, routes: self.routes }.late(contract, &kept);
+                let (late, _) = emitter.finish();
+                self.add(type_index, &late, None);
+            }
+            Extra::Trap(_) => {
+                let mut trap = Function::new([]);
+                trap.instructions().unreachable().end();
+                let type_index = self.additions.function_type([], []);
+                self.add(type_index, &trap, None);
+            }
+            Extra::Unchecked(index) => self.unchecked(index)?,
+        }
+        Ok(())
+    }
+
+    /// A flag that muted the wrappers would stay set after a trap, and so end all checking. Copies cannot.
+    fn unchecked(&mut self, index: u32) -> Result<()> {
+        let module = self.plan.module();
+        let function = module.function(index);
+        let Some(extent) = function.body.clone() else {
+            let mut forward = Function::new([]);
+            (0..function.parameters.len() as u32).for_each(|parameter| _ = forward.instructions().local_get(parameter));
+            forward.instructions().call(index).end();
+            self.add(function.type_index, &forward, None);
+            return Ok(());
+        };
+        let copy = body::rewrite(&module.bytes[extent], |operator, code| match *operator {
+            Operator::Call { function_index } => {
+                _ = code.call(self.additions.function(Extra::Unchecked(function_index)))
+            }
+            Operator::ReturnCall { function_index } => {
+                _ = code.return_call(self.additions.function(Extra::Unchecked(function_index)))
+            }
+            Operator::RefFunc { function_index } => _ = code.ref_func(self.routes.entry(function_index)),
+            _ => {}
+        })?;
+        self.add_raw(function.type_index, &copy.bytes, None);
+        Ok(())
+    }
+}
