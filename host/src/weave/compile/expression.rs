@@ -86,10 +86,14 @@ impl Emitter<'_> {
                 let (n, x) = self.stand_in(*n, *x);
                 (x, n)
             }
-            (Val::Int(a), Val::Int(b)) => return Ok(self.compare_ints(comparison, *a, *b)),
+            (Val::Int(a), Val::Int(b)) => {
+                self.compare_ints(comparison, *a, *b);
+                return Ok(());
+            }
             (Val::Bool(a), Val::Bool(b)) => {
                 let (a, b) = (self.bool_to_int(*a), self.bool_to_int(*b));
-                return Ok(self.compare_ints(comparison, a, b));
+                self.compare_ints(comparison, a, b);
+                return Ok(());
             }
             (Val::Bytes(a), Val::Bytes(b)) => {
                 return self.order(a, b).map(|order| self.compare_ints(comparison, order, Int::constant(0)));
@@ -208,7 +212,8 @@ impl Emitter<'_> {
             return self.total(bytes, &mut |_, item| byte(item)).map(Val::Int);
         }
         self.any(bytes, &mut |emitter, item| {
-            Ok(emitter.compare_ints(Comparison::Greater, byte(item)?, Int::constant(127)))
+            emitter.compare_ints(Comparison::Greater, byte(item)?, Int::constant(127));
+            Ok(())
         })?;
         self.op().i32_eqz();
         Ok(Val::Bool(self.keep(I32)))
