@@ -35,6 +35,10 @@ enum Format {
 }
 
 impl GateArgs {
+    pub(crate) fn prints_json(&self) -> bool {
+        self.format == Format::Json
+    }
+
     /// Reads the baseline, so that an unusable one is found before anything runs.
     pub(crate) fn prepare(&self) -> anyhow::Result<Gate> {
         let baseline = self.baseline.as_deref().map(catalog::load_baseline).transpose()?.unwrap_or_default();

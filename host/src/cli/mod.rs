@@ -6,6 +6,7 @@ mod diagnostics;
 mod eval;
 mod events;
 mod exit;
+mod fuzz;
 mod gate;
 mod init;
 mod load;
@@ -36,6 +37,7 @@ enum Command {
     Report(report::Args),
     Check(check::Args),
     Init(init::Args),
+    Fuzz(fuzz::Args),
     Weave(weave::Args),
     Eval(eval::Args),
     /// Print the JSON Schema of spec files, for an editor
@@ -44,15 +46,6 @@ enum Command {
     Completions {
         shell: clap_complete::Shell,
     },
-    #[command(hide = true)]
-    Fuzz(Unbuilt),
-}
-
-/// The arguments of a command whose name is reserved.
-#[derive(clap::Args)]
-struct Unbuilt {
-    #[arg(trailing_var_arg = true, allow_hyphen_values = true, hide = true)]
-    _arguments: Vec<std::ffi::OsString>,
 }
 
 /// Runs the `proviso` binary.
@@ -72,7 +65,7 @@ pub fn main() -> ExitCode {
             clap_complete::generate(shell, &mut Cli::command(), "proviso", &mut script);
             print(&script)
         }
-        Command::Fuzz(_) => Err(anyhow::anyhow!("`proviso fuzz` is not supported yet")),
+        Command::Fuzz(args) => fuzz::run(args),
         Command::Weave(args) => weave::run(args),
     };
     let exit = outcome.unwrap_or_else(|error| {

@@ -7,6 +7,9 @@ use crate::spec::{Limits, units};
 use std::path::PathBuf;
 use std::time::Duration;
 
+/// Of a scenario or a generated case.
+pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
 #[derive(clap::Args)]
 pub(super) struct RunOptions {
     /// Write the event log to this file, replacing it

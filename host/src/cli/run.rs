@@ -154,7 +154,13 @@ impl Args {
         let on_error = self.on_error.as_deref().map(OnError::named);
         let planned = load::plan(
             self.guest.as_deref(),
-            &Request { specs: &specs, invocations: &invocations, on_error, accepts_stripped: true },
+            &Request {
+                specs: &specs,
+                invocations: &invocations,
+                on_error,
+                accepts_stripped: true,
+                forbids_traps: false,
+            },
         );
         errors.extend(planned.iter().flat_map(drive::check_imports));
         errors.with(planned)

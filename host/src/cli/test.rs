@@ -2,10 +2,11 @@
 
 use super::exit::Exit;
 use super::gate::GateArgs;
-use super::options::RunOptions;
+use super::options::{DEFAULT_TIMEOUT, RunOptions};
 use super::{diagnostics, load};
 use crate::catalog::Recorder;
 use crate::diagnostic::{Diagnostic, Diagnostics, Text};
+use crate::drive::fuzz::Fuzzer;
 use crate::drive::replay::Command;
 use crate::drive::{self, Ending, Outcome, Sandbox, Session, Work};
 use crate::plan::{self, Plan, Request, Script};
@@ -17,7 +18,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 /// How many of its last lines of output a failed scenario shows.
 const OUTPUT_LINES: usize = 12;
 
@@ -99,13 +99,10 @@ pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
     progress.enable_steady_tick(Duration::from_millis(250));
     let mut is_unusable = false;
     let run_job = |job: &Job| {
-        let outcome =
-            args.session(job.suite, job.suite.sandbox.plan().script.clone(), Work::Scenario(job.scenario), job).run();
-        job.recorder.scenario(&job.name, outcome.failure().as_deref(), Some(&job.replay));
+        let verdict = args.run_generated(job).unwrap_or_else(|| args.run_written(job));
         job.recorder.close();
-        let diagnostics = args.explain(job, &outcome);
         progress.inc(1);
-        (diagnostics, matches!(outcome.ending, Ending::Unusable(_)))
+        verdict
     };
     drive::in_order(&jobs, args.threads(&suites), run_job, |_, (explanation, could_not_link)| {
         progress.suspend(|| explanation.iter().for_each(diagnostics::print));
@@ -169,6 +166,36 @@ impl Args {
     fn threads(&self, suites: &[Suite]) -> usize {
         let shares_files = suites.iter().any(|suite| !suite.sandbox.grants.dirs.is_empty());
         self.jobs.or(std::thread::available_parallelism().ok().filter(|_| !shares_files)).map_or(1, NonZeroUsize::get)
+    }
+
+    /// Gives what to print, and whether the guest could not be linked.
+    fn run_written(&self, job: &Job) -> (Vec<Diagnostic>, bool) {
+        let script = job.suite.sandbox.plan().script.clone();
+        let outcome = self.session(job.suite, script, Work::Scenario(job.scenario), job).run();
+        job.recorder.scenario(&job.name, outcome.failure().as_deref(), Some(&job.replay));
+        (self.explain(job, &outcome), matches!(outcome.ending, Ending::Unusable(_)))
+    }
+
+    /// The same for a scenario with `given`, if this is one.
+    fn run_generated(&self, job: &Job) -> Option<(Vec<Diagnostic>, bool)> {
+        let sandbox = &job.suite.sandbox;
+        let cases = sandbox.plan().script.scenarios[job.scenario].given.as_ref()?.cases;
+        let fuzzer = Fuzzer::of_scenario(sandbox.clone(), job.scenario, job.replay.clone())?;
+        let (mut diagnostics, failure, is_unusable) = match fuzzer.test(self.seed(), cases, &job.recorder) {
+            Ok(mut summary) => match summary.findings.pop() {
+                Some(found) => {
+                    let case = found.scenario.map(|case| ("case", case.toml().trim_end().to_owned()));
+                    let mut failure = found.diagnostic.note("scenario", &job.name).note("replay", &job.replay);
+                    failure.notes.extend(case);
+                    (summary.warnings, Some(failure), found.is_unusable)
+                }
+                None => (summary.warnings, None, false),
+            },
+            Err(error) => (Vec::new(), Some(Diagnostic::new(format!("cannot start a thread: {error}"))), false),
+        };
+        job.recorder.scenario(&job.name, failure.as_ref().map(Diagnostic::summary).as_deref(), Some(&job.replay));
+        diagnostics.extend(failure);
+        Some((diagnostics, is_unusable))
     }
 
     fn session(&self, suite: &Suite, script: Arc<Script>, work: Work, job: &Job) -> Session {

@@ -1,6 +1,7 @@
 //! Drives guests in a host of our own: a sandbox, the steps that run in it, and how they ended.
 
 mod engines;
+pub(crate) mod fuzz;
 mod limiter;
 mod linked;
 mod outcome;

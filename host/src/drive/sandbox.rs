@@ -86,6 +86,15 @@ impl Sandbox {
     }
 
     pub(super) fn store(&self, streams: &Streams, deadline: Option<Deadline>) -> Result<Store<Resources>> {
+        self.seeded_store(streams, deadline, self.seed)
+    }
+
+    pub(super) fn seeded_store(
+        &self,
+        streams: &Streams,
+        deadline: Option<Deadline>,
+        seed: Option<u64>,
+    ) -> Result<Store<Resources>> {
         let mut wasi = WasiCtxBuilder::new();
         // The rest of the path differs between machines, and is none of the guest's business.
         let program = Path::new(self.plan.guest.name()).file_name().unwrap_or_default().to_string_lossy();
@@ -104,7 +113,7 @@ impl Sandbox {
             let granted = wasi.preopened_dir(host_path, guest_path, FsPerms::ReadWrite);
             granted.with_context(|| format!("cannot grant the folder {}", host_path.display()))?;
         }
-        let clock = self.seed.map(|seed| seeded::seed(&mut wasi, seed));
+        let clock = seed.map(|seed| seeded::seed(&mut wasi, seed));
         let limiter = Limiter::new(self.limits.memory.unwrap_or(DEFAULT_MEMORY));
         let mut store = Store::new(&self.engine, Resources { wasi: wasi.build_p1(), limiter, clock });
         store.limiter(|resources| &mut resources.limiter);

@@ -20,9 +20,9 @@ use std::time::{Duration, Instant};
 use wasmtime::AsContextMut;
 
 /// Room for the guest's stack, and for the evaluator's above it at each level of re-entry.
-const THREAD_STACK: usize = 256 << 20;
+pub(super) const THREAD_STACK: usize = 256 << 20;
 /// How long after the timeout a session is given to notice it by itself.
-const GRACE: Duration = Duration::from_millis(200);
+pub(super) const GRACE: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy)]
 pub(crate) enum Work {
@@ -82,18 +82,21 @@ impl Session {
     }
 
     fn instantiate_and_run(&self, watcher: &Arc<Watcher>, deadline: Option<Deadline>) -> Ending {
-        let seed = Random::new(self.seed ^ u64::MAX).next();
-        let surroundings = Surroundings {
-            recorder: self.recorder.clone(),
-            observer: watcher.clone(),
-            deadline,
-            seed,
-            traces: self.traces,
-        };
+        let surroundings = self.surroundings(watcher, deadline);
         let store = self.sandbox.store(&watcher.streams, deadline).map_err(NotStarted::Unlinkable);
         let work = |machine: &mut dyn Machine, judge: &Judge| self.run_steps(machine, judge, watcher);
-        match store.and_then(|mut store| self.sandbox.linked.with_instance(store.as_context_mut(), surroundings, work))
-        {
+        let ran =
+            store.and_then(|mut store| self.sandbox.linked.with_instance(store.as_context_mut(), surroundings, work));
+        self.conclude(ran, watcher)
+    }
+
+    pub(super) fn surroundings(&self, watcher: &Arc<Watcher>, deadline: Option<Deadline>) -> Surroundings {
+        let seed = Random::new(self.seed ^ u64::MAX).next();
+        Surroundings { recorder: self.recorder.clone(), observer: watcher.clone(), deadline, seed, traces: self.traces }
+    }
+
+    pub(super) fn conclude(&self, ran: Result<Result<(), Ending>, NotStarted>, watcher: &Watcher) -> Ending {
+        match ran {
             Ok(ran) => ran.err().unwrap_or(Ending::Completed),
             Err(NotStarted::Stopped(stop)) => self.ending(stop, watcher, None),
             Err(NotStarted::Unlinkable(error)) => Ending::Unusable(Diagnostic::new(format!(
@@ -127,7 +130,7 @@ impl Session {
         }
     }
 
-    fn run_step(
+    pub(super) fn run_step(
         &self,
         machine: &mut dyn Machine,
         slots: &mut [Value],
@@ -157,7 +160,7 @@ impl Session {
         }
     }
 
-    fn ending(&self, stop: Stop, watcher: &Watcher, step: Option<Span>) -> Ending {
+    pub(super) fn ending(&self, stop: Stop, watcher: &Watcher, step: Option<Span>) -> Ending {
         let at_step = |diagnostic| watcher.at_step(diagnostic, step);
         match stop {
             Stop::NoValue(reason) => Ending::StepFailed(at_step(reason.step_failure())),

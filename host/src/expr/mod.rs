@@ -1,7 +1,7 @@
 //! The expression and step language: text becomes syntax, syntax becomes a typed tree, and the
 //! evaluator gives a tree's value or the reason that it is false.
 
-mod builtin;
+pub(crate) mod builtin;
 pub(crate) mod check;
 pub(crate) mod eval;
 mod literal;

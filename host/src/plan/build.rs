@@ -3,8 +3,8 @@
 use super::contract::Draft;
 use super::properties::Properties;
 use super::select::{Subject, Written, select};
-use super::{Callee, Contract, Layout, Plan, component, connect, names, signature};
-use crate::catalog::{self, Assertion};
+use super::{Callee, Contract, Layout, Plan, Raises, component, connect, names, signature};
+use crate::catalog::{self, Assertion, AssertionKind};
 use crate::diagnostic::{Diagnostic, Diagnostics, Text};
 use crate::expr::check::{GuestNames, SpecNames};
 
@@ -23,6 +23,8 @@ pub(crate) struct Request<'a> {
     pub on_error: Option<OnError>,
     /// Makes a guest that lost its catalog a warning.
     pub accepts_stripped: bool,
+    /// Makes an absent `raises` count as `[]`, on the guest's own functions.
+    pub forbids_traps: bool,
 }
 
 /// Reads a guest that must have the digest that any of the specs pins.
@@ -203,12 +205,21 @@ impl<'a> Builder<'a> {
             .or(self.settings(document).calls.as_ref())
             .map_or(Calls::All, |(calls, _)| *calls);
         let contract = Contract {
+            id: document.id(&blank.label),
             on_error: self.on_error(document, written.contract.on_error),
             covers_inner_calls: calls == Calls::All || blank.section != Section::Functions,
             ..blank
         };
         let mut draft = Draft::new(contract, written.contract, document, guest, &self.spec_names[written.document]);
         draft.check_clauses(guest, properties);
+        let Contract { raises, label, section, callee, .. } = &mut draft.contract;
+        // Exiting is how a command gives its status.
+        let is_command = callee.is_some() && *callee == self.guest_names.command;
+        if self.request.forbids_traps && raises.is_none() && *section != Section::Imports && !is_command {
+            let place = written.contract.name.place.clone();
+            let property = properties.add(document, Some(label), "raises", AssertionKind::AlwaysOrUnreachable, &place);
+            *raises = Some(Raises { property, place, allowed: Vec::new() });
+        }
         draft
     }
 

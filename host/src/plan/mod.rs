@@ -4,6 +4,7 @@ mod build;
 mod component;
 mod connect;
 mod contract;
+mod given;
 mod layout;
 mod names;
 mod properties;
@@ -12,6 +13,7 @@ mod select;
 mod signature;
 
 pub(crate) use build::{Request, build, read_guest};
+pub(crate) use given::{Given, shape_of};
 pub(crate) use layout::{Abi, Layout};
 pub(crate) use signature::infer_signature;
 
@@ -75,6 +77,8 @@ pub(crate) struct Callee {
 pub(crate) struct Contract {
     /// As ids and messages name the function: `max`, `import env.log`, `internal parse`.
     pub label: String,
+    /// The label with its spec's prefix.
+    pub id: String,
     pub section: Section,
     pub function: u32,
     /// Set for an export.
@@ -162,6 +166,8 @@ pub(crate) struct Script {
 pub(crate) struct Scenario {
     pub name: String,
     pub steps: Vec<Step>,
+    /// Set if its inputs are generated.
+    pub given: Option<Given>,
 }
 
 impl Plan {
@@ -208,7 +214,7 @@ impl Plan {
 
 impl Contract {
     /// Every node of its clauses and of the steps around its body.
-    fn nodes(&self) -> impl Iterator<Item = &Node> {
+    pub(crate) fn nodes(&self) -> impl Iterator<Item = &Node> {
         self.preconditions.iter().flat_map(|clause| clause.node.walk()).chain(self.later_nodes())
     }
 

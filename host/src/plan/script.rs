@@ -2,7 +2,7 @@
 
 use super::build::Builder;
 use super::properties::Properties;
-use super::{Allocator, Clause, ClauseKind, Invariant, Scenario, Script, names};
+use super::{Allocator, Clause, ClauseKind, Invariant, Scenario, Script, given, names};
 use crate::catalog::AssertionKind;
 use crate::diagnostic::{Diagnostic, Diagnostics, Text};
 use crate::expr::Type;
@@ -75,6 +75,7 @@ impl Builder<'_> {
     pub(super) fn script(&self, clause_ids: &Arc<[String]>, errors: &mut Diagnostics) -> Script {
         let mut script = Script::default();
         let mut slots = 0;
+        let mut given_errors = Diagnostics::default();
         let mut check = |text: &Arc<Text>, names: &SpecNames, scope: &mut Scope, frame: &mut Frame| -> Vec<Step> {
             let mut checker = Checker::new(&self.guest_names, names, std::mem::take(scope), std::mem::take(frame));
             let steps = checker.steps(text);
@@ -89,18 +90,21 @@ impl Builder<'_> {
             script.setup.extend(document.setup.iter().flat_map(|setup| check(setup, names, &mut scope, &mut frame)));
         }
         for (document, names) in specs() {
-            let mut after_setup = |text| check(text, names, &mut scope.clone(), &mut frame.clone());
             for scenario in &document.scenarios {
-                script
-                    .scenarios
-                    .push(Scenario { name: scenario.name.value.clone(), steps: after_setup(&scenario.steps) });
+                let mut checker = Checker::new(&self.guest_names, names, scope.clone(), frame.clone());
+                let given = given::check(scenario, names, &mut checker);
+                checker.report(&mut given_errors);
+                let steps = check(&scenario.steps, names, &mut checker.scope, &mut checker.frame);
+                script.scenarios.push(Scenario { name: scenario.name.value.clone(), steps, given });
             }
+            let after_setup = |text| check(text, names, &mut scope.clone(), &mut frame.clone());
             script.teardown.extend(document.teardown.iter().flat_map(after_setup));
         }
         let all_names = names::merged(&self.spec_names);
         scope.shows_values = true;
         script.invoked =
             self.request.invocations.iter().flat_map(|text| check(text, &all_names, &mut scope, &mut frame)).collect();
+        errors.extend(given_errors);
         Script { slots, ..script }
     }
 }

@@ -106,18 +106,15 @@ impl Reader {
     }
 
     fn scenario(&mut self, table: &Toml) -> Option<Scenario> {
-        let (mut name, mut steps, mut is_generated) = (None, None, false);
+        let (mut name, mut steps, mut cases) = (None, None, None);
+        let (mut given, mut conditions) = (Vec::new(), Vec::new());
         for (key, value) in self.entries(table, "scenario") {
             match key.value.as_str() {
                 "name" => name = self.text(value, "name"),
                 "steps" => steps = self.text(value, "steps"),
-                other if keys::GENERATED_SCENARIO.contains(&other) => {
-                    is_generated = true;
-                    self.errors.push(Diagnostic::at(
-                        &key.place,
-                        format!("`{other}` is not supported yet: inputs cannot be generated"),
-                    ));
-                }
+                "given" => given = self.pairs(value, "given"),
+                "where" => conditions = self.clauses(value, "where"),
+                "cases" => cases = self.count(value, "cases"),
                 _ => self.unknown_key(&key, "a scenario", keys::SCENARIO),
             }
         }
@@ -126,8 +123,17 @@ impl Reader {
                 self.errors.push(Diagnostic::at(self.place(table), format!("this scenario has no `{needed}`")));
             }
         }
-        let steps = steps.filter(|_| !is_generated)?;
-        Some(Scenario { name: name.unwrap_or_else(|| steps.clone()), steps })
+        for key in ["where", "cases"].into_iter().filter(|_| given.is_empty()) {
+            if let Some(value) = table.get_ref().get(key) {
+                let error = Diagnostic::at(self.place(value), format!("`{key}` needs a variable in `given`"));
+                self.errors.push(error.help("declare one, as in `given = { n = \"u8\" }`"));
+            }
+        }
+        if let Some(value) = table.get_ref().get("cases").filter(|_| cases == Some(0)) {
+            self.errors.push(Diagnostic::at(self.place(value), "`cases` must be at least 1"));
+        }
+        let steps = steps?;
+        Some(Scenario { name: name.unwrap_or_else(|| steps.clone()), steps, given, conditions, cases })
     }
 
     fn limits(&mut self, table: &Toml) -> Limits {

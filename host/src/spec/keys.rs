@@ -67,11 +67,13 @@ pub(super) const MEMORY: &[Key] = &[
     key("free", Shape::Text, "An expression that frees the `size` bytes at `ptr`."),
 ];
 
-pub(super) const SCENARIO: &[Key] =
-    &[key("name", Shape::Text, "What reports call it."), key("steps", Shape::Text, "Its steps, one to a line.")];
-
-/// Part of the format, and refused until inputs can be generated.
-pub(super) const GENERATED_SCENARIO: [&str; 3] = ["given", "where", "cases"];
+pub(super) const SCENARIO: &[Key] = &[
+    key("name", Shape::Text, "What reports call it."),
+    key("steps", Shape::Text, "Its steps, one to a line."),
+    key("given", Shape::Named(&Shape::Text), "Variables whose values are generated, with their types."),
+    key("where", Shape::Clauses, "What the generated values must meet."),
+    key("cases", Shape::Count, "How many cases `proviso test` generates. By default, 100."),
+];
 
 pub(super) const LIMITS: &[Key] = &[
     key("timeout", Shape::Duration, "A number with ms, s or m."),

@@ -8,7 +8,7 @@ pub(crate) mod schema;
 mod signature;
 pub(crate) mod units;
 
-pub(crate) use signature::{Parameter, Signature, ValueType};
+pub(crate) use signature::{Parameter, Signature, ValueType, value_type};
 
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Source, Text};
 use std::path::{Path, PathBuf};
@@ -128,6 +128,10 @@ pub(crate) struct Raises {
 pub(crate) struct Scenario {
     pub name: Arc<Text>,
     pub steps: Arc<Text>,
+    /// Each generated variable, with its type.
+    pub given: Vec<(Arc<Text>, Arc<Text>)>,
+    pub conditions: Vec<Clause>,
+    pub cases: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

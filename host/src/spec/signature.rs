@@ -157,7 +157,8 @@ impl Signature {
     }
 }
 
-fn value_type(parser: &mut Parser) -> Result<(ValueType, bool), Diagnostic> {
+/// Also whether it is `owned`.
+pub(crate) fn value_type(parser: &mut Parser) -> Result<(ValueType, bool), Diagnostic> {
     let is_owned = parser.eat("owned");
     let name = parser.name("a type")?;
     let signed_spelling = name.text.strip_prefix('i').map(|bits| format!("s{bits}"));

@@ -24,6 +24,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 pub struct Recorder {
     state: Arc<Mutex<State>>,
     scope: ScopeId,
+    listener: Option<Arc<dyn Fn(Signal) + Send + Sync>>,
+}
+
+/// What is news to a scope: the first true or false hit of a property, or better guidance.
+pub(crate) enum Signal {
+    Hit { site: Arc<Assertion>, condition: bool, is_failure: bool },
+    Guidance { site: Arc<Assertion>, data: Value },
 }
 
 impl Default for Recorder {
@@ -44,7 +51,7 @@ impl Recorder {
     }
 
     fn over(journal: Journal) -> Self {
-        Recorder { state: Arc::new(Mutex::new(State::new(journal))), scope: ScopeId::Root }
+        Recorder { state: Arc::new(Mutex::new(State::new(journal))), scope: ScopeId::Root, listener: None }
     }
 
     /// Writes the header and `proviso_start`. Any earlier event writes them too, without these waivers.
@@ -138,7 +145,17 @@ impl Recorder {
 
     /// A recorder whose events follow those of all earlier forks, whichever thread is the faster.
     pub(crate) fn fork(&self) -> Recorder {
-        Recorder { state: self.state.clone(), scope: self.lock().fork() }
+        Recorder { state: self.state.clone(), scope: self.lock().fork(), listener: None }
+    }
+
+    /// The same recorder, which also tells `listener` of the news that comes through this handle.
+    pub(crate) fn with_listener(&self, listener: impl Fn(Signal) + Send + Sync + 'static) -> Recorder {
+        Recorder { listener: Some(Arc::new(listener)), ..self.clone() }
+    }
+
+    /// Ends a fork as if nothing had reached it. An earlier fork must have been open all along.
+    pub(crate) fn discard(&self) {
+        self.lock().discard(self.scope);
     }
 
     /// Ends a fork. Whatever reaches it later is ignored.
@@ -189,6 +206,15 @@ impl Recorder {
     }
 
     fn submit(&self, entry: Entry) {
+        match (&self.listener, &entry) {
+            (Some(listener), &Entry::Hit { ref site, condition, .. }) => {
+                listener(Signal::Hit { site: site.clone(), condition, is_failure: site.kind.is_broken_by(condition) });
+            }
+            (Some(listener), Entry::Guidance { site, data }) => {
+                listener(Signal::Guidance { site: site.clone(), data: data.clone() });
+            }
+            _ => {}
+        }
         self.lock().submit(self.scope, entry);
     }
 

@@ -112,6 +112,13 @@ impl State {
         ScopeId::Fork(self.forks_made)
     }
 
+    pub(super) fn discard(&mut self, id: ScopeId) {
+        if let ScopeId::Fork(number) = id {
+            self.forks.remove(&number);
+            self.broken.remove(&id);
+        }
+    }
+
     pub(super) fn close(&mut self, id: ScopeId) {
         let ScopeId::Fork(number) = id else { return };
         let Some(fork) = self.forks.get_mut(&number) else { return };

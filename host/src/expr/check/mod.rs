@@ -118,6 +118,13 @@ impl<'a> Checker<'a> {
         self.spec.has_allocator
     }
 
+    /// Puts a generated variable of a scenario in scope.
+    pub(crate) fn declare_given(&mut self, name: &str, ty: Type) -> Slot {
+        let slot = self.new_slot();
+        self.scope.variables.push(Variable { is_assignable: true, ..Variable::new(name, slot, ty, None) });
+        slot
+    }
+
     fn new_slot(&mut self) -> Slot {
         self.frame.slots += 1;
         self.frame.slots - 1

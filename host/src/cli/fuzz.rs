@@ -1,0 +1,190 @@
+//! `proviso fuzz`: inputs generated from the contracts.
+
+use super::exit::Exit;
+use super::gate::GateArgs;
+use super::options::{DEFAULT_TIMEOUT, RunOptions};
+use super::{diagnostics, load, output};
+use crate::catalog::Recorder;
+use crate::diagnostic::{Diagnostic, Diagnostics, counted};
+use crate::drive::fuzz::{Budget, Finding, Fuzzer, Summary};
+use crate::drive::replay::Command;
+use crate::drive::{self, Sandbox};
+use crate::plan::{Plan, Request};
+use crate::runtime::Random;
+use crate::spec::{Limits, units};
+use crate::terminal::printable;
+use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use signal_hook::consts::SIGINT;
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+const DEFAULT_CASES: u64 = 100_000;
+const DEFAULT_TIME: Duration = Duration::from_secs(60);
+/// The status of a process that SIGINT ended.
+const INTERRUPTED: i32 = 130;
+
+const AFTER_HELP: &str = "\
+With neither --cases nor --time, it ends after 100,000 cases or 60 s. Ctrl-C ends it with a report.
+
+Examples:
+  proviso fuzz specs/max.toml --guest specs/max_buggy.wat
+  proviso fuzz specs/bank.toml --time 5m --events fuzz.jsonl
+  proviso fuzz specs/adder.toml --only add --cases 1000 --seed 7
+
+Exit status:
+  0  all held
+  1  a property or a scenario failed, no input met a precondition, or nothing could be driven
+  2  the command line, the spec or the guest is unusable, and nothing ran";
+
+/// Generate inputs from the contracts, and shrink what fails to a scenario
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub(super) struct Args {
+    /// The spec whose functions, and scenarios with `given`, are driven
+    spec: PathBuf,
+
+    /// Use this guest instead of the one that the spec names
+    #[arg(long, value_name = "FILE")]
+    guest: Option<PathBuf>,
+
+    /// Stop after this many cases, each a call or a run of a scenario
+    #[arg(long, value_name = "N")]
+    cases: Option<NonZeroU64>,
+
+    /// Stop after this long: a number with ms, s or m
+    #[arg(long, value_name = "T", value_parser = units::parse_duration)]
+    time: Option<Duration>,
+
+    /// Drive only the functions and scenarios of these names
+    #[arg(long, value_name = "NAME")]
+    only: Vec<String>,
+
+    /// How many threads search [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+
+    #[command(flatten)]
+    options: RunOptions,
+
+    #[command(flatten)]
+    gate: GateArgs,
+}
+
+pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
+    let (plan, gate) = (args.plan()?, args.gate.prepare()?);
+    diagnostics::print_all(&plan.warnings);
+    let seed = args.options.seed.unwrap_or_else(|| Random::fresh_seed() >> 32);
+    let limits =
+        args.options.limits().or(plan.limits).or(Limits { timeout: Some(DEFAULT_TIMEOUT), ..Limits::default() });
+    let sandbox = Arc::new(Sandbox::new(&mut args.options.engines(), plan, limits, Some(seed))?);
+    let (replay, interrupted) = (args.replay(seed), Arc::new(AtomicBool::new(false)));
+    let (fuzzer, remarks) = Fuzzer::new(sandbox.clone(), &args.only, replay.clone(), interrupted.clone());
+    let mut notices = Diagnostics::default();
+    notices.extend(remarks);
+    diagnostics::print_all(&notices.clone().with(Ok(notices))?);
+    let recorder = args.options.recorder([sandbox.plan()].into_iter())?;
+    // A second Ctrl-C does not wait for the report.
+    signal_hook::flag::register_conditional_shutdown(SIGINT, INTERRUPTED, interrupted.clone())?;
+    signal_hook::flag::register(SIGINT, interrupted.clone())?;
+
+    let style = ProgressStyle::with_template("{spinner} {human_pos} cases, {elapsed}{msg}")?;
+    let progress = ProgressBar::new_spinner().with_style(style);
+    progress.enable_steady_tick(Duration::from_millis(250));
+    let show = |cases, failures| {
+        progress.set_position(cases);
+        if failures > 0 {
+            progress.set_message(format!(", {}", counted(failures, "failure")));
+        }
+    };
+    let started = Instant::now();
+    let summary = fuzzer.search(seed, args.budget(&sandbox), &recorder, &show)?;
+    progress.finish_and_clear();
+
+    summary.warnings.iter().for_each(diagnostics::print);
+    let shown = summary.findings.iter().try_for_each(|finding| args.show(finding, &replay));
+    record(&summary, &recorder, &replay);
+    print_totals(&summary, seed, started.elapsed(), interrupted.load(Relaxed));
+    let finished = recorder.finish();
+    let exit = gate.conclude(recorder.verdict(), true)?;
+    shown?;
+    finished?;
+    Ok(if summary.findings.iter().any(|finding| finding.is_unusable) { Exit::Unusable } else { exit })
+}
+
+/// Every finding is a failed scenario, so that it fails a later `report` too.
+fn record(summary: &Summary, recorder: &Recorder, replay: &str) {
+    for finding in &summary.findings {
+        recorder.scenario(&format!("fuzz {}", finding.target), Some(&finding.diagnostic.summary()), Some(replay));
+    }
+    for (name, ..) in summary.driven.iter().filter(|(_, cases, _)| *cases > 0) {
+        if summary.findings.iter().all(|finding| finding.target != *name) {
+            recorder.scenario(&format!("fuzz {name}"), None, Some(replay));
+        }
+    }
+    if summary.findings.is_empty() && summary.driven.iter().all(|(_, cases, _)| *cases == 0) {
+        let error = Diagnostic::new("nothing was driven, so no generated input was checked");
+        recorder.scenario("fuzz", Some(&error.message), Some(replay));
+        diagnostics::print(
+            &error.help("`fuzz` drives the exports that have a contract, and the scenarios that have `given`"),
+        );
+    }
+}
+
+fn print_totals(summary: &Summary, seed: u64, elapsed: Duration, was_interrupted: bool) {
+    for (name, cases, discarded) in &summary.driven {
+        let (name, cases, discarded) = (printable(name), HumanCount(*cases), HumanCount(*discarded));
+        diagnostics::print_line(&format!("{name}: {cases} cases, {discarded} discarded"));
+    }
+    let cases = HumanCount(summary.driven.iter().map(|(_, cases, _)| cases).sum());
+    let ending = if was_interrupted { "; interrupted" } else { "" };
+    diagnostics::print_line(&format!("{cases} cases in {:.2} s, with --seed {seed}{ending}", elapsed.as_secs_f64()));
+}
+
+impl Args {
+    fn plan(&self) -> Result<Plan, Diagnostics> {
+        let mut errors = Diagnostics::default();
+        let specs = load::documents(std::slice::from_ref(&self.spec), &mut errors);
+        errors.with(Ok(()))?;
+        let plan =
+            load::plan(self.guest.as_deref(), &Request { specs: &specs, forbids_traps: true, ..Request::default() })?;
+        drive::check_imports(&plan).with(Ok(plan))
+    }
+
+    fn budget(&self, sandbox: &Sandbox) -> Budget {
+        // Instances that share a folder could see each other, so unless told otherwise they take turns.
+        let cores = std::thread::available_parallelism().ok().filter(|_| sandbox.grants.dirs.is_empty());
+        let threads = self.jobs.or(cores).map_or(1, NonZeroUsize::get);
+        match (self.cases, self.time) {
+            (None, None) => Budget { cases: DEFAULT_CASES, time: Some(DEFAULT_TIME), threads },
+            (cases, time) => Budget { cases: cases.map_or(u64::MAX, NonZeroU64::get), time, threads },
+        }
+    }
+
+    fn command(&self, subcommand: &str) -> Command {
+        let guest = self.guest.as_deref().map(Path::display);
+        Command::new(subcommand).path(&self.spec).flags("--guest", guest).limits(self.options.limits())
+    }
+
+    fn replay(&self, seed: u64) -> String {
+        let command = self.command("fuzz").flags("--seed", [seed]).flags("--only", &self.only);
+        command.flags("--cases", self.cases).flags("--time", self.time.map(units::duration_text)).to_string()
+    }
+
+    fn show(&self, finding: &Finding, replay: &str) -> anyhow::Result<()> {
+        let diagnostic = finding.diagnostic.clone().note("replay", replay);
+        let Some(scenario) = &finding.scenario else {
+            diagnostics::print(&diagnostic);
+            return Ok(());
+        };
+        let test = self.command("test").flags("--seed", scenario.seed).flags("--scenario", [&scenario.name]);
+        diagnostics::print(&diagnostic.help(format!("paste the scenario below into the spec, and run: {test}")));
+        if self.gate.prints_json() {
+            diagnostics::print_line(&scenario.toml());
+            return Ok(());
+        }
+        output::print(format!("{}\n", scenario.toml()).as_bytes())
+    }
+}

@@ -1,0 +1,291 @@
+//! Draws inputs on a live instance, discards those that a condition refuses, and uses the rest.
+
+use super::Fuzzer;
+use super::draw::Drawer;
+use super::history::History;
+use super::rules::Bounds;
+use super::sequence::{Intent, Move, Obstacle, Recipe, Trail};
+use super::tape::{Chooser, Tape};
+use super::targets::{Kind, Target, needs_address};
+use crate::diagnostic::{Diagnostic, Span, Text};
+use crate::drive::watcher::Watcher;
+use crate::drive::{Ending, Session};
+use crate::expr::eval::{Argument, Call, Evaluator, Machine, Reason, Stop};
+use crate::expr::tree::{Expected, Node, Op, Step};
+use crate::expr::{TrapKind, Value};
+use crate::guest::Guest;
+use crate::plan::{Allocator, Contract, PropertyIndex};
+use crate::runtime::{Judge, Random, lock};
+use crate::spec::ValueType;
+use std::sync::{Arc, Mutex};
+
+/// How many inputs in a row may be refused before the instance is given up.
+const PATIENCE: usize = 100;
+
+enum Played {
+    Made,
+    Refused,
+    /// Nothing more can or need be done on this instance.
+    Ended,
+}
+
+pub(super) struct Player<'a> {
+    fuzzer: &'a Fuzzer,
+    session: &'a Session,
+    watcher: &'a Watcher,
+    trail: &'a Mutex<Trail>,
+    machine: &'a mut dyn Machine,
+    random: Option<Random>,
+    history: History,
+    /// The variables of `setup` and of scenarios.
+    script_slots: Vec<Value>,
+    slots: Vec<Value>,
+    bounds: Vec<Bounds>,
+    undrawn: Value,
+    span: Span,
+    moves: usize,
+}
+
+impl<'a> Player<'a> {
+    pub(super) fn new(
+        fuzzer: &'a Fuzzer,
+        session: &'a Session,
+        watcher: &'a Watcher,
+        trail: &'a Mutex<Trail>,
+        machine: &'a mut dyn Machine,
+        seed: Option<u64>,
+    ) -> Player<'a> {
+        let span = Span::whole(&Text::standalone("fuzz", "a generated call"));
+        let undrawn = Value::Missing(Arc::new(Reason::new(&span, "it is not drawn yet")));
+        Player {
+            fuzzer,
+            session,
+            watcher,
+            trail,
+            machine,
+            random: seed.map(Random::new),
+            history: History::new(!fuzzer.is_stateless),
+            script_slots: vec![undrawn.clone(); session.script.slots],
+            slots: Vec::new(),
+            bounds: Vec::new(),
+            undrawn,
+            span,
+            moves: 0,
+        }
+    }
+
+    pub(super) fn play(mut self, recipe: &Recipe, judge: &Judge) -> Result<(), Ending> {
+        self.steps(&self.session.script.setup)?;
+        judge.finish_setup();
+        for value in &self.script_slots {
+            if let Value::Int(n) = value {
+                self.history.remember((*n).clamp(i64::MIN.into(), u64::MAX.into()));
+            }
+        }
+        for intent in &recipe.intents {
+            if self.moves == recipe.length || matches!(self.attempt(intent.target, &intent.tape)?, Played::Ended) {
+                return Ok(());
+            }
+        }
+        let (mut refusals, blank) = (0, Tape::default());
+        while self.moves < recipe.length && refusals < PATIENCE && !self.fuzzer.is_interrupted() {
+            let Some(&target) = self.random.as_mut().and_then(|random| random.pick(&recipe.targets)) else { break };
+            refusals = match self.attempt(target, &blank)? {
+                Played::Made => 0,
+                Played::Refused => refusals + 1,
+                Played::Ended => break,
+            };
+        }
+        Ok(())
+    }
+
+    fn steps(&mut self, steps: &[Step]) -> Result<(), Ending> {
+        steps
+            .iter()
+            .try_for_each(|step| self.session.run_step(self.machine, &mut self.script_slots, step, self.watcher, false))
+    }
+
+    fn ending(&self, stop: Stop) -> Ending {
+        self.session.ending(stop, self.watcher, None)
+    }
+
+    fn refuse(&self, target: usize, rank: usize, property: Option<PropertyIndex>, why: impl FnOnce() -> Diagnostic) {
+        let mut trail = lock(self.trail);
+        let Some(tally) = trail.tallies.get_mut(target) else { return };
+        tally.refused += 1;
+        if tally.accepted == 0 && tally.obstacle.as_ref().is_none_or(|furthest| rank > furthest.rank) {
+            tally.obstacle = Some(Obstacle { rank, property, diagnostic: why() });
+        }
+    }
+
+    fn attempt(&mut self, index: usize, tape: &Tape) -> Result<Played, Ending> {
+        let (target, plan) = (&self.fuzzer.targets[index], self.fuzzer.sandbox.plan());
+        self.slots.clear();
+        match target.kind {
+            Kind::Call { contract, .. } => self.slots.resize(plan.contracts[contract].slots, self.undrawn.clone()),
+            Kind::Drop => self.slots.push(Value::Nothing),
+            Kind::Scenario(_) => self.slots.extend_from_slice(&self.script_slots),
+        }
+        let mut drawer = Drawer {
+            inputs: &target.inputs,
+            constants: &self.fuzzer.constants,
+            machine: self.machine,
+            slots: &mut self.slots,
+            history: &mut self.history,
+            chooser: Chooser::new(tape, self.random.as_mut()),
+            fed: Vec::new(),
+            bounds: &mut self.bounds,
+            rules: Vec::new(),
+        };
+        if let Err(ty) = drawer.draw() {
+            let why = format!("no call gave the `{ty}` that it takes");
+            self.refuse(index, 0, None, || Diagnostic::new(why));
+            return Ok(Played::Refused);
+        }
+        let (tape, fed) = (drawer.chooser.tape, drawer.fed);
+        let arguments: Arc<[_]> =
+            target.inputs.all.iter().map(|input| Argument::Value(self.slots[input.slot].clone())).collect();
+        let admitted = self.admit(index, target);
+        if matches!(admitted, Ok(false)) {
+            return Ok(Played::Refused);
+        }
+        let given: Vec<_> = fed.iter().filter(|fed| fed.is_given).map(|fed| fed.produced.value.clone()).collect();
+        let intent = Intent { target: index, tape };
+        lock(self.trail).moves.push(Move { intent, arguments: arguments.clone(), fed, expected: None });
+        self.moves += 1;
+        // A condition that meets a limit fails with the input that it was testing.
+        admitted.map_err(|stop| self.ending(stop))?;
+        self.history.handles.retain(|live| !given.iter().any(|handle| live.is_handle(handle)));
+        let played = self.perform(index, target, &arguments);
+        let mut trail = lock(self.trail);
+        if let Some(tally) = trail.tallies.get_mut(index).filter(|_| !matches!(played, Ok((_, false)))) {
+            tally.accepted += 1;
+        }
+        played.map(|(played, _)| if trail.broken.is_some() { Played::Ended } else { played })
+    }
+
+    /// Whether the inputs in the slots meet their conditions. Nothing is counted here.
+    fn admit(&mut self, index: usize, target: &Target) -> Result<bool, Stop> {
+        let plan = self.fuzzer.sandbox.plan();
+        let unmet = match target.kind {
+            Kind::Drop => None,
+            Kind::Scenario(scenario) => {
+                let conditions = plan.script.scenarios[scenario].given.iter().flat_map(|given| &given.conditions);
+                first_false(self.machine, &mut self.slots, conditions.map(|node| (node, None)))?
+            }
+            Kind::Call { contract, .. } => {
+                let contract = &plan.contracts[contract];
+                match first_false(self.machine, &mut self.slots, preconditions(contract))? {
+                    None => self.unmet_by_buffers(contract)?,
+                    unmet => unmet,
+                }
+            }
+        };
+        let Some((rank, node, property)) = unmet else { return Ok(true) };
+        self.refuse(index, rank + 1, property, || {
+            let name = property.map_or("`where`".to_owned(), |it| format!("`{}`", plan.properties[it].assertion.id));
+            Diagnostic::at(&node.span, format!("no generated input meets {name}"))
+        });
+        Ok(false)
+    }
+
+    /// A buffer's size is the allocator's input, so its preconditions must hold too.
+    fn unmet_by_buffers(&mut self, contract: &Contract) -> Result<Option<Unmet<'a>>, Stop> {
+        let plan = self.fuzzer.sandbox.plan();
+        let Some(allocator @ Allocator { alloc: Node { op: Op::Call(callee), operands, .. }, .. }) = &plan.allocator
+        else {
+            return Ok(None);
+        };
+        let Some(&guard) = plan.callees[*callee].contracts.first().filter(|_| !operands.iter().any(Node::has_effects))
+        else {
+            return Ok(None);
+        };
+        for (position, ty) in contract.layout.signature().parameter_types().enumerate().filter(|(_, ty)| ty.is_buffer())
+        {
+            let size = self.slots[position].as_bytes().map_or(0, <[u8]>::len) + usize::from(ty == ValueType::CString);
+            let mut own = vec![Value::Nothing; allocator.slots];
+            own[Allocator::SIZE] = Value::Int(size as i128);
+            let mut slots = vec![Value::Nothing; plan.contracts[guard].slots];
+            for (slot, operand) in slots.iter_mut().zip(operands) {
+                *slot = Evaluator::new(self.machine, &mut own).value(operand)?;
+            }
+            if let Some((rank, node, property)) =
+                first_false(self.machine, &mut slots, preconditions(&plan.contracts[guard]))?
+            {
+                return Ok(Some((contract.preconditions.len() + rank, node, property)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Also whether the guest was given the input.
+    fn perform(&mut self, index: usize, target: &Target, arguments: &[Argument]) -> Result<(Played, bool), Ending> {
+        let plan = self.fuzzer.sandbox.plan();
+        let (callee, may_refuse) = match target.kind {
+            Kind::Call { callee, may_refuse, .. } => (callee, may_refuse),
+            Kind::Drop => {
+                self.machine.drop_handle(&self.slots[0], &self.span).map_err(|stop| self.ending(stop))?;
+                return Ok((Played::Made, true));
+            }
+            Kind::Scenario(scenario) => {
+                std::mem::swap(&mut self.slots, &mut self.script_slots);
+                self.steps(&plan.script.scenarios[scenario].steps)?;
+                return self.steps(&plan.script.teardown).map(|()| (Played::Ended, true));
+            }
+        };
+        let expected = may_refuse.then_some(&Expected::Precondition);
+        let expect = |what| lock(self.trail).moves.last_mut().into_iter().for_each(|last| last.expected = Some(what));
+        match self.machine.call(Call { callee, arguments, is_pure: false, expected, span: &self.span }) {
+            Ok(result) => {
+                if let Some(ty) = target.result.as_ref().filter(|_| self.history.feeds_results) {
+                    self.history.keep(self.moves - 1, String::new(), ty, &result);
+                }
+                Ok((Played::Made, true))
+            }
+            Err(Stop::ExpectedViolation) => {
+                expect("violation");
+                let why = "every call broke a precondition on a buffer's address, or one under `[internal]`";
+                self.refuse(index, usize::MAX, None, || Diagnostic::new(why));
+                Ok((Played::Refused, false))
+            }
+            // The arguments could not be passed, as when the allocator has run out.
+            Err(Stop::NoValue(reason)) => {
+                lock(self.trail).moves.pop();
+                self.refuse(index, usize::MAX, None, || reason.step_failure());
+                Ok((Played::Ended, false))
+            }
+            // Had `raises` not allowed it, this would be a violation.
+            Err(Stop::Trap(trap)) => {
+                if lock(self.trail).broken.is_none() {
+                    expect("trap");
+                }
+                let goes_on = matches!(*plan.guest, Guest::Module(_)) && trap.kind != TrapKind::Exit;
+                Ok((if goes_on { Played::Made } else { Played::Ended }, true))
+            }
+            Err(stop) => Err(self.ending(stop)),
+        }
+    }
+}
+
+/// A condition that is false: its position, itself and its property.
+type Unmet<'n> = (usize, &'n Node, Option<PropertyIndex>);
+
+fn preconditions(contract: &Contract) -> impl Iterator<Item = (&Node, Option<PropertyIndex>)> {
+    let known = contract.preconditions.iter().filter(|clause| !needs_address(contract, &clause.node));
+    known.map(|clause| (&clause.node, Some(clause.property)))
+}
+
+fn first_false<'n>(
+    machine: &mut dyn Machine,
+    slots: &mut [Value],
+    conditions: impl Iterator<Item = (&'n Node, Option<PropertyIndex>)>,
+) -> Result<Option<Unmet<'n>>, Stop> {
+    for (rank, (node, property)) in conditions.enumerate() {
+        match Evaluator::new(machine, slots).truth(node) {
+            Ok(true) => {}
+            Ok(false) | Err(Stop::NoValue(_)) => return Ok(Some((rank, node, property))),
+            Err(stop) => return Err(stop),
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,154 @@
+//! Keeps the sequences that hit something new or came closest to a guided assertion, and varies them.
+
+use super::Fuzzer;
+use super::sequence::{Intent, Ran, Recipe};
+use super::tape::Tape;
+use crate::catalog::{Guidance, Signal};
+use crate::runtime::Random;
+use indexmap::IndexMap;
+use std::sync::Arc;
+
+const KEPT_SEQUENCES: usize = 4096;
+const LONGEST_KEPT: usize = 512;
+
+/// What a sequence is kept for, besides the property's message.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Merit {
+    Hit(bool),
+    Closest,
+    /// One combination of named conditions.
+    Conditions(String),
+}
+
+#[derive(Clone)]
+struct Kept {
+    score: f64,
+    recipe: Arc<Recipe>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Corpus(IndexMap<(String, Merit), Kept>);
+
+fn merit_of(signal: &Signal) -> Option<((String, Merit), f64)> {
+    let (site, merit, score) = match signal {
+        Signal::Hit { site, condition, .. } => (site, Merit::Hit(*condition), 0.0),
+        Signal::Guidance { site, data } => match site.guidance? {
+            Guidance::Boolean { .. } => (site, Merit::Conditions(data.to_string()), 0.0),
+            Guidance::Numeric { maximize } => {
+                let (left, right) = (data.get("left")?.as_number()?, data.get("right")?.as_number()?);
+                let exact = left.as_i128().zip(right.as_i128()).map(|(left, right)| (left - right) as f64);
+                let gap = exact.or(Some(left.as_f64()? - right.as_f64()?))?;
+                (site, Merit::Closest, if maximize { gap } else { -gap })
+            }
+        },
+    };
+    Some(((site.message.clone(), merit), score))
+}
+
+impl Corpus {
+    fn wants(&self, key: &(String, Merit), score: f64) -> bool {
+        self.0.get(key).map_or(self.0.len() < KEPT_SEQUENCES, |kept| score > kept.score)
+    }
+
+    pub(super) fn learn(&mut self, ran: &Ran, is_stateless: bool) {
+        // The latest guidance is the best, so the earlier need not be copied.
+        for (moves, signal) in ran.trail.signals.iter().rev().filter(|(moves, _)| *moves > 0) {
+            let Some((key, score)) = merit_of(signal).filter(|(key, score)| self.wants(key, *score)) else { continue };
+            let first = moves.saturating_sub(if is_stateless { 1 } else { LONGEST_KEPT });
+            let intents: Vec<_> =
+                ran.trail.moves.iter().take(*moves).skip(first).map(|made| made.intent.clone()).collect();
+            if !intents.is_empty() {
+                let recipe = Arc::new(Recipe { guest_seed: ran.guest_seed, intents, ..Recipe::default() });
+                self.0.insert(key, Kept { score, recipe });
+            }
+        }
+    }
+
+    pub(super) fn merge(&mut self, other: Corpus) {
+        for (key, kept) in other.0 {
+            if self.wants(&key, kept.score) {
+                self.0.insert(key, kept);
+            }
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn has_met(&self, message: &str) -> bool {
+        self.0.contains_key(&(message.to_owned(), Merit::Hit(true)))
+    }
+
+    pub(super) fn has_guidance(&self) -> bool {
+        self.0.keys().any(|(_, merit)| !matches!(merit, Merit::Hit(_)))
+    }
+
+    /// Guidance towards what has not happened yet comes first, and then the latest news.
+    fn pick(&self, random: &mut Random) -> Option<&Recipe> {
+        let is_open = |(message, merit): &(String, Merit)| {
+            let has_seen = |condition| self.0.contains_key(&(message.clone(), Merit::Hit(condition)));
+            !matches!(merit, Merit::Hit(_)) && !(has_seen(true) && has_seen(false))
+        };
+        let open: Vec<_> = self.0.iter().filter(|(key, _)| is_open(key)).map(|(_, kept)| kept).collect();
+        let guided = random.pick(&open).copied().filter(|_| !random.one_in(4));
+        let index = random.below(self.0.len()).max(random.below(self.0.len()));
+        guided.or(self.0.get_index(index).map(|(_, kept)| kept)).map(|kept| &*kept.recipe)
+    }
+}
+
+impl Fuzzer {
+    /// A kept sequence with a few changes. `calls` are the targets that may be added to it.
+    pub(super) fn vary(&self, corpus: &Corpus, calls: &[usize], random: &mut Random) -> Option<Recipe> {
+        let mut recipe = corpus.pick(random)?.clone();
+        let intents = &mut recipe.intents;
+        let is_sequence = !self.is_stateless && !self.targets[intents[0].target].is_scenario();
+        // Often the last calls do all the work, and then the rest only slows the search.
+        if random.one_in(3) {
+            intents.drain(..intents.len().saturating_sub(1 + random.below(3)));
+        }
+        let mut added = 0;
+        for _ in 0..[1, 1, 2, 3][random.below(4)] {
+            let at = if random.one_in(2) { intents.len() - 1 } else { random.below(intents.len()) };
+            match (random.below(if is_sequence { 12 } else { 1 }), random.pick(calls)) {
+                (7, Some(&target)) => intents.insert(at, Intent { target, tape: Tape::default() }),
+                (8, _) if intents.len() > 1 => _ = intents.remove(at),
+                (9, _) => intents.push(intents[at].clone()),
+                (10 | 11, Some(_)) => added += 1 + random.below(4),
+                _ => self.vary_tape(&mut intents[at].tape, random),
+            }
+        }
+        if self.varies_seed && random.one_in(8) {
+            recipe.guest_seed = random.next() >> 32;
+        }
+        let targets = if added > 0 { calls.to_vec() } else { Vec::new() };
+        Some(Recipe { seed: Some(random.next()), targets, length: recipe.intents.len() + added, ..recipe })
+    }
+
+    fn vary_tape(&self, tape: &mut Tape, random: &mut Random) {
+        if !tape.items.is_empty() && random.one_in(16) {
+            return tape.remove_item(random.below(tape.items.len()));
+        }
+        let open: Vec<_> = (0..tape.choices.len()).filter(|&at| tape.choices[at].low < tape.choices[at].high).collect();
+        let Some(&at) = random.pick(&open) else { return };
+        let is_length = tape.items.iter().any(|(length, _)| *length == at);
+        let choice = &mut tape.choices[at];
+        let width = if is_length { 4 } else { 128 - choice.high.abs_diff(choice.low).leading_zeros() };
+        let power = 1 << random.below(width as usize);
+        choice.value = match random.below(if is_length { 6 } else { 10 }) {
+            0..=2 => choice.value + random.sign() * power,
+            3 => choice.value + random.sign() * random.within(1, power),
+            4 => choice.value + random.sign(),
+            5 | 6 => choice.value ^ power,
+            7 => self.constants.integer(random).unwrap_or(0),
+            8 if choice.high - choice.low < 256 => random.within(choice.low, choice.high),
+            _ => {
+                // What is cut off is drawn afresh.
+                let section = choice.section;
+                let end = at + tape.choices[at..].iter().take_while(|later| later.section == section).count();
+                tape.choices.drain(at..end);
+                return tape.items.clear();
+            }
+        };
+    }
+}
