@@ -78,6 +78,10 @@ pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
             &Diagnostic::new(format!("dropped the debug information that weaving made stale: {dropped}")).warning(),
         );
     }
+    // Wrappers can take a module that was near one of wasm's limits past it.
+    let validated =
+        wasmparser::Validator::new_with_features(wasmparser::WasmFeatures::all()).validate_all(&woven.bytes);
+    validated.map_err(|error| anyhow::anyhow!("{name} would not be valid once woven: {}", error.message()))?;
     output::replace_file(&args.output, &woven.bytes)?;
     Ok(Exit::Held)
 }

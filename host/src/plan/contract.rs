@@ -6,6 +6,7 @@ use crate::catalog::AssertionKind;
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Span};
 use crate::expr::Type;
 use crate::expr::check::{Checker, Frame, GuestNames, Scope, SpecNames, Variable, spells};
+use crate::expr::tree::{Node, Op};
 use crate::spec::{self, Document, OnError, Section};
 use std::sync::Arc;
 
@@ -23,6 +24,7 @@ impl Contract {
     /// A contract that checks nothing.
     pub(super) fn blank(label: String, section: Section, function: u32, layout: Arc<Layout>) -> Contract {
         Contract {
+            id: label.clone(),
             label,
             section,
             function,
@@ -162,6 +164,10 @@ impl<'a> Draft<'a> {
         let mut allowed = Vec::new();
         for (kind, condition) in &written.allowed {
             let condition = condition.as_ref().map(|condition| self.checker.clause(condition));
+            let calls = condition.iter().flat_map(Node::walk).filter(|node| matches!(node.op, Op::PureCall(_)));
+            for call in calls.filter(|_| guest.is_component) {
+                self.checker.errors.push(Diagnostic::at(&call.span, "a component cannot be called after it has trapped"));
+            }
             match guest.trap_kind(&kind.value, kind.place.clone()) {
                 Ok(kind) => allowed.push((kind, condition)),
                 Err(error) => self.checker.errors.push(error),

@@ -18,10 +18,7 @@ pub(super) fn is_made_stale(name: &str) -> bool {
 /// The catalog of the woven clauses, and the key to their counts.
 pub(super) fn properties(functions: &Functions) -> Result<[CustomSection<'static>; 2]> {
     let (plan, counted) = (functions.plan, &functions.ledger.counted);
-    let records: Vec<u8> = counted
-        .values()
-        .flat_map(|counted| crate::catalog::record_of(&plan.properties[counted.property].assertion))
-        .collect();
+    let records: Vec<u8> = counted.values().flat_map(|counted| crate::catalog::record_of(&counted.assertion)).collect();
     let key = WovenSection {
         version: WovenSection::VERSION,
         properties: counted

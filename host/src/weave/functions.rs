@@ -4,8 +4,10 @@ use super::additions::{Additions, Extra};
 use super::compile::{Emitter, Helper};
 use super::framed::Framed;
 use super::inline::Target;
+use super::ledger::Ledger;
+use super::purity::Purity;
 use super::routes::{Role, Routes};
-use super::standalone::{Ledger, Standalone};
+use super::standalone::Standalone;
 use super::{Findings, Mode, Origin, WovenMap, body, quick};
 use crate::plan::Plan;
 use anyhow::Result;
@@ -17,6 +19,7 @@ pub(super) struct Functions<'a> {
     pub plan: &'a Plan,
     pub mode: Mode,
     pub routes: &'a Routes,
+    pub purity: Purity,
     pub additions: Additions,
     pub map: WovenMap,
     pub findings: Findings,
@@ -86,7 +89,8 @@ impl Functions<'_> {
         let mut emitter = Emitter::new(self.plan, &mut self.additions, function.parameters.len());
         let mut body = Target::new(&mut emitter, self.routes, target)?;
         if self.mode == Mode::Standalone {
-            Standalone { emitter: &mut emitter, ledger: &mut self.ledger, findings: &mut self.findings, contract }
+            let (ledger, findings, purity) = (&mut self.ledger, &mut self.findings, &self.purity);
+            Standalone { emitter: &mut emitter, ledger, findings, purity, contract, lost: Default::default() }
                 .wrapper(&mut body);
         } else if let Err(why) = quick::wrapper(&mut emitter, self.routes, index, &mut body, first_counter) {
             contract.sometimes.iter().for_each(|clause| self.findings.note(clause.property, Err(why.clone())));

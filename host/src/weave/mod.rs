@@ -12,7 +12,9 @@ mod custom;
 mod framed;
 mod functions;
 mod inline;
+mod ledger;
 mod map;
+mod purity;
 mod quick;
 mod routes;
 mod sections;
@@ -28,6 +30,7 @@ use anyhow::Result;
 use compile::{Compiled, Unsupported};
 use functions::Functions;
 use map::{Counter, Origin};
+use purity::Purity;
 use routes::Routes;
 use std::collections::{BTreeSet, HashMap};
 use wasmparser::{Parser, Payload, ValType};
@@ -204,8 +207,9 @@ fn write_functions<'a>(
         });
     }
     let (findings, ledger, types, code) = Default::default();
+    let purity = if mode == Mode::Standalone { Purity::new(plan, routes)? } else { Purity::default() };
     let mut functions =
-        Functions { plan, mode, routes, additions, map: WovenMap::new(plan), findings, ledger, types, code };
+        Functions { plan, mode, routes, purity, additions, map: WovenMap::new(plan), findings, ledger, types, code };
     functions.write_all()?;
     Ok(functions)
 }

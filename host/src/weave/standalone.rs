@@ -1,47 +1,38 @@
 //! The wrappers of a module that checks itself, with no host of ours.
 
 use super::Findings;
-use super::additions::{Additions, Extra};
+use super::additions::Extra;
 use super::compile::{Compiled, Core, Emitter, Label, Unsupported};
 use super::framed::check_compilable;
 use super::inline::Target;
-use crate::diagnostic::Place;
-use crate::expr::tree::{Step, Target as Assigned};
+use super::ledger::Ledger;
+use super::purity::Purity;
+use crate::catalog::{Assertion, AssertionKind, SourceLocation};
+use crate::diagnostic::Span;
+use crate::expr::tree::{Node, Op, Slot, Step, Target as Assigned};
 use crate::plan::{Clause, Contract, PropertyIndex};
-use crate::spec::OnError;
-use indexmap::IndexMap;
-use std::collections::BTreeSet;
-use wasm_encoder::ValType::{F64, I32, I64};
-use wasm_encoder::{BlockType, Function, InstructionSink};
-
-/// What the wrappers of one module share.
-#[derive(Default)]
-pub(super) struct Ledger {
-    /// By id.
-    pub counted: IndexMap<String, Counted>,
-    /// The steps that were left out: where they belong, and why.
-    pub omitted_steps: Vec<(String, Place, Unsupported)>,
-    /// The state that those would have changed.
-    pub stale_state: BTreeSet<usize>,
-}
-
-pub(super) struct Counted {
-    pub property: PropertyIndex,
-    /// The global that counts it true. The next counts it false.
-    global: u32,
-    pub traps: bool,
-}
+use crate::spec::{OnError, ValueType};
+use std::collections::HashSet;
+use wasm_encoder::ValType::I32;
 
 pub(super) struct Standalone<'a, 'e> {
     pub emitter: &'a mut Emitter<'e>,
     pub ledger: &'a mut Ledger,
     pub findings: &'a mut Findings,
+    pub purity: &'a Purity,
     pub contract: &'e Contract,
+    /// The variables that a step which was left out would have set.
+    pub lost: HashSet<Slot>,
 }
 
-/// The values of a call's `broken` local, besides 0.
-const CLAUSE_FAILED: i32 = 1;
-const TYPE_FAILED: i32 = 2;
+fn calls_guest<'n>(mut nodes: impl Iterator<Item = &'n Node>) -> bool {
+    nodes.any(|node| matches!(node.op, Op::PureCall(_)))
+}
+
+/// Whether there is a value to go on with when the check of the type has failed.
+fn outlives_its_check(ty: ValueType) -> bool {
+    !ty.is_buffer() && !matches!(ty, ValueType::Bool | ValueType::Char)
+}
 
 impl Standalone<'_, '_> {
     pub(super) fn wrapper(&mut self, target: &mut Target) {
@@ -53,78 +44,114 @@ impl Standalone<'_, '_> {
             for (key, steps) in [("before", &contract.before), ("after", &contract.after)] {
                 steps.iter().for_each(|step| self.omit(key, step, why.clone()));
             }
-            let results = target.run(self.emitter, &arguments, &function.results);
-            return self.emitter.push_all(&results);
+            return self.finish_unchecked(target, &arguments);
         }
+        // Set once a clause has been false under `record`: no later one is judged, but steps still run.
         let broken = self.emitter.local(I32);
 
-        let judged = self.emitter.block();
-        for (position, check) in contract.parameter_checks.iter().enumerate() {
-            self.check(*check, (broken, TYPE_FAILED, judged), |emitter| {
-                emitter.bind_parameter(layout, position, &arguments);
-                Ok(())
+        let types = layout.signature().parameter_types();
+        for (position, (check, ty)) in contract.parameter_checks.iter().zip(types).enumerate() {
+            self.type_check(*check, broken, (!outlives_its_check(ty)).then_some(position), |emitter| {
+                emitter.bind_parameter(layout, position, &arguments)
             });
         }
-        self.clauses(&contract.preconditions, broken, judged);
-        self.emitter.close();
-        self.unless(broken, TYPE_FAILED, |this| {
-            this.olds();
-            this.steps("before", &contract.before, broken);
+        self.unless(broken, |this| {
+            let judged = this.emitter.block();
+            this.clauses(&contract.preconditions, broken, judged);
+            this.emitter.close();
         });
+        self.olds();
+        self.steps("before", &contract.before, broken);
         self.emitter.forget_buffers();
 
+        let result_types = &layout.signature().results;
         let is_done = contract.postconditions.is_empty() && contract.sometimes.is_empty() && contract.after.is_empty();
-        if module.has_tail_calls && is_done && layout.signature().results.iter().all(|ty| ty.takes_any_bits()) {
-            // Nothing can fail later, so a loop of tail calls need not begin to use stack.
-            self.unless(broken, CLAUSE_FAILED, |this| this.count(contract.result_check, true));
-            self.emitter.push_all(&arguments);
-            self.emitter.op().return_call(target.function);
-            return;
+        if module.has_tail_calls && is_done && result_types.iter().all(|ty| ty.takes_any_bits()) {
+            self.unless(broken, |this| this.count(contract.result_check, true));
+            return self.finish_unchecked(target, &arguments);
         }
         let results = target.run(self.emitter, &arguments, &function.results);
-        let judged = self.emitter.block();
-        // `after` needs the result even when an earlier clause has ended the checks.
-        let bind = |emitter: &mut Emitter| {
-            emitter.bind_result(layout, &results);
-            Ok(())
-        };
-        self.check(contract.result_check, (broken, TYPE_FAILED, judged), bind);
-        self.emitter.op().local_get(broken);
-        self.emitter.jump_if(judged);
-        self.clauses(&contract.postconditions, broken, judged);
-        contract.sometimes.iter().for_each(|clause| self.sometimes(clause));
-        self.emitter.close();
-        self.unless(broken, TYPE_FAILED, |this| this.steps("after", &contract.after, broken));
+        let always_has_value = matches!(result_types[..], [only] if outlives_its_check(only));
+        self.type_check(contract.result_check, broken, (!always_has_value).then_some(layout.result), |emitter| {
+            emitter.bind_result(layout, &results)
+        });
+        self.unless(broken, |this| {
+            let judged = this.emitter.block();
+            this.clauses(&contract.postconditions, broken, judged);
+            contract.sometimes.iter().for_each(|clause| this.sometimes(clause));
+            this.emitter.close();
+        });
+        self.steps("after", &contract.after, broken);
         self.emitter.push_all(&results);
     }
 
-    /// Runs `inside` unless the call is broken this badly. Only `record` lets a broken call go on.
-    fn unless(&mut self, broken: u32, badly: i32, inside: impl FnOnce(&mut Self)) {
-        let can_be_broken = self.contract.on_error == OnError::Record;
-        if can_be_broken {
-            self.emitter.op().local_get(broken).i32_const(badly).i32_lt_u();
-            self.emitter.when(None);
-        }
-        inside(self);
-        if can_be_broken {
-            self.emitter.close();
+    /// Nothing follows the body, so a loop of tail calls need not begin to use stack.
+    fn finish_unchecked(&mut self, target: &mut Target, arguments: &[Core]) {
+        let module = self.emitter.plan.module();
+        if module.has_tail_calls {
+            self.emitter.push_all(arguments);
+            self.emitter.op().return_call(target.function);
+        } else {
+            let results = target.run(self.emitter, arguments, &module.function(self.contract.function).results);
+            self.emitter.push_all(&results);
         }
     }
 
+    /// Only `record` lets a broken call go on.
+    fn can_be_broken(&self) -> bool {
+        self.contract.on_error == OnError::Record
+    }
+
+    fn unless(&mut self, broken: u32, inside: impl FnOnce(&mut Self)) {
+        if !self.can_be_broken() {
+            return inside(self);
+        }
+        self.emitter.op().local_get(broken).i32_eqz();
+        self.emitter.when(None);
+        inside(self);
+        self.emitter.close();
+    }
+
+    fn counter(&mut self, property: PropertyIndex, condition: bool) -> u32 {
+        let declared = &self.emitter.plan.properties[property];
+        let is_sometimes = declared.assertion.kind == AssertionKind::Sometimes;
+        let traps = !self.can_be_broken() && !declared.is_waived && !is_sometimes;
+        self.ledger.counter(self.emitter.additions, &declared.assertion, traps, condition)
+    }
+
     fn count(&mut self, property: Option<PropertyIndex>, condition: bool) {
-        let plan = self.emitter.plan;
-        let Some(property) = property.filter(|&property| plan.properties[property].is_listed) else { return };
-        let declared = &plan.properties[property];
-        let counted = self.ledger.counted.entry(declared.assertion.id.clone()).or_insert_with(|| {
-            let [global, _] = [(); 2].map(|()| self.emitter.additions.global(I64, None));
-            let is_sometimes = self.contract.sometimes.iter().any(|clause| clause.property == property);
-            Counted {
-                property,
-                global,
-                traps: self.contract.on_error == OnError::Fail && !declared.is_waived && !is_sometimes,
-            }
-        });
-        self.emitter.increment(counted.global + u32::from(!condition));
+        if let Some(property) = property.filter(|&property| self.emitter.plan.properties[property].is_listed) {
+            let counter = self.counter(property, condition);
+            self.emitter.increment(counter);
+        }
+    }
+
+    /// Counts what is no clause, and yet can stop a call, so that the log of such a run fails.
+    fn stop_counter(&mut self, key: &str, span: &Span) -> u32 {
+        let place = span.place();
+        let (line, column) = place.line_and_column();
+        let location = SourceLocation {
+            file: place.source.name.clone(),
+            function: self.contract.id.clone(),
+            class: String::new(),
+            begin_line: line as u32,
+            begin_column: column as u32,
+        };
+        let assertion = Assertion::new(self.id(key), AssertionKind::Unreachable, location);
+        self.ledger.counter(self.emitter.additions, &assertion, true, false)
+    }
+
+    fn id(&self, key: &str) -> String {
+        format!("{}: {key}", self.contract.id)
+    }
+
+    /// A pure call can trap, and nothing runs after that. So the code from `start` on is counted as failed
+    /// beforehand, and that is taken back here, where it has come through.
+    fn presume_failed(&mut self, start: usize, counter: u32) {
+        let inside = self.emitter.code.split_off(start);
+        self.emitter.increment(counter);
+        self.emitter.code.extend(inside);
+        self.emitter.op().global_get(counter).i64_const(1).i64_sub().global_set(counter);
     }
 
     fn trap(&mut self, name: String) {
@@ -132,117 +159,149 @@ impl Standalone<'_, '_> {
         self.emitter.op().call(function).unreachable();
     }
 
-    /// On failure under `record`, the local `broken` is set to `badly`, and the checks end at `judged`.
-    fn check(
-        &mut self,
-        property: Option<PropertyIndex>,
-        (broken, badly, judged): (u32, i32, Label),
-        require: impl FnOnce(&mut Emitter) -> Compiled<()>,
-    ) {
-        let (next, failed) = (self.emitter.block(), self.emitter.block());
-        let compiled = self.emitter.attempt(failed, require);
-        let woven = property.filter(|_| compiled.is_ok());
-        self.unless(broken, CLAUSE_FAILED, |this| this.count(woven, true));
-        self.emitter.jump(next);
+    /// Gives the local that says whether `write` came through.
+    fn outcome(&mut self, write: impl FnOnce(&mut Emitter) -> Compiled<()>) -> Compiled<u32> {
+        let (held, failed) = (self.emitter.local(I32), self.emitter.block());
+        let compiled = self.emitter.attempt(failed, write);
+        self.emitter.op().i32_const(1).local_set(held);
         self.emitter.close();
-        if let Some(declared) = woven.map(|property| &self.emitter.plan.properties[property]) {
-            self.unless(broken, CLAUSE_FAILED, |this| this.count(woven, false));
-            match self.contract.on_error {
-                _ if declared.is_waived => {}
-                OnError::Fail => self.trap(declared.assertion.id.clone()),
-                OnError::Record => {
-                    self.emitter.op().i32_const(badly).local_set(broken);
-                    self.emitter.jump(judged);
-                }
+        compiled.map(|()| held)
+    }
+
+    /// Counts a property as the local `held` says, and runs `if_false`.
+    fn tally(&mut self, property: PropertyIndex, held: u32, if_false: impl FnOnce(&mut Self)) {
+        self.emitter.op().local_get(held);
+        self.emitter.when(None);
+        self.count(Some(property), true);
+        self.emitter.op().else_();
+        self.count(Some(property), false);
+        if_false(self);
+        self.emitter.close();
+    }
+
+    /// Under `record`, the checks end at `judged`.
+    fn violate(&mut self, property: PropertyIndex, broken: u32, judged: Option<Label>) {
+        let declared = &self.emitter.plan.properties[property];
+        match self.contract.on_error {
+            _ if declared.is_waived => {}
+            OnError::Fail => self.trap(declared.assertion.id.clone()),
+            OnError::Record => {
+                self.emitter.op().i32_const(1).local_set(broken);
+                judged.into_iter().for_each(|judged| self.emitter.jump(judged));
             }
         }
-        self.emitter.close();
-        property.into_iter().for_each(|property| self.findings.note(property, compiled.clone()));
+    }
+
+    /// Binds even in a broken call, for its steps. `guarded` is the slot that has no value if the check fails.
+    fn type_check(
+        &mut self,
+        check: Option<PropertyIndex>,
+        broken: u32,
+        guarded: Option<Slot>,
+        bind: impl FnOnce(&mut Emitter),
+    ) {
+        let outcome = self.outcome(|emitter| {
+            bind(emitter);
+            Ok(())
+        });
+        let Some(property) = check else { return };
+        if let Ok(held) = outcome {
+            self.unless(broken, |this| this.tally(property, held, |this| this.violate(property, broken, None)));
+            if self.can_be_broken() {
+                self.emitter.guards.extend(guarded.map(|slot| (slot, held)));
+            }
+        }
+        self.findings.note(property, outcome.map(drop));
+    }
+
+    /// Gives the local that says whether the clause is true, if it can be woven.
+    fn truth(&mut self, clause: &Clause) -> Option<u32> {
+        let start = self.emitter.code.len();
+        let outcome =
+            self.purity.check(clause.node.walk()).and_then(|()| self.outcome(|emitter| emitter.require(&clause.node)));
+        if outcome.is_ok() && calls_guest(clause.node.walk()) {
+            let counter = self.counter(clause.property, false);
+            self.presume_failed(start, counter);
+        }
+        self.findings.note(clause.property, outcome.clone().map(drop));
+        outcome.ok()
     }
 
     fn clauses(&mut self, clauses: &[Clause], broken: u32, judged: Label) {
         for clause in clauses {
-            self.check(Some(clause.property), (broken, CLAUSE_FAILED, judged), |emitter| emitter.require(&clause.node));
+            if let Some(held) = self.truth(clause) {
+                self.tally(clause.property, held, |this| this.violate(clause.property, broken, Some(judged)));
+            }
         }
     }
 
     fn sometimes(&mut self, clause: &Clause) {
-        let (next, untrue) = (self.emitter.block(), self.emitter.block());
-        let compiled = self.emitter.attempt(untrue, |emitter| emitter.require(&clause.node));
-        let woven = compiled.is_ok().then_some(clause.property);
-        self.count(woven, true);
-        self.emitter.jump(next);
-        self.emitter.close();
-        self.count(woven, false);
-        self.emitter.close();
-        self.findings.note(clause.property, compiled);
+        if let Some(held) = self.truth(clause) {
+            self.tally(clause.property, held, |_| ());
+        }
     }
 
-    /// An `old` with no value matters only where it is used.
+    /// An `old` with no value matters only where it is used. One that cannot be woven leaves out its clause.
     fn olds(&mut self) {
         for (slot, earlier) in &self.contract.olds {
-            let (has_value, no_value) = (self.emitter.local(I32), self.emitter.block());
-            if let Ok(value) = self.emitter.attempt(no_value, |emitter| emitter.snapshot(earlier)) {
-                self.emitter.op().i32_const(1).local_set(has_value);
-                self.emitter.slots.insert(*slot, value);
-                self.emitter.guards.insert(*slot, has_value);
+            let (start, mut value) = (self.emitter.code.len(), None);
+            let outcome = self.purity.check(earlier.walk()).and_then(|()| {
+                self.outcome(|emitter| emitter.snapshot(earlier).map(|snapshot| value = Some(snapshot)))
+            });
+            let Some((has_value, value)) = outcome.ok().zip(value) else { continue };
+            self.emitter.slots.insert(*slot, value);
+            self.emitter.guards.insert(*slot, has_value);
+            if calls_guest(earlier.walk()) {
+                let counter = self.stop_counter("old", &earlier.span);
+                self.presume_failed(start, counter);
             }
-            self.emitter.close();
         }
     }
 
     fn steps(&mut self, key: &str, steps: &[Step], broken: u32) {
-        if steps.is_empty() {
-            return;
-        }
-        let (done, no_value) = (self.emitter.block(), self.emitter.block());
+        let (start, mut woven) = (self.emitter.code.len(), Vec::new());
+        let (finished, no_value) = (self.emitter.local(I32), self.emitter.block());
         for step in steps {
-            if let Err(why) = self.emitter.attempt(no_value, |emitter| emitter.step(step)) {
-                self.omit(key, step, why);
+            let checked = self.check_targets(step).and_then(|()| self.purity.check(step.nodes()));
+            match checked.and_then(|()| self.emitter.attempt(no_value, |emitter| emitter.step(step))) {
+                Ok(()) => woven.push(step),
+                Err(why) => self.omit(key, step, why),
             }
         }
-        self.emitter.jump(done);
+        self.emitter.op().i32_const(1).local_set(finished);
         self.emitter.close();
-        self.emitter.op().local_get(broken);
-        self.emitter.jump_if(done);
-        self.trap(format!("{}: {key}", self.contract.label));
+        let Some(first) = woven.first() else { return self.emitter.code.truncate(start) };
+        let counter = self.stop_counter(key, &first.span);
+        if calls_guest(woven.iter().flat_map(|step| step.nodes())) {
+            self.presume_failed(start, counter);
+        }
+        // A broken call's values may be unusable, and that has been counted already.
+        self.emitter.op().local_get(finished).local_get(broken).i32_or().i32_eqz();
+        self.emitter.when(None);
+        self.emitter.increment(counter);
+        self.trap(self.id(key));
         self.emitter.close();
+    }
+
+    /// Otherwise a step that sets a lost variable on one path would leave it zero on the others.
+    fn check_targets(&self, step: &Step) -> Compiled<()> {
+        let is_lost = |target: &Assigned| matches!(target, Assigned::Variable(slot) if self.lost.contains(slot));
+        match step.targets().iter().any(is_lost) {
+            true => Err(Unsupported("it sets a variable of a step that is not woven".to_owned())),
+            false => Ok(()),
+        }
     }
 
     fn omit(&mut self, key: &str, step: &Step, why: Unsupported) {
-        self.ledger.omitted_steps.push((format!("{}: {key}", self.contract.label), step.span.place(), why));
+        self.ledger.omitted_steps.push((self.id(key), step.span.place(), why));
         for target in step.targets() {
             match target {
                 Assigned::State(index) => _ = self.ledger.stale_state.insert(index),
-                Assigned::Variable(slot) => _ = self.emitter.slots.remove(&slot),
-            }
-        }
-    }
-}
-
-impl Ledger {
-    /// The function that gives a count: of the Nth property true at 2N, and false at 2N + 1. It is a
-    /// function, and gives an f64, because an exported global or an i64 would need a newer engine.
-    pub(super) fn reader(&self, additions: &mut Additions) -> (u32, Function) {
-        fn choose(code: &mut InstructionSink, globals: &[u32], first: usize) {
-            match globals {
-                [] => _ = code.i64_const(-1),
-                [only] => {
-                    _ = code.global_get(*only).i64_const(-1).local_get(0).i32_const(first as i32).i32_eq().select()
-                }
-                _ => {
-                    let (low, high) = globals.split_at(globals.len() / 2);
-                    code.local_get(0).i32_const((first + low.len()) as i32).i32_lt_u().if_(BlockType::Result(I64));
-                    choose(code, low, first);
-                    choose(code.else_(), high, first + low.len());
-                    code.end();
+                Assigned::Variable(slot) => {
+                    self.emitter.slots.remove(&slot);
+                    self.lost.insert(slot);
                 }
             }
         }
-        let globals: Vec<_> = self.counted.values().flat_map(|counted| [counted.global, counted.global + 1]).collect();
-        let mut function = Function::new([]);
-        choose(&mut function.instructions(), &globals, 0);
-        function.instructions().f64_convert_i64_s().end();
-        (additions.function_type([I32], [F64]), function)
     }
 }
