@@ -91,10 +91,13 @@ impl Linked {
                 let attached = instance.and_then(|instance| checked.attach(&mut store, Entry::SYNC, instance));
                 attached.map_err(|error| not_started(error, |error| compiled.classify(error)))?;
                 let started = checked.run_start_functions(&mut store, true).map_err(NotStarted::Stopped);
-                let mut machine = checked.machine(store, Entry::SYNC);
+                let mut machine = checked.machine(store.as_context_mut(), Entry::SYNC);
                 let outcome = started.map(|()| work(&mut machine, &checked.judge));
-                // Only a limit keeps a woven module's counts from being read, and it has ended the run already.
-                _ = machine.flush_counts();
+                // Reading a woven module's counts runs its code, which the guest's limits must not cut short.
+                _ = store.set_fuel(u64::MAX);
+                store.set_epoch_deadline(u32::MAX.into());
+                let flushed = checked.machine(store, Entry::SYNC).flush_counts();
+                flushed.map_err(|error| not_started(error, |error| compiled.classify(error)))?;
                 outcome
             }
             Linked::Component { compiled, linker, is_concurrent } => {

@@ -4,7 +4,7 @@ use super::Judge;
 use super::judge::Subject;
 use crate::diagnostic::Span;
 use crate::expr::Value;
-use crate::expr::eval::{Call, Machine, Stop};
+use crate::expr::eval::{Call, Machine, NextWords, Stop};
 use crate::expr::tree::{Slot, Stream};
 use std::sync::Arc;
 
@@ -13,6 +13,10 @@ pub(crate) trait Backend {
     fn judge(&self) -> &Arc<Judge>;
     fn call_guest(&mut self, call: &Call) -> Result<Value, Stop>;
     fn running_frames(&mut self) -> Vec<(u32, Option<usize>)>;
+
+    fn repeat_guest(&mut self, _callee: usize, _next: NextWords) -> Option<Result<(), Stop>> {
+        None
+    }
 
     fn memory_bytes(&mut self) -> &mut [u8] {
         &mut []
@@ -71,6 +75,10 @@ impl<B: Backend> Machine for B {
             judge.end_step_call();
         }
         outcome
+    }
+
+    fn repeat(&mut self, callee: usize, next: NextWords) -> Option<Result<(), Stop>> {
+        self.repeat_guest(callee, next)
     }
 
     fn output(&mut self, stream: Stream) -> Arc<[u8]> {

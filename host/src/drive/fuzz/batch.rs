@@ -75,6 +75,7 @@ impl Fuzzer {
                 None => (self.fresh_sequence(&calls, batch.cases, &mut random), &mut on_calls),
             };
             recipe.length = recipe.length.min(room);
+            recipe.may_burst = self.is_stateless && !is_steered && !batch.corpus.is_empty();
             let ran = self.run_fairly(recipe, setting);
             let cases = cases_in(&ran.trail.tallies) as usize;
             *spent += cases.max(1);
@@ -99,12 +100,12 @@ impl Fuzzer {
 
     fn fresh(&self, targets: Vec<usize>, length: usize, random: &mut Random) -> Recipe {
         let guest_seed = if self.varies_seed { random.next() >> 32 } else { self.sandbox.seed.unwrap_or(0) };
-        Recipe { guest_seed, intents: Vec::new(), seed: Some(random.next()), targets, length }
+        Recipe { guest_seed, intents: Vec::new(), seed: Some(random.next()), targets, length, may_burst: false }
     }
 
     fn fresh_sequence(&self, calls: &[usize], cases: u64, random: &mut Random) -> Recipe {
         let longest = match random.below(64) {
-            _ if self.is_stateless => return self.fresh(calls.to_vec(), (cases as usize).div_ceil(8), random),
+            _ if self.is_stateless => return self.fresh(calls.to_vec(), (cases as usize).div_ceil(4), random),
             0 => 1024,
             1..=8 => 128,
             9..=32 => 32,
@@ -120,12 +121,14 @@ impl Fuzzer {
     /// does so alone, or still does with twice as much, of which the others cannot have used more than half.
     fn run_fairly(self: &Arc<Self>, recipe: Recipe, setting: &Setting) -> Ran {
         let ran = self.run(recipe, setting);
-        if ran.trail.moves.len() < 2 || !ran.failure.as_ref().is_some_and(|it| it.is_timeout() || it.is_out_of_fuel()) {
+        if cases_in(&ran.trail.tallies) < 2
+            || !ran.failure.as_ref().is_some_and(|it| it.is_timeout() || it.is_out_of_fuel())
+        {
             return ran;
         }
         let trial = Setting { recorder: Recorder::new(), ..setting.clone() };
         let mut last = ran.recipe();
-        last.intents.drain(..last.intents.len() - 1);
+        last.intents.drain(..last.intents.len().saturating_sub(1));
         let mut alone = self.run(last, &trial);
         if alone.failure.is_some() {
             alone.trail.tallies = ran.trail.tallies;

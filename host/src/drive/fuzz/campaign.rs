@@ -16,8 +16,9 @@ use std::time::{Duration, Instant};
 /// Rounds start small, so that an easy failure is found at once and early news is shared soon.
 const FIRST_ROUND: (usize, u64) = (2, 64);
 const MOST_BATCHES: usize = 64;
+const CLIMBING_BATCHES: usize = 8;
 const BATCH_CASES: u64 = 1024;
-const STATELESS_BATCH_CASES: u64 = 16_384;
+const STATELESS_BATCH_CASES: u64 = 32_768;
 /// How many more cases look for other failures after one is found.
 const CASES_AFTER_FAILURE: u64 = 10_000;
 
@@ -111,10 +112,10 @@ impl Fuzzer {
             let found = summary.findings.len();
             let harvests =
                 self.run_round(&batches, budget.threads, recorder, &|cases| progress(done + cases, found))?;
-            let mut has_failed = false;
+            let (mut has_failed, mut has_learned) = (false, false);
             for harvest in harvests {
                 add_tallies(&mut tallies, &harvest.tallies);
-                corpus.merge(harvest.corpus);
+                has_learned |= corpus.merge(harvest.corpus);
                 let Some(failed) = harvest.failed else { continue };
                 has_failed = true;
                 budget.cases = budget.cases.min(cases_in(&tallies) + CASES_AFTER_FAILURE);
@@ -134,7 +135,8 @@ impl Fuzzer {
             if is_barren || until.is_some_and(|until| Instant::now() > until) {
                 break;
             }
-            width = (width * 2).min(MOST_BATCHES);
+            // The batches of a round cannot build on each other, so a search that is climbing stays narrow.
+            width = (width * 2).min(if has_learned { CLIMBING_BATCHES } else { MOST_BATCHES });
             size = (size * 2).min(if self.is_stateless { STATELESS_BATCH_CASES } else { BATCH_CASES });
         }
         Ok(self.summarise(summary, &tallies))

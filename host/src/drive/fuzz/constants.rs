@@ -19,7 +19,7 @@ struct Found {
 }
 
 /// The spec's are few and telling, so they are kept apart from the guest's.
-pub(super) struct Constants([Found; 2]);
+pub(crate) struct Constants([Found; 2]);
 
 impl Constants {
     pub(super) fn of(plan: &Plan) -> Constants {

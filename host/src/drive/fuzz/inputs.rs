@@ -18,12 +18,14 @@ pub(super) struct Input {
 #[derive(Default)]
 pub(super) struct Inputs {
     pub all: Vec<Input>,
-    /// Their positions, with those that are computed from others last.
+    /// Their positions, with integers after what they may measure, and those that are computed from others last.
     pub order: Vec<usize>,
     pub parts: Vec<Part>,
     /// By part.
     pub bounds: Vec<Bounds>,
     pub rules: Vec<Rule>,
+    /// No rule but the bounds is required.
+    pub has_only_bounds: bool,
 }
 
 impl Inputs {
@@ -72,6 +74,7 @@ impl Inputs {
                 _ => self.rules.push(rule),
             }
         }
+        self.has_only_bounds = self.rules.is_empty();
         let wishes: Vec<_> = wished.map(|wish| reader.rules(wish, true)).filter(|rules| !rules.is_empty()).collect();
         if !wishes.is_empty() {
             let unaimed = std::iter::repeat_with(Vec::new).take(7 * wishes.len());
@@ -79,7 +82,8 @@ impl Inputs {
         }
         let mut is_computed = vec![false; self.all.len()];
         self.mark_computed(&self.rules, &mut is_computed);
-        self.order.sort_by_key(|&position| is_computed[position]);
+        let is_integer = |position: usize| matches!(self.parts[self.all[position].part].ty, Wit::Int(_));
+        self.order.sort_by_key(|&position| (is_computed[position], is_integer(position)));
     }
 
     fn mark_computed(&self, rules: &[Rule], is_computed: &mut [bool]) {

@@ -35,6 +35,8 @@ pub(super) struct Recipe {
     /// After the intents, calls of these targets follow until there are `length` in all.
     pub targets: Vec<usize>,
     pub length: usize,
+    /// Calls need not be kept, since they neither affect each other nor can teach the search anything.
+    pub may_burst: bool,
 }
 
 /// A call or a case that was begun.

@@ -64,12 +64,16 @@ impl Corpus {
         }
     }
 
-    pub(super) fn merge(&mut self, other: Corpus) {
+    /// Gives whether that was any news.
+    pub(super) fn merge(&mut self, other: Corpus) -> bool {
+        let mut is_news = false;
         for (key, kept) in other.0 {
             if self.wants(&key, kept.score) {
                 self.0.insert(key, kept);
+                is_news = true;
             }
         }
+        is_news
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -85,7 +89,7 @@ impl Corpus {
     }
 
     /// Guidance towards what has not happened yet comes first, and then the latest news.
-    fn pick(&self, random: &mut Random) -> Option<&Recipe> {
+    fn pick(&self, random: &mut Random) -> Option<&Kept> {
         let is_open = |(message, merit): &(String, Merit)| {
             let has_seen = |condition| self.0.contains_key(&(message.clone(), Merit::Hit(condition)));
             !matches!(merit, Merit::Hit(_)) && !(has_seen(true) && has_seen(false))
@@ -93,14 +97,15 @@ impl Corpus {
         let open: Vec<_> = self.0.iter().filter(|(key, _)| is_open(key)).map(|(_, kept)| kept).collect();
         let guided = random.pick(&open).copied().filter(|_| !random.one_in(4));
         let index = random.below(self.0.len()).max(random.below(self.0.len()));
-        guided.or(self.0.get_index(index).map(|(_, kept)| kept)).map(|kept| &*kept.recipe)
+        guided.or(self.0.get_index(index).map(|(_, kept)| kept))
     }
 }
 
 impl Fuzzer {
     /// A kept sequence with a few changes. `calls` are the targets that may be added to it.
     pub(super) fn vary(&self, corpus: &Corpus, calls: &[usize], random: &mut Random) -> Option<Recipe> {
-        let mut recipe = corpus.pick(random)?.clone();
+        let kept = corpus.pick(random)?;
+        let (mut recipe, gap) = ((*kept.recipe).clone(), kept.score.abs().min(u64::MAX as f64) as i128);
         let intents = &mut recipe.intents;
         let is_sequence = !self.is_stateless && !self.targets[intents[0].target].is_scenario();
         // Often the last calls do all the work, and then the rest only slows the search.
@@ -115,7 +120,7 @@ impl Fuzzer {
                 (8, _) if intents.len() > 1 => _ = intents.remove(at),
                 (9, _) => intents.push(intents[at].clone()),
                 (10 | 11, Some(_)) => added += 1 + random.below(4),
-                _ => self.vary_tape(&mut intents[at].tape, random),
+                _ => self.vary_tape(&mut intents[at].tape, gap, random),
             }
         }
         if self.varies_seed && random.one_in(8) {
@@ -125,7 +130,8 @@ impl Fuzzer {
         Some(Recipe { seed: Some(random.next()), targets, length: recipe.intents.len() + added, ..recipe })
     }
 
-    fn vary_tape(&self, tape: &mut Tape, random: &mut Random) {
+    /// `gap` is how far apart the operands of a guided assertion still are.
+    fn vary_tape(&self, tape: &mut Tape, gap: i128, random: &mut Random) {
         if !tape.items.is_empty() && random.one_in(16) {
             return tape.remove_item(random.below(tape.items.len()));
         }
@@ -136,6 +142,11 @@ impl Fuzzer {
         let width = if is_length { 4 } else { 128 - choice.high.abs_diff(choice.low).leading_zeros() };
         let power = 1 << random.below(width as usize);
         choice.value = match random.below(if is_length { 6 } else { 10 }) {
+            // The operands often move with an input, at some small ratio.
+            _ if gap > 0 && (!is_length || gap < 1 << 12) && random.one_in(2) => {
+                let ratio = [1, random.within(2, 10), power][random.below(3)];
+                choice.value + random.sign() * (gap / ratio).max(1)
+            }
             0..=2 => choice.value + random.sign() * power,
             3 => choice.value + random.sign() * random.within(1, power),
             4 => choice.value + random.sign(),

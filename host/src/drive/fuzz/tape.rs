@@ -82,6 +82,12 @@ impl<'a> Chooser<'a> {
         self.tape.choices.len()
     }
 
+    /// Replaces the choices from `start` on. Each new one is a value and its highest.
+    pub(super) fn rewrite(&mut self, start: usize, choices: [(i128, i128); 2]) {
+        self.tape.choices.truncate(start);
+        self.tape.choices.extend(choices.map(|(value, high)| Choice { value, low: 0, high, section: self.section }));
+    }
+
     pub(super) fn end_item(&mut self, length: usize, start: usize) {
         self.tape.items.push((length, start..self.position()));
     }

@@ -63,6 +63,9 @@ pub(crate) struct Call<'a> {
     pub span: &'a Span,
 }
 
+/// Gives the core values of one call after another. Those past the last parameter are ignored.
+pub(crate) type NextWords<'a> = &'a mut dyn FnMut() -> Option<[i64; 3]>;
+
 /// An instance, as expressions see it. The checker lets through only what the instance has.
 pub(crate) trait Machine {
     fn memory(&mut self) -> &mut [u8];
@@ -74,6 +77,10 @@ pub(crate) trait Machine {
     /// `None` unless that export is running.
     fn outer(&mut self, callee: usize, slot: Option<Slot>) -> Option<Value>;
     fn call(&mut self, call: Call) -> Result<Value, Stop>;
+    /// Makes checked calls until `next` ends or one fails. `None` if only `call` can call this function.
+    fn repeat(&mut self, _callee: usize, _next: NextWords) -> Option<Result<(), Stop>> {
+        None
+    }
     fn output(&mut self, stream: Stream) -> Arc<[u8]>;
     fn expectation_held(&mut self);
     /// Called now and then from loops, so that a timeout covers them.

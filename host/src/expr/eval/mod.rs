@@ -9,7 +9,7 @@ mod reason;
 mod step;
 
 pub(super) use builtin::compile_pattern;
-pub(crate) use machine::{Argument, Call, Machine, NoGuest, Stop, Trap};
+pub(crate) use machine::{Argument, Call, Machine, NextWords, NoGuest, Stop, Trap};
 pub(crate) use reason::Reason;
 pub(crate) use step::Flow;
 

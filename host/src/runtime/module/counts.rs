@@ -63,8 +63,13 @@ impl<T> InstanceMachine<'_, T> {
             let mut count = [Val::F64(0)];
             (self.entry.core)(reader, self.store.as_context_mut(), &[Val::I32(index as i32)], &mut count)?;
             let count = count[0].f64().unwrap_or_default() as u64;
-            if let Some(assertion) = declared.get(&property.id).filter(|_| condition || !property.traps) {
-                recorder.declare(assertion)?.add(condition, count.saturating_sub(std::mem::replace(told, count)));
+            let Some(assertion) = declared.get(&property.id) else {
+                wasmtime::bail!("`{}` is not in the module's catalog, so it has been stripped", property.id)
+            };
+            if condition || !property.traps {
+                recorder
+                    .declare_clause(assertion)?
+                    .add(condition, count.saturating_sub(std::mem::replace(told, count)));
             }
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use super::{Checked, values};
 use crate::expr::Value;
-use crate::expr::eval::{Call, Stop};
+use crate::expr::eval::{Call, NextWords, Stop};
 use crate::runtime::backend::Backend;
 use crate::runtime::fault::StepFailed;
 use crate::runtime::{Entry, Judge, LimitReached};
@@ -22,6 +22,10 @@ impl<T> Backend for InstanceMachine<'_, T> {
 
     fn call_guest(&mut self, call: &Call) -> Result<Value, Stop> {
         self.call_with_buffers(call)
+    }
+
+    fn repeat_guest(&mut self, callee: usize, next: NextWords) -> Option<Result<(), Stop>> {
+        self.repeat_call(callee, next)
     }
 
     fn running_frames(&mut self) -> Vec<(u32, Option<usize>)> {

@@ -5,6 +5,7 @@ mod counts;
 mod guest_api;
 mod hooks;
 mod machine;
+mod repeat;
 mod stub;
 mod values;
 

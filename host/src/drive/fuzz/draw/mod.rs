@@ -4,6 +4,8 @@ mod collection;
 mod number;
 mod pattern;
 
+pub(super) use number::interesting_integer;
+
 use super::constants::Constants;
 use super::history::{History, Produced};
 use super::inputs::{Inputs, narrow};
@@ -17,6 +19,7 @@ use std::sync::Arc;
 
 /// How many times the bounds are passed from rule to rule before a draw.
 const PROPAGATIONS: usize = 6;
+const SMALL: i128 = 256;
 
 /// An earlier result that an input uses.
 #[derive(Clone)]
@@ -53,10 +56,7 @@ impl<'a> Drawer<'a> {
         for &position in &inputs.order {
             self.chooser.begin_section(position + 1);
             let input = &inputs.all[position];
-            self.slots[input.slot] = match self.earlier_result(position) {
-                Some(value) => value,
-                None => self.value(input.part)?,
-            };
+            self.slots[input.slot] = self.input(position)?;
         }
         Ok(())
     }
@@ -130,27 +130,38 @@ impl<'a> Drawer<'a> {
         Some(has_changed)
     }
 
-    fn earlier_result(&mut self, position: usize) -> Option<Value> {
+    /// An earlier result, or else a value of its own.
+    fn input(&mut self, position: usize) -> Drawn<'a> {
         let input = &self.inputs.all[position];
         let ty = &self.inputs.parts[input.part].ty;
         if !self.history.feeds_results || !matches!(ty, Wit::Int(_) | Wit::String | Wit::List(_) | Wit::Record(_)) {
-            return None;
+            return self.value(input.part);
         }
         let (low, high) = self.bounds_of(input.part);
-        let fits = |produced: &&Produced| match (&produced.value, ty) {
+        let fits = |produced: &Produced| match (&produced.value, ty) {
             (Value::Int(n), Wit::Int(_)) => (low..=high).contains(n),
             _ => produced.ty == *ty,
         };
-        let count = self.history.results.iter().filter(fits).count();
-        let odds = if input.is_pointer { 6 } else { 2 };
-        let is_fed = self.chooser.choose((0, count.min(1) as i128), |random| (random.below(8) < odds).into()) == 1;
-        let index = self.chooser.index(if is_fed { count } else { 1 });
-        let produced = self.history.results.iter().filter(fits).nth(index).filter(|_| is_fed)?.clone();
+        let fitting: Vec<_> = (0..self.history.results.len()).filter(|&at| fits(&self.history.results[at])).collect();
+        let (odds, start) = (if input.is_pointer { 6 } else { 2 }, self.chooser.position());
+        let is_fed =
+            self.chooser.choose((0, fitting.len().min(1) as i128), |random| (random.below(8) < odds).into()) == 1;
+        let mut index = self.chooser.index(if is_fed { fitting.len() } else { 1 });
+        if !is_fed {
+            let value = self.value(input.part)?;
+            // As a result it keeps up when shrinking removes earlier calls. A small number may be one by chance.
+            let is_telling = matches!(value, Value::Int(n) if n.abs() > SMALL);
+            let is_it = |&at: &usize| is_telling && self.history.results[at].value.equals(&value);
+            let Some(found) = fitting.iter().position(is_it) else { return Ok(value) };
+            index = found;
+            self.chooser.rewrite(start, [(1, 1), (index as i128, fitting.len() as i128 - 1)]);
+        }
+        let produced = self.history.results[fitting[index]].clone();
         if let Value::Int(n) = produced.value {
             self.bounds[input.part] = (n, n);
         }
         self.fed.push(Fed { input: Some(position), produced: produced.clone(), is_given: false });
-        Some(produced.value)
+        Ok(produced.value)
     }
 
     /// One of the values that the rules spell out, if they do.

@@ -10,7 +10,12 @@ use crate::runtime::Random;
 
 const SURROGATES: std::ops::Range<i128> = 0xd800..0xe000;
 
-fn interesting_integer(random: &mut Random, (low, high): Bounds, constants: &Constants, recent: &[i128]) -> i128 {
+pub(crate) fn interesting_integer(
+    random: &mut Random,
+    (low, high): Bounds,
+    constants: &Constants,
+    recent: &[i128],
+) -> i128 {
     let nudge = [0, 0, 1, -1][random.below(4)];
     let sign = if low < 0 { random.sign() } else { 1 };
     let wanted = match random.below(16) {

@@ -50,7 +50,7 @@ impl Drawer<'_> {
                 let position = self.chooser.position();
                 let turns = self.chooser.choose((least, most), |random| match random.below(8) {
                     0 if sizes.1 < LONGEST_TEXT || repetition.max.is_some() => most - random.below(3) as i128,
-                    1..=4 if sizes.0 > written => sizes.0 - written + random.within(-2, EXTRA_TURNS),
+                    1..=6 if sizes.0 > written => sizes.0 - written + random.within(-2, EXTRA_TURNS),
                     _ => least + random.within(0, EXTRA_TURNS),
                 });
                 for _ in 0..turns {

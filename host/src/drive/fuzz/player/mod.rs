@@ -1,5 +1,7 @@
 //! Draws inputs on a live instance, discards those that a condition refuses, and uses the rest.
 
+mod burst;
+
 use super::Fuzzer;
 use super::draw::Drawer;
 use super::history::History;
@@ -21,6 +23,10 @@ use std::sync::{Arc, Mutex};
 
 /// How many inputs in a row may be refused before the instance is given up.
 const PATIENCE: usize = 100;
+
+/// How many calls of a sequence are drawn with full care before bursts begin, and the shortest burst.
+const BEFORE_BURSTS: usize = 16;
+const SHORTEST_BURST: usize = 64;
 
 enum Played {
     Made,
@@ -87,9 +93,18 @@ impl<'a> Player<'a> {
                 return Ok(());
             }
         }
-        let (mut refusals, blank) = (0, Tape::default());
+        let (mut refusals, mut may_burst, blank) = (0, recipe.may_burst, Tape::default());
         while self.moves < recipe.length && refusals < PATIENCE && !self.fuzzer.is_interrupted() {
             let Some(&target) = self.random.as_mut().and_then(|random| random.pick(&recipe.targets)) else { break };
+            let room = recipe.length - self.moves;
+            if may_burst && self.moves >= BEFORE_BURSTS && room >= SHORTEST_BURST {
+                let made = self.burst(target, room)?;
+                self.moves += made;
+                if made > 0 {
+                    continue;
+                }
+                may_burst = false;
+            }
             refusals = match self.attempt(target, &blank)? {
                 Played::Made => 0,
                 Played::Refused => refusals + 1,
@@ -249,7 +264,7 @@ impl<'a> Player<'a> {
                 Ok((Played::Refused, false))
             }
             // The arguments could not be passed, as when the allocator has run out.
-            Err(Stop::NoValue(reason)) => {
+            Err(Stop::NoValue(reason)) if lock(self.trail).broken.is_none() => {
                 lock(self.trail).moves.pop();
                 self.refuse(index, usize::MAX, None, || reason.step_failure());
                 Ok((Played::Ended, false))

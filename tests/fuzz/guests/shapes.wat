@@ -1,0 +1,23 @@
+;; A component that takes one value of each kind of type, and does nothing with it.
+(component
+  (core module $m
+    (memory (export "memory") 64)
+    (global $next (mut i32) (i32.const 64))
+    (func (export "realloc") (param i32 i32 i32 i32) (result i32)
+      (global.get $next)
+      (global.set $next (i32.and (i32.add (i32.add (global.get $next) (local.get 3)) (i32.const 7)) (i32.const -8))))
+    (func (export "take") (param i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32) (global.set $next (i32.const 64))))
+  (core instance $i (instantiate $m))
+  (type $span' (record (field "low-end" u32) (field "high-end" u32)))
+  (export $span "span" (type $span'))
+  (type $shape' (variant (case "dot") (case "line" u16)))
+  (export $shape "shape" (type $shape'))
+  (type $colour' (enum "red" "dark-blue"))
+  (export $colour "colour" (type $colour'))
+  (type $modes' (flags "read" "write"))
+  (export $modes "modes" (type $modes'))
+  (func (export "take")
+    (param "span" $span) (param "shape" $shape) (param "colour" $colour) (param "modes" $modes)
+    (param "limit" (option u8)) (param "names" (list string)) (param "pair" (tuple char bool))
+    (param "outcome" (result u8 (error s8)))
+    (canon lift (core func $i "take") (memory (core memory $i "memory")) (realloc (core func $i "realloc")))))
