@@ -125,15 +125,37 @@ fn prism() {
 }
 
 #[test]
-fn every_module_has_a_catalog_and_every_core_one_a_starter_spec_that_checks() {
+fn arcjet() {
+    let Some(arcjet) = Subject::new("arcjet_component") else { return };
+    arcjet.passes();
+
+    let spec = std::fs::read_to_string(&arcjet.spec).unwrap();
+    let claim = spec.lines().find(|line| line.starts_with("\"offsets count bytes\"")).unwrap();
+    let in_characters = r#""offsets count characters" = """ret.denied.all(f, has(f.identified_type.email) ==>
+        content.matches('^.{' + string(f.start) + '}[^@ ]+@[^@ ]+.{' + string(max(0, size(content) - f.end)) + '}$')
+        && f.end <= size(content))""""#;
+    let folder = tempfile::tempdir().unwrap();
+    let test = |code, spec: &str| {
+        let copy = folder.path().join("arcjet.toml");
+        std::fs::write(&copy, spec).unwrap();
+        let [stdout, _] =
+            exits(code, proviso().arg("test").arg(copy).arg("--partial").arg("--guest").arg(&arcjet.guest));
+        stdout
+    };
+    let wrong = spec.replace(claim, in_characters);
+    assert!(test(1, &wrong).contains("arcjet/detect-sensitive-info: fn.offsets count characters"));
+    // Where each character is one byte, the same claim holds.
+    test(0, &wrong.replace("éé😀", "eeeeeeee"));
+}
+
+#[test]
+fn every_module_has_a_catalog_and_a_starter_spec_that_checks() {
     let folder = tempfile::tempdir().unwrap();
     for (name, guest) in names().filter_map(|name| Some((name, module(name)?))) {
         assert_eq!(exits(0, proviso().arg("catalog").arg(&guest)), ["", ""]);
-        if !name.ends_with("_component") {
-            let spec = folder.path().join(format!("{name}.toml"));
-            std::fs::write(&spec, &exits(0, proviso().arg("init").arg(&guest))[0]).unwrap();
-            let [stdout, stderr] = exits(0, proviso().arg("check").arg(spec));
-            assert!(stdout.starts_with("ok: ") && stderr.is_empty(), "{name}: {stdout}{stderr}");
-        }
+        let spec = folder.path().join(format!("{name}.toml"));
+        std::fs::write(&spec, &exits(0, proviso().arg("init").arg(&guest))[0]).unwrap();
+        let [stdout, stderr] = exits(0, proviso().arg("check").arg(spec));
+        assert!(stdout.starts_with("ok: ") && stderr.is_empty(), "{name}: {stdout}{stderr}");
     }
 }

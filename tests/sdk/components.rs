@@ -1,11 +1,31 @@
 //! A guest becomes a component with nothing but what the SDK embeds.
 
-use proviso_tests::root;
+use proviso_tests::{proviso, root};
 use wasmtime::component::{Component, Linker};
 use wasmtime::{Engine, Store};
 
-use crate::inspect::catalog;
-use crate::toolchain::{BARE, rust};
+use crate::inspect::{catalog, run, statuses};
+use crate::toolchain::{BARE, WASI, guests, rust};
+
+#[test]
+fn a_rust_component_with_a_resource_gets_a_full_verdict() {
+    let assertions = ["an item is unknown", "a discount is at most the price", "carts are merged"];
+    let overdrawn = ["a discount is at most the price", "shop/[method]cart.total: ret"];
+    for (features, code, failures) in [("--features=", 0, &[][..]), ("--features=bug", 1, &overdrawn)] {
+        let Some(guest) = rust("shop", WASI, &[features, "--", "-Clinker=wasm-component-ld"]) else { return };
+        let mut test = proviso();
+        test.arg("test").arg(guests().join("shop/shop.toml")).args(["--format", "json", "--guest"]).arg(&guest.path);
+        let statuses = statuses(&run(&mut test).exits(code));
+        let failed: Vec<_> = statuses.iter().filter(|(_, status)| *status == "failed").map(|(id, _)| id).collect();
+        assert_eq!(failed, failures);
+        let clauses = ["shop/[method]cart.add: fn", "shop/[constructor]cart: raises", "shop/import price-of: requires"];
+        for id in assertions.iter().chain(&clauses).filter(|id| !failures.contains(id)) {
+            assert_eq!(statuses.get(*id).map(String::as_str), Some("passed"), "{id}: {statuses:?}");
+        }
+        let declared = catalog(&guest.path);
+        assert!(assertions.iter().all(|id| declared.contains_key(*id)));
+    }
+}
 
 #[test]
 fn the_embedded_world_makes_a_component() {

@@ -30,7 +30,10 @@ impl<'a> Checker<'a> {
                     self.values(arguments);
                     unknown(span)
                 }
-                _ => self.standard(name, arguments, span),
+                _ => match self.ambiguity(name) {
+                    Some(error) => self.reject(span, error),
+                    None => self.standard(name, arguments, span),
+                },
             };
         };
         match self.namespace(receiver) {
@@ -60,6 +63,20 @@ impl<'a> Checker<'a> {
                 Diagnostic::at(&name.span, format!("unknown method `{}`", name.text)).suggest(&name.text, methods),
             )
         })
+    }
+
+    /// Several interfaces have a function of this name. A built-in of the name must not answer for them.
+    fn ambiguity(&self, name: &Name) -> Option<Diagnostic> {
+        let is_namesake = |known: &str| {
+            known.rsplit_once('#').is_some_and(|(_, function)| super::spells(&name.text, function))
+        };
+        let mut namesakes: Vec<_> = self.guest.functions.iter().filter(|(known, _)| is_namesake(known)).collect();
+        namesakes.retain(|(_, callee)| self.guest.is_component && (callee.is_pure || self.is_in_step));
+        namesakes.sort_by_key(|(known, callee)| (callee.index, known.len()));
+        namesakes.dedup_by_key(|(_, callee)| callee.index);
+        let choices: Vec<_> = namesakes.iter().map(|(known, _)| format!("`{known}`")).collect();
+        let error = || Diagnostic::at(&name.span, format!("`{}` could be any of several functions", name.text));
+        (!choices.is_empty()).then(|| error().help(format!("write {}", choices.join(" or "))))
     }
 
     fn static_function(&self, receiver: &Expr, name: &Name) -> Option<&'a Callee> {

@@ -59,21 +59,24 @@ fn flatten(ty: &Wit) -> Vec<&'static str> {
     }
 }
 
+/// The resource that a parameter lends, where the forwarder can find it: alone, or as the items of a list.
+fn lent(ty: &Wit) -> Option<&Arc<Resource>> {
+    match if let Wit::List(item) = ty { item } else { ty } {
+        Wit::Handle { resource, is_owned: false } => Some(resource),
+        _ => None,
+    }
+}
+
 /// Why no forwarder can be made for an import, if none can.
 pub(crate) fn forwarding_obstacle(function: &Function) -> Option<&'static str> {
     let is_borrow = |ty: &Wit| matches!(ty, Wit::Handle { is_owned: false, .. });
-    let anywhere = |test: &dyn Fn(&Wit) -> bool| function.types().any(|ty| ty.any(&test));
     let spills = function.parameters.iter().flat_map(|(_, ty)| flatten(ty)).count() > FLAT_PARAMETERS;
-    if function.is_async || anywhere(&|ty| matches!(ty, Wit::Opaque(_))) {
+    if function.is_async || function.types().any(|ty| ty.any(&|ty| matches!(ty, Wit::Opaque(_)))) {
         Some("it is async, or passes a stream or a future")
-    } else if function.types().any(|ty| ty.any(&is_borrow) && (spills || !is_borrow(ty))) {
+    } else if function.types().any(|ty| ty.any(&is_borrow) && (spills || lent(ty).is_none())) {
         Some("it borrows a handle inside another value")
-    } else if function.path.len() > 1
-        || anywhere(
-            &|ty| matches!(ty, Wit::Handle { resource, .. } if resource.interface.is_none() || function.path.is_empty()),
-        )
-    {
-        Some("it is in a nested instance, or it or its resource is in no interface")
+    } else if function.path.len() > 1 {
+        Some("it is in a nested instance")
     } else {
         None
     }
@@ -164,15 +167,15 @@ fn imports(function: &Function, named: &Named, ty: &str) -> String {
         };
         named.types.iter().enumerate().map(declare).collect()
     };
-    let Some(own_interface) = function.interface() else {
-        return format!("{}(import {:?} (func $import {ty}))\n", declare_types("import"), function.name);
-    };
-    let mut interfaces: IndexMap<String, Vec<(usize, &str)>> = IndexMap::new();
-    for (index, resource) in named.resources.iter().enumerate() {
-        interfaces.entry(resource.interface.clone().unwrap_or_default()).or_default().push((index, &resource.name));
-    }
-    let own_resources = interfaces.shift_remove(&own_interface).unwrap_or_default();
+    let mut interfaces: IndexMap<&str, Vec<(usize, &str)>> = IndexMap::new();
     let mut text = String::new();
+    for (index, resource) in named.resources.iter().enumerate() {
+        match &resource.interface {
+            Some(interface) => interfaces.entry(interface).or_default().push((index, &resource.name)),
+            None => _ = writeln!(text, "(import {:?} (type $r{index} (sub resource)))", resource.name),
+        }
+    }
+    let own_resources = function.path.first().and_then(|own| interfaces.shift_remove(own.as_str())).unwrap_or_default();
     let mut import = |instance: &str, interface: &str, resources: &[(usize, &str)], rest: &str| {
         let declared: String = resources
             .iter()
@@ -186,9 +189,12 @@ fn imports(function: &Function, named: &Named, ty: &str) -> String {
     for (position, (interface, resources)) in interfaces.iter().enumerate() {
         import(&format!("$other{position}"), interface, resources, "");
     }
+    let Some(own_interface) = function.path.first() else {
+        return format!("{text}{}(import {:?} (func $import {ty}))\n", declare_types("import"), function.name);
+    };
     import(
         "$own",
-        &own_interface,
+        own_interface,
         &own_resources,
         &format!("{}(export {:?} (func {ty}))", declare_types("export"), function.name),
     );
@@ -201,13 +207,18 @@ fn core_module(function: &Function, named: &Named) -> String {
     let (mut parameters, mut drops) = (Vec::new(), String::new());
     for (_, ty) in &function.parameters {
         // A callee must drop what it was lent before it returns.
-        if let Wit::Handle { resource, is_owned: false } = ty {
-            _ = write!(
-                drops,
-                "(call $drop{} (local.get {}))",
-                named.resources.get_index_of(resource).unwrap_or_default(),
-                parameters.len()
-            );
+        if let Some(index) = lent(ty).and_then(|resource| named.resources.get_index_of(resource)) {
+            let (first, length) = (parameters.len(), parameters.len() + 1);
+            drops += &match ty {
+                Wit::List(_) => format!(
+                    "(loop $next (if (local.get {length}) (then
+                       (call $drop{index} (i32.load (local.get {first})))
+                       (local.set {first} (i32.add (local.get {first}) (i32.const 4)))
+                       (local.set {length} (i32.sub (local.get {length}) (i32.const 1)))
+                       (br $next))))"
+                ),
+                _ => format!("(call $drop{index} (local.get {first}))"),
+            };
         }
         parameters.extend(flatten(ty));
     }
@@ -238,6 +249,7 @@ fn core_module(function: &Function, named: &Named) -> String {
         "(core module $main
            (import \"host\" \"import\" (func $import {import_type})) {drop_imports}
            (import \"heap\" \"realloc\" (func $realloc (param i32 i32 i32 i32) (result i32)))
+           (import \"heap\" \"memory\" (memory 1))
            (import \"heap\" \"reset\" (func $reset))
            (func (export \"call\") (param {parameters}) (result {result}) (local $area i32) {call} {drops})
            (func (export \"after\") (param {result}) (call $reset)))\n"

@@ -110,6 +110,15 @@ fn read(name: &str, bytes: Vec<u8>) -> Result<Module> {
         }
     }
     guest.shares_functions = shares_functions(&guest);
+    // With a part gone, the violations that it only counts would go unheard.
+    let has_counts = guest.exports.iter().any(|export| export.name == super::COUNT_EXPORT);
+    let has_catalog =
+        |woven: &WovenSection| woven.properties.is_empty() || guest.custom_sections.contains_key("proviso.catalog");
+    anyhow::ensure!(
+        guest.woven.as_ref().map_or(!has_counts, |woven| has_counts && has_catalog(woven)),
+        "it was woven and then stripped: it needs the sections `{WOVEN_SECTION}` and `proviso.catalog`, and the export `{}`",
+        super::COUNT_EXPORT
+    );
     // Weaving turns the embedded contracts into code.
     if guest.woven.is_none() {
         guest.embedded_specs = specs.documents()?;

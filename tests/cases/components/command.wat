@@ -1,0 +1,40 @@
+;; Writes "hi" to stdout. A random 0 then returns ok, 1 returns err, 2 exits with err, and any other exits with ok.
+(component
+  (import "wasi:io/error@0.2.0" (instance $errors (export "error" (type (sub resource)))))
+  (alias export $errors "error" (type $error))
+  (import "wasi:io/streams@0.2.0" (instance $streams
+    (export "error" (type $e (eq $error)))
+    (export "output-stream" (type $out (sub resource)))
+    (type $failure' (variant (case "last-operation-failed" (own $e)) (case "closed")))
+    (export "stream-error" (type $failure (eq $failure')))
+    (export "[method]output-stream.blocking-write-and-flush"
+      (func (param "self" (borrow $out)) (param "contents" (list u8)) (result (result (error $failure)))))))
+  (alias export $streams "output-stream" (type $output))
+  (import "wasi:cli/stdout@0.2.0" (instance $stdout
+    (export "output-stream" (type $out (eq $output)))
+    (export "get-stdout" (func (result (own $out))))))
+  (import "wasi:cli/exit@0.2.0" (instance $exit (export "exit" (func (param "status" (result))))))
+  (import "wasi:random/random@0.2.0" (instance $random (export "get-random-u64" (func (result u64)))))
+  (core module $heap (memory (export "memory") 1) (data (i32.const 16) "hi\n"))
+  (core instance $heap (instantiate $heap))
+  (core func $stdout (canon lower (func $stdout "get-stdout")))
+  (core func $write (canon lower (func $streams "[method]output-stream.blocking-write-and-flush")
+    (memory (core memory $heap "memory"))))
+  (core func $exit (canon lower (func $exit "exit")))
+  (core func $random (canon lower (func $random "get-random-u64")))
+  (core module $m
+    (import "" "stdout" (func $stdout (result i32)))
+    (import "" "write" (func $write (param i32 i32 i32 i32)))
+    (import "" "exit" (func $exit (param i32)))
+    (import "" "random" (func $random (result i64)))
+    (func (export "run") (result i32) (local $choice i32)
+      (call $write (call $stdout) (i32.const 16) (i32.const 3) (i32.const 0))
+      (if (i32.gt_u (local.tee $choice (i32.wrap_i64 (call $random))) (i32.const 1))
+        (then (call $exit (i32.eq (local.get $choice) (i32.const 2)))))
+      (local.get $choice)))
+  (core instance $i (instantiate $m (with "" (instance
+    (export "stdout" (func $stdout)) (export "write" (func $write))
+    (export "exit" (func $exit)) (export "random" (func $random))))))
+  (func $run (result (result)) (canon lift (core func $i "run")))
+  (instance $run (export "run" (func $run)))
+  (export "wasi:cli/run@0.2.0" (instance $run)))

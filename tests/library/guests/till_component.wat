@@ -1,0 +1,25 @@
+(component
+  (import "test:till/prices@1.0.0" (instance $prices
+    (export "price" (func (param "item" s32) (result s32)))
+    (export "open" (func))))
+  (core func $price (canon lower (func $prices "price")))
+  (core func $open (canon lower (func $prices "open")))
+  (core module $m
+    (import "" "price" (func $price (param i32) (result i32)))
+    (import "" "open" (func $open))
+    (memory 1)
+    (global $total (mut i32) (i32.const 0))
+    (func (export "total") (result i32) (global.get $total))
+    ;; Item 7 is charged twice.
+    (func (export "buy") (param $item i32) (result i32) (local $cost i32)
+      (call $open)
+      (local.set $cost (call $price (local.get $item)))
+      (global.set $total (i32.add (global.get $total) (i32.shl (local.get $cost) (i32.eq (local.get $item) (i32.const 7)))))
+      (local.get $cost))
+    (func (export "split") (param i32) (result i32) (i32.div_u (global.get $total) (local.get 0)))
+    (func (export "grow") (param i32) (result i32) (memory.grow (local.get 0))))
+  (core instance $i (instantiate $m (with "" (instance (export "price" (func $price)) (export "open" (func $open))))))
+  (func (export "total") (result s32) (canon lift (core func $i "total")))
+  (func (export "buy") (param "item" s32) (result s32) (canon lift (core func $i "buy")))
+  (func (export "split") (param "ways" s32) (result s32) (canon lift (core func $i "split")))
+  (func (export "grow") (param "pages" s32) (result s32) (canon lift (core func $i "grow"))))

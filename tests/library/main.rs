@@ -1,0 +1,10 @@
+//! The library, as an embedder uses it.
+
+mod async_calls;
+mod components;
+mod concurrency;
+mod examples;
+mod hosting;
+mod modules;
+mod support;
+mod wit_values;

@@ -1,0 +1,66 @@
+//! Core modules in a synchronous store.
+
+use std::sync::{Arc, Mutex};
+
+use proviso::{Blame, CheckedModule, Decision};
+use wasmtime::{Engine, Result, Store, Trap, Val};
+
+use crate::support::*;
+
+#[test]
+fn a_violation_says_what_broke_and_who_is_to_blame() -> Result<()> {
+    let engine = Engine::default();
+    let (module, mut store) = (till_module(&engine), Store::new(&engine, ()));
+    let instance = module.instantiate(&mut store, &module_linker(&engine))?;
+    assert!(!module.verdict().passed());
+    let buy = instance.get_typed_func::<i32, i32>(&mut store, "buy")?;
+    assert_eq!(buy.call(&mut store, 2)?, 20);
+    assert!(module.verdict().passed());
+
+    let refused = violation(buy.call(&mut store, -1));
+    assert_eq!((refused.function(), refused.property()), ("buy", "till/buy: args.item"));
+    assert_eq!(refused.arguments().collect::<Vec<_>>(), [("item", "-1".to_owned())]);
+    assert_eq!((refused.blame(), refused.result()), (Blame::Caller, None));
+    assert_eq!(refused.reason(), "-1 is not greater or equal to 0");
+
+    let wrong = violation(buy.call(&mut store, OVERCHARGED));
+    assert_eq!((wrong.property(), wrong.blame(), wrong.result()), ("till/buy: fn", Blame::Callee, Some("70".into())));
+    assert_eq!(violation(buy.call(&mut store, FREE)).property(), "till/import env.price: ret");
+    assert_eq!(violation(buy.call(&mut store, 100)).blame(), Blame::Guest);
+
+    let split = instance.get_func(&mut store, "split").unwrap();
+    let mut share = [Val::I32(0)];
+    assert_eq!(violation(split.call(&mut store, &[Val::I32(0)], &mut share)).property(), "till/split: raises");
+    assert_eq!(module.verdict().failed().count(), 5);
+    Ok(())
+}
+
+#[test]
+fn the_callback_decides_whether_a_call_goes_on() -> Result<()> {
+    let engine = Engine::default();
+    let seen = Arc::new(Mutex::new(Vec::new()));
+    let log = seen.clone();
+    let module = till_module(&engine).on_error(move |violation| {
+        log.lock().unwrap().push(violation.property().to_owned());
+        if violation.blame() == Blame::Caller { Decision::Stop } else { Decision::Continue }
+    });
+    let mut store = Store::new(&engine, ());
+    let instance = module.instantiate(&mut store, &module_linker(&engine))?;
+    let buy = instance.get_typed_func::<i32, i32>(&mut store, "buy")?;
+
+    assert_eq!(buy.call(&mut store, OVERCHARGED)?, 70);
+    violation(buy.call(&mut store, -1));
+    let error = instance.get_typed_func::<i32, i32>(&mut store, "split")?.call(&mut store, 0).unwrap_err();
+    assert_eq!(error.downcast_ref(), Some(&Trap::IntegerDivisionByZero));
+    assert_eq!(*seen.lock().unwrap(), ["till/buy: fn", "till/buy: args.item", "till/split: raises"]);
+    assert_eq!(module.verdict().failed().count(), 3);
+    Ok(())
+}
+
+#[test]
+fn a_spec_or_a_guest_that_does_not_fit_is_an_error() {
+    let engine = Engine::default();
+    let misspelt = CheckedModule::new(&engine, include_str!("guests/till.wat"), &spec("[functions.bye]"));
+    assert!(refusal(misspelt).contains("bye"));
+    assert!(refusal(CheckedModule::new(&engine, "(component)", &spec(""))).contains("CheckedComponent"));
+}
