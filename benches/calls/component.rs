@@ -1,0 +1,43 @@
+//! The same `max`, in a component, called with `Val`s.
+
+use crate::scalar::CONTRACT;
+use crate::{Group, Subject};
+use proviso::Spec;
+use proviso::component::CheckedComponent;
+use std::hint::black_box;
+use wasmtime::component::{Component, Linker, Val};
+use wasmtime::error::Context;
+use wasmtime::{Config, Engine, Result, Store, ensure};
+
+const GUEST: &str = r#"(component
+  (core module $m (func (export "max") (param $x i32) (param $y i32) (result i32)
+    (select (local.get $x) (local.get $y) (i32.ge_s (local.get $x) (local.get $y)))))
+  (core instance $i (instantiate $m))
+  (func (export "max") (param "x" s32) (param "y" s32) (result s32) (canon lift (core func $i "max"))))"#;
+
+pub(crate) fn calls(supports_concurrency: bool) -> Result<Group> {
+    let engine = Engine::new(Config::new().concurrency_support(supports_concurrency))?;
+    let linker = Linker::new(&engine);
+
+    let mut store = Store::new(&engine, ());
+    let instance = linker.instantiate(&mut store, &Component::new(&engine, wat::parse_str(GUEST)?)?)?;
+    let max = instance.get_func(&mut store, "max").context("max is exported")?;
+    let unchecked = Subject::repeating("unchecked dynamic call", move || {
+        max.call(&mut store, black_box(&[Val::S32(3), Val::S32(4)]), &mut [Val::S32(0)])
+    });
+
+    let mut store = Store::new(&engine, ());
+    let instance =
+        CheckedComponent::new(&engine, GUEST, &Spec::parse("max", CONTRACT)?)?.instantiate(&mut store, &linker)?;
+    let max = instance.get_func(&mut store, "max").context("max is exported")?;
+    ensure!(
+        max.call(&mut store, &[Val::S32(-1), Val::S32(0)], &mut [Val::S32(0)]).is_err(),
+        "the contract is not being checked"
+    );
+    let checked = Subject::repeating("Proviso", move || {
+        max.call(&mut store, black_box(&[Val::S32(3), Val::S32(4)]), &mut [Val::S32(0)])
+    });
+
+    let name = if supports_concurrency { "component" } else { "component, concurrency off" };
+    Ok(Group { name, subjects: vec![unchecked, checked] })
+}
