@@ -5,7 +5,7 @@ use proviso::{CheckedModule, Spec};
 use std::hint::black_box;
 use std::path::PathBuf;
 use wasmtime::error::Context;
-use wasmtime::{Engine, Extern, Linker, Memory, Module, Result, Store, WasmParams, WasmResults, ensure};
+use wasmtime::{Config, Engine, Extern, Linker, Memory, Module, Result, Store, WasmParams, WasmResults, ensure};
 
 const MIB: usize = 1 << 20;
 
@@ -34,7 +34,11 @@ where
     Params: WasmParams + Copy + 'static,
     Results: WasmResults + 'static,
 {
-    let engine = Engine::default();
+    let mut config = Config::new();
+    // A wrapper moves the body, and where a hot loop falls in a cache line changes its speed by a fifth.
+    // SAFETY: alignment changes nothing that the code does.
+    unsafe { config.cranelift_flag_set("log2_min_function_alignment", "6") };
+    let engine = Engine::new(&config)?;
     let mut linker = Linker::new(&engine);
     linker.func_wrap("env", "emscripten_notify_memory_growth", |_: u32| {})?;
     let verify = move |result: Result<Results>| is_right(&result?).then_some(()).context("the result is wrong");
@@ -76,12 +80,26 @@ pub(crate) fn quantifier() -> Result<Group> {
 }
 
 pub(crate) fn xxhash() -> Result<Group> {
-    let contract = "[functions.xxh64]\nsignature = '(input: bytes, seed: u64) -> u64'\nrequires = 'size(input) <= 1 << 24'\nfn = 'size(input) > 0 ==> ret != 0xef46db3751d8e999'";
-    let prepare = |store: &mut Store<()>, memory| Ok((append(store, memory, &text(1 << 16), 0)?, 1u32 << 16, 0u64));
-    Ok(Group {
-        name: "xxhash on 64 KiB",
-        subjects: both_ways(&published("xxhash")?, ("xxh64", "mem"), contract, prepare, |hash: &u64| *hash != 0)?,
-    })
+    let timed = |contract: &str| {
+        let prepare = |store: &mut Store<()>, memory| Ok((append(store, memory, &text(1 << 16), 0)?, 1u32 << 16, 0u64));
+        both_ways(
+            &published("xxhash")?,
+            ("xxh64", "mem"),
+            &format!("[functions.xxh64]\n{contract}"),
+            prepare,
+            |hash: &u64| *hash != 0,
+        )
+    };
+    let mut subjects = timed(
+        "signature = '(p: ptr, n: u32, seed: u64) -> u64'\nrequires = 'p + n <= mem.size'\nraises = []\nfn = 'n > 0 ==> ret != 0xef46db3751d8e999'",
+    )?;
+    let as_bytes = timed(
+        "signature = '(input: bytes, seed: u64) -> u64'\nraises = []\nfn = 'size(input) > 0 ==> ret != 0xef46db3751d8e999'",
+    )?;
+    subjects.extend(
+        as_bytes.into_iter().skip(1).map(|subject| Subject { name: "Proviso, with the input as `bytes`", ..subject }),
+    );
+    Ok(Group { name: "xxhash on 64 KiB", subjects })
 }
 
 pub(crate) fn zstd() -> Result<Group> {

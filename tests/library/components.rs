@@ -111,7 +111,9 @@ pub fn files(engine: &Engine) -> Result<(CheckedComponent, Linker<Vec<u32>>)> {
     })?;
     host.func_wrap("[constructor]file", |_, (size,): (u32,)| Ok((Resource::<File>::new_own(size),)))?;
     host.func_wrap("[method]file.size", |_, (file,): (Resource<File>,)| Ok((file.rep(),)))?;
-    linker.root().func_wrap("total", |_, (files,): (Vec<Resource<File>>,)| Ok((files.iter().map(Resource::rep).sum::<u32>(),)))?;
+    linker.root().func_wrap("total", |_, (files,): (Vec<Resource<File>>,)| {
+        Ok((files.iter().map(Resource::rep).sum::<u32>(),))
+    })?;
     let rules = spec("[imports.'*']\nraises = []\n[imports.'[method]file.size']\nret = 'it < 10'");
     Ok((CheckedComponent::new(engine, include_str!("guests/files.wat"), &rules)?, linker))
 }
@@ -131,7 +133,8 @@ fn a_resource_may_be_outside_any_interface() -> Result<()> {
     linker.root().resource("file", ResourceType::host::<File>(), |_, _| Ok(()))?;
     linker.root().func_wrap("[constructor]file", |_, (size,): (u32,)| Ok((Resource::<File>::new_own(size),)))?;
     let component = CheckedComponent::new(&engine, guest, &spec("imports.'*'.args.size = 'it > 0'"))?;
-    let open = component.instantiate(&mut store, &linker)?.get_typed_func::<(u32,), (ResourceAny,)>(&mut store, "open")?;
+    let open =
+        component.instantiate(&mut store, &linker)?.get_typed_func::<(u32,), (ResourceAny,)>(&mut store, "open")?;
     assert_eq!(open.call(&mut store, (5,))?.0.try_into_resource::<File>(&mut store)?.rep(), 5);
     assert_eq!(violation(open.call(&mut store, (0,))).blame(), Blame::Caller);
     Ok(())

@@ -36,7 +36,7 @@ pub(crate) use event::location_json;
 pub(crate) use extract::survey_file;
 pub(crate) use logs::LogReader;
 pub(crate) use record::{parse_record, record_of};
-pub(crate) use recorder::{Property, Signal};
+pub(crate) use recorder::{Property, Signal, Tally};
 pub(crate) use source::Scan;
 pub(crate) use verdict::{DeadRun, Outcome, PropertyResult, ScenarioResult, Verdict};
 

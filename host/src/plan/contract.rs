@@ -166,7 +166,9 @@ impl<'a> Draft<'a> {
             let condition = condition.as_ref().map(|condition| self.checker.clause(condition));
             let calls = condition.iter().flat_map(Node::walk).filter(|node| matches!(node.op, Op::PureCall(_)));
             for call in calls.filter(|_| guest.is_component) {
-                self.checker.errors.push(Diagnostic::at(&call.span, "a component cannot be called after it has trapped"));
+                self.checker
+                    .errors
+                    .push(Diagnostic::at(&call.span, "a component cannot be called after it has trapped"));
             }
             match guest.trap_kind(&kind.value, kind.place.clone()) {
                 Ok(kind) => allowed.push((kind, condition)),

@@ -64,6 +64,7 @@ impl Layout {
     }
 
     /// Of a component's function.
+    #[inline]
     pub(crate) fn wit(&self) -> &Function {
         match &self.abi {
             Abi::Component(function) => function,

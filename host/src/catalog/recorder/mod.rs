@@ -3,8 +3,11 @@
 mod journal;
 mod scope;
 mod state;
+mod tally;
 #[cfg(test)]
 mod tests;
+
+pub(crate) use tally::Tally;
 
 use super::ledger::side;
 use super::limits::{MAX_DETAILS_BYTES, MAX_RECORD_BYTES};
@@ -17,13 +20,14 @@ use state::{ScopeId, State};
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 /// Where the properties of a run are declared and hit. Clones share one record.
 #[derive(Clone)]
 pub struct Recorder {
     state: Arc<Mutex<State>>,
     scope: ScopeId,
+    tallies: Arc<Mutex<Vec<Weak<Tally>>>>,
     listener: Option<Arc<dyn Fn(Signal) + Send + Sync>>,
 }
 
@@ -51,7 +55,12 @@ impl Recorder {
     }
 
     fn over(journal: Journal) -> Self {
-        Recorder { state: Arc::new(Mutex::new(State::new(journal))), scope: ScopeId::Root, listener: None }
+        Recorder {
+            state: Arc::new(Mutex::new(State::new(journal))),
+            scope: ScopeId::Root,
+            tallies: Arc::default(),
+            listener: None,
+        }
     }
 
     /// Writes the header and `proviso_start`. Any earlier event writes them too, without these waivers.
@@ -145,7 +154,7 @@ impl Recorder {
 
     /// A recorder whose events follow those of all earlier forks, whichever thread is the faster.
     pub(crate) fn fork(&self) -> Recorder {
-        Recorder { state: self.state.clone(), scope: self.lock().fork(), listener: None }
+        Recorder { scope: self.lock().fork(), listener: None, ..self.clone() }
     }
 
     /// The same recorder, which also tells `listener` of the news that comes through this handle.
@@ -160,11 +169,13 @@ impl Recorder {
 
     /// Ends a fork. Whatever reaches it later is ignored.
     pub(crate) fn close(&self) {
+        self.settle_tallies();
         self.lock().close(self.scope);
     }
 
     /// Closes every fork and writes `proviso_end`. Fails if any line of the run could not be written.
     pub fn finish(&self) -> io::Result<()> {
+        self.settle_tallies();
         let mut state = self.lock();
         state.end();
         state.journal.written()
@@ -172,6 +183,7 @@ impl Recorder {
 
     /// The verdict of the whole run so far, open forks included.
     pub(crate) fn verdict(&self) -> Verdict {
+        self.settle_tallies();
         let draft = self.lock().draft();
         draft.into_verdict()
     }

@@ -2,7 +2,7 @@
 
 use super::ToVal;
 use crate::runtime::Entry;
-use crate::runtime::component::{Checked, Open};
+use crate::runtime::component::{Begun, Checked};
 use std::sync::Arc;
 use wasmtime::component::types::ComponentFunc;
 use wasmtime::component::{AsAccessor, ComponentNamedList, Func, Lift, Lower, TypedFunc, Val};
@@ -88,17 +88,19 @@ impl CheckedFunc {
     }
 
     /// The engine's own refusal would read as a trap, which `raises` would blame on the guest.
+    #[inline]
     fn check_room(&self, results: &[Val]) -> Result<()> {
         let wanted = self.checked.compiled.plan.callees[self.callee].layout.wit().result.iter().len();
         ensure!(results.len() == wanted, "expected {wanted} result(s), got {}", results.len());
         Ok(())
     }
 
-    fn open<T>(&self, store: StoreContextMut<T>, entry: &'static Entry<T>, params: &[Val]) -> Result<Option<Open>> {
+    #[inline]
+    fn open<T>(&self, store: StoreContextMut<T>, entry: &'static Entry<T>, params: &[Val]) -> Result<Begun> {
         self.checked.machine(store, entry).open_for_embedder(self.callee, params)
     }
 
-    fn open_concurrent<T>(&self, store: StoreContextMut<T>, params: &[Val]) -> Result<Option<Open>> {
+    fn open_concurrent<T>(&self, store: StoreContextMut<T>, params: &[Val]) -> Result<Begun> {
         let plan = &self.checked.compiled.plan;
         let callee = &plan.callees[self.callee];
         ensure!(
@@ -109,11 +111,12 @@ impl CheckedFunc {
         self.open(store, Entry::CLOSED, params)
     }
 
+    #[inline]
     fn close<T>(
         &self,
         store: StoreContextMut<T>,
         entry: &'static Entry<T>,
-        open: Option<Open>,
+        open: Begun,
         outcome: Result<&[Val]>,
     ) -> Result<()> {
         self.checked.machine(store, entry).close_for_embedder(self.callee, open, outcome)
@@ -131,7 +134,7 @@ impl CheckedFunc {
         &self,
         store: StoreContextMut<T>,
         entry: &'static Entry<T>,
-        open: Option<Open>,
+        open: Begun,
         outcome: Result<R>,
     ) -> Result<R> {
         match outcome {

@@ -67,9 +67,8 @@ impl<'a> Checker<'a> {
 
     /// Several interfaces have a function of this name. A built-in of the name must not answer for them.
     fn ambiguity(&self, name: &Name) -> Option<Diagnostic> {
-        let is_namesake = |known: &str| {
-            known.rsplit_once('#').is_some_and(|(_, function)| super::spells(&name.text, function))
-        };
+        let is_namesake =
+            |known: &str| known.rsplit_once('#').is_some_and(|(_, function)| super::spells(&name.text, function));
         let mut namesakes: Vec<_> = self.guest.functions.iter().filter(|(known, _)| is_namesake(known)).collect();
         namesakes.retain(|(_, callee)| self.guest.is_component && (callee.is_pure || self.is_in_step));
         namesakes.sort_by_key(|(known, callee)| (callee.index, known.len()));

@@ -39,7 +39,7 @@ pub(super) fn binary(operator: Arithmetic, left: &Value, right: &Value) -> Resul
     })
 }
 
-fn integer(operator: Arithmetic, a: i128, b: i128) -> Result<i128, Refusal> {
+pub(super) fn integer(operator: Arithmetic, a: i128, b: i128) -> Result<i128, Refusal> {
     let exact = match operator {
         Arithmetic::Divide | Arithmetic::Remainder if b == 0 => {
             return Err(format!("division by zero: {a} {} 0", operator.symbol()).into());

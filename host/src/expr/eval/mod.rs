@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod builtin;
+mod integers;
 mod items;
 mod machine;
 pub(crate) mod memory;
@@ -9,6 +10,7 @@ mod reason;
 mod step;
 
 pub(super) use builtin::compile_pattern;
+pub(crate) use integers::plain_truth;
 pub(crate) use machine::{Argument, Call, Machine, NextWords, NoGuest, Stop, Trap};
 pub(crate) use reason::Reason;
 pub(crate) use step::Flow;
@@ -72,6 +74,7 @@ fn within_items(length: usize) -> Result<usize, Refusal> {
 }
 
 impl Comparison {
+    #[inline]
     fn accepts(self, order: Ordering) -> bool {
         match self {
             Comparison::Equal => order.is_eq(),
@@ -102,10 +105,9 @@ impl<'a> Evaluator<'a> {
         match &node.op {
             Op::Constant(value) => Ok(value.clone()),
             Op::Variable(slot) => present(self.slots[*slot].clone()),
-            Op::Compare(comparison) => Ok(Value::Bool(match self.compare_in_place(node) {
-                Some(truth) => truth,
-                None => comparison.holds(&self.value(&operands[0])?, &self.value(&operands[1])?),
-            })),
+            Op::Compare(comparison) => {
+                Ok(Value::Bool(comparison.holds(&self.value(&operands[0])?, &self.value(&operands[1])?)))
+            }
             Op::Arithmetic(operator) => {
                 let (left, right) = (self.value(&operands[0])?, self.value(&operands[1])?);
                 arithmetic::binary(*operator, &left, &right).map_err(|refusal| refusal.at(&node.span))
@@ -132,30 +134,6 @@ impl<'a> Evaluator<'a> {
                 let values = self.values(operands)?;
                 present(self.apply(node, &values)?)
             }
-        }
-    }
-
-    /// Most clauses compare integer variables and constants, which needs no value to be built.
-    #[inline]
-    fn compare_in_place(&self, node: &Node) -> Option<bool> {
-        let (Op::Compare(comparison), [left, right]) = (&node.op, &node.operands[..]) else { return None };
-        let integer = |operand: &Node| match match &operand.op {
-            Op::Variable(slot) => &self.slots[*slot],
-            Op::Constant(value) => value,
-            _ => return None,
-        } {
-            Value::Int(n) => Some(*n),
-            _ => None,
-        };
-        Some(comparison.accepts(integer(left)?.cmp(&integer(right)?)))
-    }
-
-    /// True only if `node` is, and that can be seen without evaluating anything.
-    #[inline]
-    fn is_plainly_true(&self, node: &Node) -> bool {
-        match node.op {
-            Op::And => node.operands.iter().all(|operand| self.compare_in_place(operand) == Some(true)),
-            _ => self.compare_in_place(node) == Some(true),
         }
     }
 
@@ -210,7 +188,17 @@ impl<'a> Evaluator<'a> {
         applied.map_err(|refusal| refusal.at(&node.span))
     }
 
+    #[inline]
+    fn plain_truth(&self, node: &Node) -> Option<bool> {
+        plain_truth(node, &|slot| if let Value::Int(n) = self.slots[slot] { Some(n) } else { None })
+    }
+
     pub(crate) fn truth(&mut self, node: &Node) -> Result<bool, Stop> {
+        if matches!(node.op, Op::Compare(_))
+            && let Some(truth) = self.plain_truth(node)
+        {
+            return Ok(truth);
+        }
         match self.value(node)? {
             Value::Bool(truth) => Ok(truth),
             _ => Err(Refusal::mistyped().at(&node.span)),

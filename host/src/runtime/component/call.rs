@@ -1,13 +1,13 @@
 //! Calls across a component's boundary. A call's values are held by whoever makes it, from `open` to
 //! `close`, so calls that interleave each keep their own.
 
-use super::values::{Handle, Lowering, lift};
+use super::values::{Handle, Lowering, integer_of, lift};
 use super::{Checked, classify, frames};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::expr::Value;
 use crate::expr::eval::{self, Argument, Stop};
+use crate::expr::{IntType, Value};
 use crate::runtime::backend::Backend;
-use crate::runtime::judge::{Call, Entering, HostCall};
+use crate::runtime::judge::{Call, Entering, HostCall, Words};
 use crate::runtime::{Entry, Judge};
 use std::sync::Arc;
 use wasmtime::component::Val;
@@ -23,6 +23,23 @@ pub(crate) struct ComponentMachine<'a, T: 'static> {
 pub(crate) struct Open {
     pub(super) call: Call,
     watched: Option<Watched>,
+}
+
+/// An embedder's call whose preconditions have been judged.
+pub(crate) enum Begun {
+    InLane(usize, Words),
+    /// `None` if it has no contract.
+    Ordinary(Option<Box<Open>>),
+}
+
+/// `None` unless the values are of these types.
+#[inline]
+fn words_of(types: &[IntType], values: &[Val]) -> Option<Words> {
+    let mut words = Words::default();
+    for ((word, ty), value) in words.iter_mut().zip(types).zip(values) {
+        *word = integer_of(value).filter(|(_, own)| own == ty)?.0 as u64;
+    }
+    (types.len() == values.len()).then_some(words)
 }
 
 /// While this lives, `outer` sees the call. A cancelled future drops it too.
@@ -94,20 +111,58 @@ impl<T> ComponentMachine<'_, T> {
         self.checked.judge.with_panic_message(classify(error))
     }
 
-    pub(crate) fn open_for_embedder(&mut self, callee: usize, arguments: &[Val]) -> wasmtime::Result<Option<Open>> {
-        let contract = self.checked.judge.plan.callees[callee].contracts.first();
-        Ok(contract.map(|&contract| self.open(contract, arguments, true)).transpose()?)
+    #[inline]
+    pub(crate) fn open_for_embedder(&mut self, callee: usize, arguments: &[Val]) -> wasmtime::Result<Begun> {
+        let judge = &self.checked.judge;
+        let Some(&contract) = judge.plan.callees[callee].contracts.first() else { return Ok(Begun::Ordinary(None)) };
+        if let Some(lane) = judge.lane(contract)
+            && let Some(words) = words_of(lane.parameters(), arguments)
+            && judge.pass_before_body(lane, &words)
+        {
+            return Ok(Begun::InLane(contract, words));
+        }
+        Ok(Begun::Ordinary(Some(Box::new(self.open(contract, arguments, true)?))))
     }
 
+    #[inline]
     pub(crate) fn close_for_embedder(
         &mut self,
         callee: usize,
-        open: Option<Open>,
+        begun: Begun,
         outcome: wasmtime::Result<&[Val]>,
     ) -> wasmtime::Result<()> {
+        let judge = &self.checked.judge;
+        if let (Begun::InLane(contract, words), Ok(results)) = (&begun, &outcome)
+            && judge.plan.invariants.is_empty()
+            && let Some(lane) = judge.lane(*contract)
+            && let Some([result, ..]) = words_of(lane.result().as_slice(), results)
+            && judge.pass_after_body(lane, words, result, 0)
+        {
+            return Ok(());
+        }
+        self.close_ordinarily(callee, begun, outcome)
+    }
+
+    #[inline(never)]
+    fn close_ordinarily(
+        &mut self,
+        callee: usize,
+        begun: Begun,
+        outcome: wasmtime::Result<&[Val]>,
+    ) -> wasmtime::Result<()> {
+        let judge = &self.checked.judge;
+        let open = match begun {
+            Begun::Ordinary(open) => open.map(|open| *open),
+            Begun::InLane(contract, words) => {
+                let mut call = Call::by_embedder(contract, Vec::new());
+                call.words = Some(words);
+                judge.fill_slots(&mut call);
+                Some(Open { call, watched: None })
+            }
+        };
         let outcome = outcome.map_err(|error| self.stopped(error));
         if self.close(open, outcome)? {
-            self.checked.judge.invariants(self, callee, &Vec::new)?;
+            judge.invariants(self, callee, &Vec::new)?;
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ mod imports;
 mod values;
 mod versions;
 
-pub(crate) use call::{ComponentMachine, Open};
+pub(crate) use call::{Begun, ComponentMachine};
 pub(crate) use values::Lowering;
 pub(crate) use versions::instance_at;
 

@@ -41,9 +41,25 @@ fn case(name: &str, payload: Option<Value>) -> Value {
     }
 }
 
+/// Its value and its type, if it is an integer.
+#[inline]
+pub(super) fn integer_of(val: &Val) -> Option<(i128, IntType)> {
+    let (n, signed, bits) = match *val {
+        Val::S8(n) => (n.into(), true, 8),
+        Val::S16(n) => (n.into(), true, 16),
+        Val::S32(n) => (n.into(), true, 32),
+        Val::S64(n) => (n.into(), true, 64),
+        Val::U8(n) => (n.into(), false, 8),
+        Val::U16(n) => (n.into(), false, 16),
+        Val::U32(n) => (n.into(), false, 32),
+        Val::U64(n) => (n.into(), false, 64),
+        _ => return None,
+    };
+    Some((n, IntType { signed, bits }))
+}
+
 /// `None` if `val` is not of the type. The handles that it owns are added to `owned`.
 pub(super) fn lift(ty: &Wit, val: &Val, owned: &mut Vec<Arc<Handle>>) -> Option<Value> {
-    let int = |n: i128, signed, bits| (*ty == Wit::Int(IntType { signed, bits })).then_some(Value::Int(n));
     let mut lift_case = |cases: &[(Arc<str>, Option<Wit>)], name: &str, payload: Option<&Val>| match (
         &cases.iter().find(|(known, _)| **known == *name)?.1,
         payload,
@@ -53,14 +69,7 @@ pub(super) fn lift(ty: &Wit, val: &Val, owned: &mut Vec<Arc<Handle>>) -> Option<
         _ => None,
     };
     Some(match (val, ty) {
-        (Val::S32(n), _) => int((*n).into(), true, 32)?,
-        (Val::U32(n), _) => int((*n).into(), false, 32)?,
-        (Val::S64(n), _) => int((*n).into(), true, 64)?,
-        (Val::U64(n), _) => int((*n).into(), false, 64)?,
-        (Val::S16(n), _) => int((*n).into(), true, 16)?,
-        (Val::U16(n), _) => int((*n).into(), false, 16)?,
-        (Val::S8(n), _) => int((*n).into(), true, 8)?,
-        (Val::U8(n), _) => int((*n).into(), false, 8)?,
+        (_, Wit::Int(int)) => Value::Int(integer_of(val).filter(|(_, own)| own == int)?.0),
         (Val::Bool(b), Wit::Bool) => Value::Bool(*b),
         (Val::Float32(x), Wit::F32) => Value::Double((*x).into()),
         (Val::Float64(x), Wit::F64) => Value::Double(*x),

@@ -9,7 +9,7 @@ use crate::expr::tree::Expected;
 use crate::expr::{TrapKind, Value};
 use crate::guest::Guest;
 use crate::limits::REENTRY;
-use crate::plan::ClauseKind;
+use crate::plan::{ClauseKind, Plan};
 use crate::runtime::LimitReached;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -46,6 +46,28 @@ pub(super) struct HostState {
     pub is_broken: bool,
     /// The step's call that is running, for a replay.
     step_call: Option<(usize, Vec<Argument>)>,
+}
+
+impl HostState {
+    /// Tells a call that the host made from one that the guest made. Ask once for each call.
+    #[inline]
+    pub(super) fn origin_of(&mut self, plan: &Plan, contract: usize) -> Origin {
+        let Some(arriving) = &mut self.arriving else { return Origin::Guest };
+        if plan.callees[arriving.callee].contracts.get(arriving.entered) == Some(&contract) {
+            arriving.entered += 1;
+            return Origin::Host { expects_refusal: arriving.expects_refusal };
+        }
+        // Behind a linker's shim, the constructors' calls come before the host's own.
+        if arriving.entered > 0 {
+            self.arriving = None;
+        }
+        Origin::Guest
+    }
+
+    #[inline]
+    pub(super) fn has_unfit_arguments(&self) -> bool {
+        self.arriving.as_ref().is_some_and(|arriving| !arriving.unfit.is_empty())
+    }
 }
 
 struct Arriving {
@@ -209,24 +231,18 @@ impl Judge {
         Ok(())
     }
 
-    /// Tells a call that the host made from one that the guest made.
     pub(crate) fn begin(
         &self,
         Entering { contract, mut slots, mut mistyped, is_tail_call }: Entering,
     ) -> (Call, Mistyped) {
         let host = &mut lock(&self.running).host;
-        let is_next =
-            |arriving: &Arriving| self.plan.callees[arriving.callee].contracts.get(arriving.entered) == Some(&contract);
-        // Behind a linker's shim, the constructors' calls come before the host's own.
-        host.arriving = host.arriving.take().filter(|arriving| arriving.entered == 0 || is_next(arriving));
-        let origin = host.arriving.as_mut().filter(|arriving| is_next(arriving)).map_or(Origin::Guest, |arriving| {
-            arriving.entered += 1;
-            for (position, value, why) in arriving.unfit.drain(..) {
-                slots[position] = value;
-                mistyped.insert(0, (position, why));
-            }
-            Origin::Host { expects_refusal: arriving.expects_refusal }
-        });
+        let origin = host.origin_of(&self.plan, contract);
+        for (position, value, why) in
+            host.arriving.iter_mut().filter(|_| origin != Origin::Guest).flat_map(|arriving| arriving.unfit.drain(..))
+        {
+            slots[position] = value;
+            mistyped.insert(0, (position, why));
+        }
         (Call { is_tail_call, origin, ..Call::begun_unseen(contract, slots) }, mistyped)
     }
 

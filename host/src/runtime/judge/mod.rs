@@ -3,8 +3,10 @@
 
 mod failure;
 mod host_call;
+mod lane;
 
 pub(crate) use host_call::{Begun, Entering, HostCall};
+pub(crate) use lane::{Lane, Words};
 
 use super::fault::LimitReached;
 use super::{Random, Surroundings};
@@ -31,6 +33,8 @@ pub(crate) struct Judge {
     pub plan: Arc<Plan>,
     pub surroundings: Surroundings,
     properties: Box<[OnceLock<Option<Property>>]>,
+    /// By contract.
+    lanes: Box<[OnceLock<Option<Lane>>]>,
     state: Mutex<Vec<Value>>,
     running: Mutex<Running>,
     /// How many calls `running` has, for an embedder's call to read without the lock.
@@ -56,6 +60,8 @@ struct Running {
 pub(crate) struct Call {
     pub contract: usize,
     pub slots: Vec<Value>,
+    /// Its arguments, if it began in a lane and has no slots yet.
+    pub words: Option<Words>,
     /// It ends when the call beneath it does, with the same results.
     pub is_tail_call: bool,
     origin: Origin,
@@ -74,10 +80,12 @@ impl Call {
         Call { origin: Origin::Host { expects_refusal: false }, ..Call::begun_unseen(contract, slots) }
     }
 
+    #[inline]
     pub(crate) fn begun_unseen(contract: usize, slots: Vec<Value>) -> Call {
         Call {
             contract,
             slots,
+            words: None,
             is_tail_call: false,
             origin: Origin::Guest,
             is_broken: false,
@@ -105,6 +113,7 @@ impl Judge {
     pub(crate) fn new(plan: Arc<Plan>, surroundings: Surroundings) -> Judge {
         Judge {
             properties: plan.properties.iter().map(|_| OnceLock::new()).collect(),
+            lanes: plan.contracts.iter().map(|_| OnceLock::new()).collect(),
             state: Mutex::new(plan.state.iter().map(Value::zero).collect()),
             running: Mutex::default(),
             running_count: AtomicUsize::new(0),
@@ -123,6 +132,7 @@ impl Judge {
         self.is_set_up.store(true, Relaxed);
     }
 
+    #[inline]
     pub(crate) fn is_muted(&self) -> bool {
         self.pure_calls.load(Relaxed) > 0
     }
@@ -178,6 +188,7 @@ impl Judge {
         self.truncate(&mut lock(&self.running).calls, token);
     }
 
+    #[inline]
     fn truncate(&self, calls: &mut Vec<Call>, token: usize) {
         calls.truncate(token);
         self.running_count.store(calls.len(), Relaxed);
@@ -189,14 +200,18 @@ impl Judge {
         self.properties[index].get_or_init(declare).as_ref()
     }
 
+    fn listed(&self, index: PropertyIndex) -> Option<&Property> {
+        self.plan.properties[index].is_listed.then(|| self.property(index)).flatten()
+    }
+
     fn count(&self, index: PropertyIndex, condition: bool) {
-        if let Some(property) = self.plan.properties[index].is_listed.then(|| self.property(index)).flatten() {
+        if let Some(property) = self.listed(index) {
             property.hit(condition, || None);
         }
     }
 
     pub(crate) fn count_many(&self, index: PropertyIndex, condition: bool, hits: u64) {
-        if let Some(property) = self.plan.properties[index].is_listed.then(|| self.property(index)).flatten() {
+        if let Some(property) = self.listed(index) {
             property.add(condition, hits);
         }
     }
@@ -249,7 +264,8 @@ impl Judge {
     /// The innermost call that has not ended, if it began at `token` or later, and whether it began at `token`.
     pub(crate) fn pop(&self, token: usize) -> Option<(Call, bool)> {
         let calls = &mut lock(&self.running).calls;
-        let call = (calls.len() > token).then(|| calls.pop()).flatten()?;
+        let mut call = (calls.len() > token).then(|| calls.pop()).flatten()?;
+        self.fill_slots(&mut call);
         self.running_count.store(calls.len(), Relaxed);
         Some((call, calls.len() == token))
     }
@@ -277,6 +293,9 @@ impl Judge {
             };
             self.count(clause.property, truth);
             call.sometimes |= u64::from(truth).unbounded_shl(position);
+        }
+        if call.all_held {
+            self.open_lane(call.contract);
         }
         self.steps(subject, call, &contract.after)
     }

@@ -26,12 +26,22 @@ pub(super) fn install<T: 'static>(
                 lock(&machine.checked.spilled).extend(words);
                 Ok(0)
             }),
-            Added::Enter => word_hook(checked, store, entry, |machine, tag, words| machine.enter(tag, words)),
-            Added::Leave => {
-                word_hook(checked, store, entry, |machine, token, words| machine.leave(token, words).map(|()| 0))
-            }
+            Added::Enter => word_hook(checked, store, entry, |machine, tag, words| {
+                let (contract, proven) = split_tag(tag);
+                let token = (tag & TAIL_CALLED == 0)
+                    .then(|| machine.checked.judge.enter_by_lane(contract, &words, proven))
+                    .flatten();
+                token.map_or_else(|| Ok(machine.enter(tag, words)?), |token| Ok(token as i32))
+            }),
+            Added::Leave => word_hook(checked, store, entry, |machine, tag, words| {
+                let (token, proven) = split_tag(tag);
+                if !machine.checked.judge.leave_by_lane(token, words[0], proven) {
+                    machine.leave(tag, words)?;
+                }
+                Ok(0)
+            }),
             Added::Late => word_hook(checked, store, entry, |machine, contract, words| {
-                machine.late(contract as usize, words).map(|()| 0)
+                Ok(machine.late(contract as usize, words).map(|()| 0)?)
             }),
             _ => {
                 let checked = checked.clone();
@@ -58,14 +68,14 @@ fn word_hook<T: 'static>(
     checked: &Arc<Checked>,
     store: &mut StoreContextMut<T>,
     entry: &'static Entry<T>,
-    hook: impl Fn(&mut InstanceMachine<T>, i32, Words) -> Result<i32, Stop> + Send + Sync + 'static,
+    hook: impl Fn(&mut InstanceMachine<T>, i32, Words) -> Result<i32> + Send + Sync + 'static,
 ) -> Func {
     let checked = checked.clone();
     Func::wrap(store, move |mut caller: Caller<T>, tag: i32, a: u64, b: u64, c: u64, d: u64| -> Result<i32> {
         if checked.judge.is_muted() {
             return Ok(0);
         }
-        Ok(hook(&mut checked.machine(caller.as_context_mut(), entry), tag, [a, b, c, d])?)
+        hook(&mut checked.machine(caller.as_context_mut(), entry), tag, [a, b, c, d])
     })
 }
 
@@ -101,6 +111,7 @@ impl<T> InstanceMachine<'_, T> {
         [&spilled[spilled.len().saturating_sub(ahead)..], last].concat().into()
     }
 
+    #[inline(never)]
     fn enter(&mut self, tag: i32, words: Words) -> Result<i32, Stop> {
         let (judge, (index, proven)) = (&self.checked.judge, split_tag(tag));
         let (contract, shape) = (&judge.plan.contracts[index], &self.checked.compiled.shapes[index]);
@@ -116,6 +127,7 @@ impl<T> InstanceMachine<'_, T> {
         )? as i32)
     }
 
+    #[inline(never)]
     fn leave(&mut self, tag: i32, last: Words) -> Result<(), Stop> {
         let (judge, (token, proven)) = (&self.checked.judge, split_tag(tag));
         let mut words = None;
@@ -173,6 +185,7 @@ impl<T> InstanceMachine<'_, T> {
 }
 
 /// A contract or a token, and how many checks compiled code has found true.
+#[inline]
 fn split_tag(tag: i32) -> (usize, usize) {
     (tag as usize & ((1 << PROVEN_SHIFT) - 1), (tag >> PROVEN_SHIFT) as usize & MOST_PROVEN)
 }
