@@ -11,8 +11,10 @@
 
 // Each module uses only those above it.
 mod confine;
-mod limits;
 mod terminal;
+mod units;
+
+mod limits;
 
 mod diagnostic;
 
@@ -36,6 +38,11 @@ mod drive;
 mod report;
 
 mod embed;
+
+// Public only under `cargo fuzz`, and so no part of the library.
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]

@@ -1,16 +1,77 @@
-//! Bounds on input, so that a hostile or runaway spec or guest is refused and cannot exhaust the host.
+//! Every bound on input, so that a hostile or runaway spec, guest or log is refused and cannot exhaust the host.
+//! `docs/limits.md` has the same table.
 
+use crate::units::size_text;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+const MIB: usize = 1 << 20;
+
+/// Bytes in a guest. Browsers take no more.
+pub(crate) const GUEST_BYTES: usize = 1024 * MIB;
+/// Bytes in a guest in the text format, which takes many times its size to parse.
+const GUEST_TEXT_BYTES: usize = 256 * MIB;
+/// Bytes in a spec, in all the specs that a guest carries, or in a file of Rust source.
+pub(crate) const SOURCE_BYTES: usize = 16 * MIB;
 /// Depth of an expression or of nested blocks, with predicates expanded.
 pub(crate) const NESTING: usize = 200;
 /// Parts of one expression, with predicates expanded.
 pub(crate) const EXPANSION: usize = 200_000;
-/// Bytes in one `bytes` or `string` value.
-pub(crate) const VALUE_BYTES: usize = 1 << 30;
+/// Parts of all the expressions that apply to one guest, with predicates and patterns expanded.
+pub(crate) const PLAN_PARTS: usize = 4_000_000;
+/// Properties in one plan or verdict.
+pub(crate) const PROPERTIES: usize = 500_000;
+
+/// Bytes in one record of a `proviso.catalog` section, or in an event's name.
+pub(crate) const RECORD_BYTES: usize = 64 << 10;
+/// Bytes in one line of a catalog or a log.
+pub(crate) const LINE_BYTES: usize = 64 * MIB;
+/// Bytes in the details of one hit or event.
+pub(crate) const DETAILS_BYTES: usize = 4 * MIB;
+/// Nesting of details. The JSON reader stops at 128, and a log line and a report wrap them in a few more.
+pub(crate) const DETAILS_DEPTH: usize = 100;
+/// Bytes of a guest's declarations, details and events that one run or scenario may keep in memory.
+pub(crate) const KEPT_BYTES: usize = 256 * MIB;
+/// Bytes captured from each of a guest's `stdout` and `stderr`.
+pub(crate) const CAPTURED_OUTPUT: usize = 256 * MIB;
+
+/// Bytes in one value, with all that is inside it. A fuzzer would spend its time on filling them.
+pub(crate) const VALUE_BYTES: usize = if cfg!(fuzzing) { 1 << 14 } else { 1024 * MIB };
 /// Items in one list or map.
-pub(crate) const VALUE_ITEMS: usize = 1 << 24;
+pub(crate) const VALUE_ITEMS: usize = if cfg!(fuzzing) { 1 << 8 } else { 1 << 24 };
 /// Checked calls that have begun and not ended. Only a chain of tail calls gets near it.
 pub(crate) const RUNNING_CALLS: usize = 1 << 24;
 /// Calls from steps or clauses that are running inside one another, as when a stub calls back.
 pub(crate) const REENTRY: usize = 100;
-/// Bytes captured from each of a guest's `stdout` and `stderr`.
-pub(crate) const CAPTURED_OUTPUT: usize = 1 << 28;
+
+/// An error that names the limit, if `length` bytes are past it.
+pub(crate) fn check_size(length: u64, limit: usize) -> io::Result<()> {
+    if length <= limit as u64 {
+        return Ok(());
+    }
+    Err(io::Error::new(
+        io::ErrorKind::FileTooLarge,
+        format!("it is over the size limit of {}", size_text(limit as u64)),
+    ))
+}
+
+/// The same for a guest, as a binary or as text.
+pub(crate) fn check_guest_size(content: &[u8]) -> io::Result<()> {
+    check_size(content.len() as u64, if content.starts_with(b"\0asm") { GUEST_BYTES } else { GUEST_TEXT_BYTES })
+}
+
+/// A file's bytes. A pipe or a device has no length, so the reading itself is bounded too.
+pub(crate) fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+    let file = File::open(path)?;
+    let length = file.metadata()?.len();
+    check_size(length, limit)?;
+    let mut bytes = Vec::with_capacity(length as usize);
+    file.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    check_size(bytes.len() as u64, limit).map(|()| bytes)
+}
+
+/// A spec or a file of source.
+pub(crate) fn read_source(path: &Path) -> io::Result<String> {
+    String::from_utf8(read(path, SOURCE_BYTES)?).map_err(|error| io::Error::other(format!("it is not UTF-8: {error}")))
+}

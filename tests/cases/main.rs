@@ -1,15 +1,16 @@
 //! Runs every `.case` file under this folder; `case.rs` describes the format.
 //!
-//! `BLESS=1` rewrites expected output that differs. It never rewrites an exit code.
+//! Each runs a second time with `--interpret`, and must give the same output. `BLESS=1` rewrites expected output that differs. It never rewrites an exit code.
 
 mod case;
 
 use std::path::Path;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::ExitCode;
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use libtest_mimic::{Arguments, Trial};
+use proviso_tests::Folder;
 use snapbox::filter::NormalizeToExpected;
 use snapbox::{Data, Redactions};
 use walkdir::WalkDir;
@@ -23,28 +24,36 @@ fn main() -> Result<ExitCode> {
         let path = entry?.into_path();
         if path.extension().is_some_and(|extension| extension == "case") {
             let name = path.strip_prefix(&folder)?.with_extension("").display().to_string();
-            trials.push(Trial::test(name, move || check(&path).map_err(|error| format!("{error:#}").into())));
+            for interprets in [false, true].into_iter().filter(|&interprets| !(interprets && is_blessing())) {
+                let (name, path) = (format!("{name}{}", if interprets { " interpreted" } else { "" }), path.clone());
+                trials.push(Trial::test(name, move || {
+                    check(&path, interprets).map_err(|error| format!("{error:#}").into())
+                }));
+            }
         }
     }
     ensure!(!trials.is_empty(), "no case under {}", folder.display());
     Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
 }
 
-fn check(path: &Path) -> Result<()> {
+fn is_blessing() -> bool {
+    env::var_os("BLESS").is_some_and(|value| value == "1")
+}
+
+fn check(path: &Path, interprets: bool) -> Result<()> {
     let text = fs::read_to_string(path)?;
     let mut case = Case::parse(&text)?;
-    let scratch = tempfile::tempdir()?;
-    let folder = scratch.path().canonicalize()?;
-    for (name, content) in &case.files {
-        let file = folder.join(name);
-        fs::create_dir_all(file.parent().context("a file has a folder")?)?;
-        fs::write(file, content)?;
-    }
+    let folder = Folder::new();
+    case.files.iter().for_each(|(name, content)| _ = folder.write(name, content));
 
-    let bless = env::var_os("BLESS").is_some_and(|value| value == "1");
+    let bless = is_blessing();
     let mut faults = String::new();
     for step in &mut case.steps {
-        let actual = run(&step.command, &folder)?;
+        let judging = ["run", "test", "fuzz"].into_iter().filter(|_| interprets);
+        let line = judging.fold(step.command.clone(), |line, name| {
+            line.replace(&format!("proviso {name} "), &format!("proviso {name} --interpret "))
+        });
+        let actual = run(&line, &folder)?;
         let (command, expected) = (&step.command, &mut step.expected);
         if actual.exit != expected.exit {
             faults += &format!("$ {command}\nexpected exit {}, but got:\n{actual}\n", expected.exit);
@@ -70,15 +79,9 @@ fn check(path: &Path) -> Result<()> {
     Ok(())
 }
 
-fn run(line: &str, folder: &Path) -> Result<Outcome> {
-    let binary = proviso_tests::binary();
-    let inherited = env::var_os("PATH").unwrap_or_default();
-    let search = binary.parent().map(Path::to_owned).into_iter().chain(env::split_paths(&inherited));
-    let mut shell = Command::new("sh");
-    proviso_tests::isolate(&mut shell);
-    shell.args(["-c", line]).current_dir(folder).stdin(Stdio::null());
-    let output = shell.env("PATH", env::join_paths(search)?).env("ROOT", proviso_tests::root()).output()?;
-
+fn run(line: &str, folder: &Folder) -> Result<Outcome> {
+    let output = folder.shell(line).output()?;
+    let folder = folder.path("").canonicalize()?;
     let lines = |bytes: &[u8]| {
         let text = String::from_utf8_lossy(bytes)
             .replace(&*folder.to_string_lossy(), "$PWD")

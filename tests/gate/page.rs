@@ -1,16 +1,10 @@
 //! The HTML report, in headless Chromium.
 
-use crate::support::{Folder, Ran, hostile_log, mixed_log, oracle};
+use crate::support::{Folder, hostile_log, mixed_log, oracle};
 use serde_json::{Value, json};
-use std::process::Command;
 
 /// What `oracles/probe.js` sees on the page of `log` under each `[text, status]` filter.
 fn browse(log: &str, filters: Value) -> Option<Value> {
-    let browser = std::env::var_os("CHROMIUM").unwrap_or("chromium".into());
-    if Command::new(&browser).arg("--version").output().is_err() {
-        proviso_tests::skip("chromium is not on PATH, and CHROMIUM does not name it");
-        return None;
-    }
     let folder = Folder::new();
     folder.write("log", log).run("report log --html page.html").exits(1);
     let probe = std::fs::read_to_string(oracle("probe.js")).unwrap();
@@ -19,17 +13,7 @@ fn browse(log: &str, filters: Value) -> Option<Value> {
     );
     folder.write("page.html", folder.read("page.html") + &scripts);
 
-    let mut chromium = Command::new(browser);
-    chromium.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]);
-    chromium.args(["--disable-background-networking", "--disable-component-update", "--dump-dom"]);
-    #[cfg(unix)]
-    if std::os::unix::fs::MetadataExt::uid(&folder.path("log").metadata().unwrap()) == 0 {
-        chromium.arg("--no-sandbox");
-    }
-    chromium.arg(format!("--user-data-dir={}", folder.path("profile").display())).arg(folder.path("page.html"));
-    let dom = Ran::of(&mut chromium).exits(0).stdout;
-    let seen = dom.split_once("data-seen=\"").and_then(|(_, rest)| rest.split_once('"')).expect("the probe ran").0;
-    Some(serde_json::from_slice(&hex::decode(seen).unwrap()).unwrap())
+    proviso_tests::browser::seen_on(&folder, "page.html")
 }
 
 #[test]

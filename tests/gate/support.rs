@@ -1,83 +1,10 @@
-//! A scratch folder to run the binary in, and builders for guests and logs.
+//! Builders for guests and logs, and the oracles in Python.
 
+pub use proviso_tests::{Folder, Ran};
 use serde_json::{Value, json};
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::OnceLock;
-
-pub struct Folder(tempfile::TempDir);
-
-pub struct Ran {
-    pub code: i32,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-impl Folder {
-    pub fn new() -> Self {
-        Folder(tempfile::tempdir().unwrap())
-    }
-
-    pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
-        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
-        std::fs::write(self.path(name), content).unwrap();
-        self
-    }
-
-    pub fn read(&self, name: &str) -> String {
-        std::fs::read_to_string(self.path(name)).unwrap()
-    }
-
-    pub fn command(&self, arguments: &str) -> Command {
-        let mut command = proviso_tests::proviso();
-        command.current_dir(&self.0).args(shlex::split(arguments).unwrap());
-        command
-    }
-
-    pub fn run(&self, arguments: &str) -> Ran {
-        Ran::of(&mut self.command(arguments))
-    }
-}
-
-impl Ran {
-    pub fn of(command: &mut Command) -> Ran {
-        let output = command.output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Ran { code: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
-    }
-
-    #[track_caller]
-    pub fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, code, "stdout: {}\nstderr: {}", self.stdout, self.stderr);
-        self
-    }
-
-    #[track_caller]
-    pub fn prints(self, text: &str) -> Self {
-        assert!(self.stdout.contains(text), "no `{text}` in: {}", self.stdout);
-        self
-    }
-
-    #[track_caller]
-    pub fn complains(self, text: &str) -> Self {
-        assert!(self.stderr.contains(text), "no `{text}` in: {}", self.stderr);
-        self
-    }
-
-    pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap()
-    }
-
-    /// The ids of the catalog that was printed.
-    pub fn ids(&self) -> Vec<String> {
-        let lines = self.stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-        lines.filter_map(|line| line["antithesis_assert"]["id"].as_str().map(str::to_owned)).collect()
-    }
-}
 
 /// A `proviso.catalog` section in the text format. Each record has `|` between its fields.
 pub fn section(records: &[&str]) -> String {

@@ -18,7 +18,11 @@ fn a_rust_component_with_a_resource_gets_a_full_verdict() {
         let statuses = statuses(&run(&mut test).exits(code));
         let failed: Vec<_> = statuses.iter().filter(|(_, status)| *status == "failed").map(|(id, _)| id).collect();
         assert_eq!(failed, failures);
-        let clauses = ["shop/[method]cart.add: fn", "shop/[constructor]cart: raises", "shop/import price-of: requires"];
+        let clauses = [
+            "shop/[method]cart.add: fn",
+            "shop/[constructor]cart: raises",
+            "shop/import example:shop/prices#price-of: requires",
+        ];
         for id in assertions.iter().chain(&clauses).filter(|id| !failures.contains(id)) {
             assert_eq!(statuses.get(*id).map(String::as_str), Some("passed"), "{id}: {statuses:?}");
         }

@@ -107,11 +107,19 @@ pub fn module(name: &str) -> Option<PathBuf> {
         let scratch = tempfile::tempdir_in(&folder).unwrap();
         module.package.unpack(scratch.path()).inspect_err(|why| crate::skip(format_args!("no {name}: {why}"))).ok()?;
         let content = fs::read(scratch.path().join(module.path)).unwrap();
+        if module.is_base64 {
+            fs::write(path.with_extension("js"), &content).unwrap();
+        }
         let bytes = if module.is_base64 { embedded_module(&String::from_utf8_lossy(&content)) } else { content };
         assert_eq!(digest(&bytes), module.sha256, "{name} is not the module that was pinned");
         fs::write(&path, bytes).unwrap();
     }
     Some(path)
+}
+
+/// Writes the JavaScript that holds a module, as it was published, to `copy`.
+pub fn glue(name: &str, copy: &Path) -> Option<()> {
+    module(name).map(|module| _ = fs::copy(module.with_extension("js"), copy).unwrap())
 }
 
 impl Package {

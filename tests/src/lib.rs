@@ -1,6 +1,10 @@
 //! What the end-to-end tests share: the binary under test and the folders around it.
 
+pub mod browser;
 pub mod corpus;
+mod folder;
+
+pub use folder::{Folder, Ran};
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -46,6 +50,13 @@ pub fn isolate(command: &mut Command) {
 /// The conformance data and samples, which are kept beside the checkout.
 pub fn shared() -> Option<PathBuf> {
     Some(root().join("../shared")).filter(|folder| folder.join("conformance").is_dir())
+}
+
+/// A command for a program, or `None` if it is not installed, and the test is skipped.
+pub fn tool(program: impl AsRef<std::ffi::OsStr>) -> Option<Command> {
+    let found = Command::new(&program).arg("--version").output();
+    found.inspect_err(|error| skip(format_args!("no {}: {error}", program.as_ref().display()))).ok()?;
+    Some(Command::new(program))
 }
 
 /// Says that a test did not run. Under `PROVISO_NO_SKIP`, which CI sets, that is a failure.

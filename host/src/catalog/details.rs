@@ -1,14 +1,15 @@
 //! The details of a hit or an event: always an object, and always small enough to be read back.
 
-use super::limits::{MAX_DETAILS_BYTES, MAX_DETAILS_DEPTH};
+use crate::limits::{DETAILS_BYTES, DETAILS_DEPTH};
+use crate::units::size_text;
 use serde_json::{Map, Value, json};
 
 /// What a guest passed as details: JSON, or nothing, or other text.
 pub(super) fn from_guest(text: &str) -> Option<Value> {
-    if text.len() > MAX_DETAILS_BYTES {
+    if text.len() > DETAILS_BYTES {
         return Some(json!({"omitted": over_limit()}));
     }
-    let parsed = serde_json::from_str(text).ok().filter(|value| depth(value) <= MAX_DETAILS_DEPTH);
+    let parsed = serde_json::from_str(text).ok().filter(|value| depth(value) <= DETAILS_DEPTH);
     match parsed {
         _ if text.is_empty() => None,
         Some(Value::Null) => None,
@@ -20,9 +21,9 @@ pub(super) fn from_guest(text: &str) -> Option<Value> {
 /// Cuts details down to their short texts if they are over a limit: the hit itself must never be lost.
 pub(super) fn bounded(details: Value) -> Value {
     const SHORT_TEXTS: usize = 16;
-    const SHORT: usize = MAX_DETAILS_BYTES / SHORT_TEXTS;
+    const SHORT: usize = DETAILS_BYTES / SHORT_TEXTS;
     let details = as_object(details);
-    if depth(&details) <= MAX_DETAILS_DEPTH + 1 && details.to_string().len() <= MAX_DETAILS_BYTES {
+    if depth(&details) <= DETAILS_DEPTH + 1 && details.to_string().len() <= DETAILS_BYTES {
         return details;
     }
     let mut kept: Map<_, _> = (details.as_object().into_iter().flatten())
@@ -35,7 +36,7 @@ pub(super) fn bounded(details: Value) -> Value {
 }
 
 pub(super) fn over_limit() -> String {
-    format!("the details are over the limit of {MAX_DETAILS_BYTES} bytes or {MAX_DETAILS_DEPTH} levels")
+    format!("the details are over the limit of {} or {DETAILS_DEPTH} levels", size_text(DETAILS_BYTES as u64))
 }
 
 fn as_object(value: Value) -> Value {
@@ -71,7 +72,7 @@ mod tests {
 
     #[test]
     fn huge_details_keep_their_reason() {
-        let details = bounded(json!({"reason": "too long", "arguments": {"data": "x".repeat(MAX_DETAILS_BYTES)}}));
+        let details = bounded(json!({"reason": "too long", "arguments": {"data": "x".repeat(DETAILS_BYTES)}}));
         assert_eq!(details, json!({"reason": "too long", "omitted": over_limit()}));
     }
 }

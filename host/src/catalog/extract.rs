@@ -3,6 +3,7 @@
 use super::record::take_record;
 use super::sections::{Section, SectionKind, Sections};
 use super::{Assertion, CatalogError, merge};
+use crate::limits;
 use std::fs::{File, Metadata};
 use std::io::{Cursor, Read, Seek};
 use std::path::Path;
@@ -41,7 +42,7 @@ pub(crate) struct Survey {
 pub(crate) fn survey_file(path: &Path) -> Result<Survey, CatalogError> {
     let survey = match seekable_binary(path) {
         Some((file, length)) => survey_binary(file, length),
-        None => std::fs::read(path).map_err(CatalogError::new).and_then(|bytes| survey(&bytes)),
+        None => limits::read(path, limits::GUEST_BYTES).map_err(CatalogError::new).and_then(|bytes| survey(&bytes)),
     };
     survey.map_err(|error| error.at(path.display()))
 }
@@ -55,11 +56,13 @@ fn seekable_binary(path: &Path) -> Option<(File, u64)> {
 }
 
 fn survey(wasm: &[u8]) -> Result<Survey, CatalogError> {
+    limits::check_guest_size(wasm).map_err(CatalogError::new)?;
     let binary = wat::parse_bytes(super::without_bom(wasm)).map_err(CatalogError::new)?;
     survey_binary(Cursor::new(&*binary), binary.len() as u64)
 }
 
 fn survey_binary(binary: impl Read + Seek, length: u64) -> Result<Survey, CatalogError> {
+    limits::check_size(length, limits::GUEST_BYTES).map_err(CatalogError::new)?;
     let mut sections = Sections::new(binary, length).map_err(CatalogError::new)?;
     let mut found = Found::default();
     while let Some(section) = sections.next().map_err(CatalogError::new)? {
@@ -92,6 +95,9 @@ impl Found {
                     let offset = section.offset + section.bytes.len() - rest.len();
                     let place = format_args!("section `proviso.catalog` at offset {offset:#x}");
                     self.sites.push(take_record(&mut rest).map_err(|error| error.at(place))?);
+                    if self.sites.len() > limits::PROPERTIES {
+                        return Err(super::too_many_properties().at(place));
+                    }
                 }
             }
             SectionKind::Spec => self.embeds_spec = true,

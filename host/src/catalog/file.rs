@@ -1,7 +1,7 @@
 //! Catalogs as files of JSON lines.
 
 use super::line::Line;
-use super::lines::for_each_line;
+use super::lines::{for_each_line, open};
 use super::{Assertion, CatalogError, Event, Recorder};
 use std::collections::HashMap;
 use std::io;
@@ -37,7 +37,7 @@ pub fn load(path: impl AsRef<Path>) -> Result<Loaded, CatalogError> {
     let mut loaded = Loaded::default();
     // By id, the declarations that have no guidance yet. The Rust SDK writes all guidance after all assertions.
     let mut unguided = HashMap::<String, Vec<usize>>::new();
-    for_each_line(&path, |number, line| {
+    for_each_line(&path, open(&path)?, |number, line| {
         let taken = line.and_then(|line| match line {
             Line::Declaration(assertion) => {
                 unguided.entry(assertion.id.clone()).or_default().push(loaded.assertions.len());

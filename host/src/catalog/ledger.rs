@@ -1,8 +1,8 @@
 //! Adds up declarations and hits. A live run and a reader of logs both keep one, so their verdicts cannot differ.
 
-use super::limits::MAX_PROPERTIES;
 use super::verdict::{Failure, PropertyResult, ScenarioResult, Verdict};
 use super::{Assertion, CatalogError};
+use crate::limits::PROPERTIES;
 use indexmap::IndexMap;
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -67,7 +67,7 @@ impl Ledger {
     pub(super) fn declare(&mut self, site: &Assertion) -> Result<&mut Account, CatalogError> {
         let index = match self.accounts.get_index_of(&site.message) {
             Some(index) => index,
-            None if self.accounts.len() >= MAX_PROPERTIES => return Err(too_many_properties()),
+            None if self.accounts.len() >= PROPERTIES => return Err(too_many_properties()),
             None => {
                 let assertion = site.clone();
                 let account =
@@ -111,6 +111,6 @@ impl Ledger {
     }
 }
 
-pub(super) fn too_many_properties() -> CatalogError {
-    CatalogError::new(format_args!("there are more properties than the limit of {MAX_PROPERTIES}"))
+pub(crate) fn too_many_properties() -> CatalogError {
+    CatalogError::limit(format_args!("there are more properties than the limit of {PROPERTIES}"))
 }

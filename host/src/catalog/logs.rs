@@ -2,7 +2,7 @@
 
 use super::ledger::Ledger;
 use super::line::{End, Line};
-use super::lines::for_each_line;
+use super::lines::{for_each_line, open};
 use super::{Assertion, CatalogError, DeadRun, SourceLocation, Verdict};
 use serde_json::Value;
 use std::collections::HashMap;
@@ -24,6 +24,11 @@ impl LogReader {
 
     /// Adds a log. Any line that is not understood is an error, since it may have been a failure.
     pub(crate) fn read(&mut self, path: &Path) -> Result<(), CatalogError> {
+        self.read_from(path, open(path)?)
+    }
+
+    /// `path` only names it.
+    pub(crate) fn read_from(&mut self, path: &Path, content: impl std::io::Read) -> Result<(), CatalogError> {
         let place = |line: u64| SourceLocation {
             file: path.display().to_string(),
             begin_line: line.try_into().unwrap_or(0),
@@ -32,7 +37,7 @@ impl LogReader {
         let mut is_empty = true;
         // The lines of our headers that no start has followed. Processes that share a log interleave.
         let mut headers = Vec::new();
-        for_each_line(path, |number, line| {
+        for_each_line(path, content, |number, line| {
             is_empty = false;
             match line? {
                 Line::Declaration(site) => drop(self.ledger.declare(&site)?),

@@ -1,10 +1,16 @@
 //! The nine-field records that a guest embeds in `proviso.catalog` and passes to its imports.
 
-use super::limits::MAX_RECORD_BYTES;
 use super::{Assertion, AssertionKind, CatalogError, Guidance, SourceLocation};
+use crate::limits::RECORD_BYTES;
 use crate::terminal::printable;
+use crate::units::size_text;
 
 const FIELDS: [&str; 9] = ["version", "kind", "guidance", "message", "file", "line", "column", "class", "function"];
+
+/// Text as a record can hold it.
+pub(crate) fn as_field(text: &str) -> String {
+    text.replace('\0', "\u{fffd}")
+}
 
 /// The record of an assertion that has no guidance.
 pub(crate) fn record_of(assertion: &Assertion) -> Vec<u8> {
@@ -20,7 +26,7 @@ pub(crate) fn record_of(assertion: &Assertion) -> Vec<u8> {
         class,
         function,
     ];
-    fields.iter().flat_map(|field| field.replace('\0', "\u{fffd}").into_bytes().into_iter().chain([0])).collect()
+    fields.iter().flat_map(|field| as_field(field).into_bytes().into_iter().chain([0])).collect()
 }
 
 /// Reads exactly one record.
@@ -34,13 +40,13 @@ pub(crate) fn parse_record(mut entry: &[u8]) -> Result<Assertion, CatalogError> 
 
 /// Reads the record at the front of `bytes`, and moves past it.
 pub(super) fn take_record(bytes: &mut &[u8]) -> Result<Assertion, CatalogError> {
-    let window = &bytes[..bytes.len().min(MAX_RECORD_BYTES)];
+    let window = &bytes[..bytes.len().min(RECORD_BYTES)];
     let mut fields = [""; FIELDS.len()];
     let mut taken = 0;
     for (field, name) in fields.iter_mut().zip(FIELDS) {
         let Some(length) = memchr::memchr(0, &window[taken..]) else {
             return Err(if window.len() < bytes.len() {
-                CatalogError::new(format_args!("the record is over the limit of {MAX_RECORD_BYTES} bytes"))
+                CatalogError::limit(format_args!("the record is over the limit of {}", size_text(RECORD_BYTES as u64)))
             } else {
                 CatalogError::new(format_args!("the record is cut short in its {name} field"))
             });
@@ -118,7 +124,7 @@ mod tests {
 
     #[test]
     fn a_bad_field_is_named() {
-        let long = format!("1|Always||{}|a|1|1||", "m".repeat(MAX_RECORD_BYTES));
+        let long = format!("1|Always||{}|a|1|1||", "m".repeat(RECORD_BYTES));
         for (fields, cause) in [
             ("2|x", "unknown version `2`"),
             ("1|always||m|a|1|1||", "unknown kind `always`"),

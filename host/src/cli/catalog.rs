@@ -80,11 +80,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
 fn scan(root: &Path) -> anyhow::Result<Scan> {
     let scan = Scan::of_tree(root)?;
     for location in &scan.computed {
-        let place = location.to_string();
-        anstream::eprintln!(
-            "warning: {}: the message is not a literal, so --source cannot check it",
-            printable(&place)
-        );
+        diagnostics::warn(&format!("{location}: the message is not a literal, so --source cannot check it"));
     }
     Ok(scan)
 }
@@ -109,7 +105,7 @@ fn check_source(scan: &Scan, properties: &[Assertion]) -> bool {
 
 fn diagnose(level: &str, assertion: &Assertion, state: &str) {
     let place = assertion.location.to_string();
-    anstream::eprintln!("{level}: `{}` is {state}\n --> {}", printable(&assertion.id), printable(&place));
+    diagnostics::print_line(&format!("{level}: `{}` is {state}\n --> {}", printable(&assertion.id), printable(&place)));
 }
 
 fn properties_of_guests(args: &Args) -> anyhow::Result<Vec<Assertion>> {

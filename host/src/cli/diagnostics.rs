@@ -10,6 +10,10 @@ pub(super) fn print_line(line: &str) {
     _ = writeln!(anstream::stderr().lock(), "{line}");
 }
 
+pub(super) fn warn(message: &str) {
+    print_line(&format!("warning: {}", printable(message)));
+}
+
 pub(super) fn print(diagnostic: &Diagnostic) {
     print_line(&format!("{}\n", diagnostic.render(true)));
 }

@@ -34,7 +34,7 @@ pub(crate) fn environment() -> anyhow::Result<Vec<Assertion>> {
 /// The assertions of a catalog, after a warning for each line that was skipped.
 pub(super) fn warn_of_skipped(catalog: Loaded) -> Vec<Assertion> {
     for error in catalog.skipped {
-        anstream::eprintln!("warning: {error}; skipped");
+        super::diagnostics::warn(&format!("{error}; skipped"));
     }
     catalog.assertions
 }

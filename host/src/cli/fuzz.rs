@@ -11,8 +11,9 @@ use crate::drive::replay::Command;
 use crate::drive::{self, Sandbox};
 use crate::plan::{Plan, Request};
 use crate::runtime::Random;
-use crate::spec::{Limits, units};
+use crate::spec::Limits;
 use crate::terminal::printable;
+use crate::units;
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use signal_hook::consts::SIGINT;
 use std::num::{NonZeroU64, NonZeroUsize};
@@ -79,13 +80,13 @@ pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
     let seed = args.options.seed.unwrap_or_else(|| Random::fresh_seed() >> 32);
     let limits =
         args.options.limits().or(plan.limits).or(Limits { timeout: Some(DEFAULT_TIMEOUT), ..Limits::default() });
+    let recorder = args.options.recorder(std::iter::once(&plan))?;
     let sandbox = Arc::new(Sandbox::new(&mut args.options.engines(), plan, limits, Some(seed))?);
     let (replay, interrupted) = (args.replay(seed), Arc::new(AtomicBool::new(false)));
     let (fuzzer, remarks) = Fuzzer::new(sandbox.clone(), &args.only, replay.clone(), interrupted.clone());
     let mut notices = Diagnostics::default();
     notices.extend(remarks);
     diagnostics::print_all(&notices.clone().with(Ok(notices))?);
-    let recorder = args.options.recorder([sandbox.plan()].into_iter())?;
     // A second Ctrl-C does not wait for the report.
     signal_hook::flag::register_conditional_shutdown(SIGINT, INTERRUPTED, interrupted.clone())?;
     signal_hook::flag::register(SIGINT, interrupted.clone())?;

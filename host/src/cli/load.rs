@@ -3,6 +3,7 @@
 use crate::catalog::Assertion;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::guest::Guest;
+use crate::limits;
 use crate::plan::{self, Plan, Request};
 use crate::spec::Document;
 use std::collections::{HashMap, HashSet};
@@ -102,15 +103,18 @@ pub(super) fn guest_path(given: Option<&Path>, specs: &[Arc<Document>]) -> Resul
     Ok(path)
 }
 
-pub(super) fn read_guest(path: &Path, specs: &[Arc<Document>]) -> Result<Arc<Guest>, Diagnostics> {
-    let content = std::fs::read(path)
+pub(super) fn guest(given: Option<&Path>, specs: &[Arc<Document>]) -> Result<Arc<Guest>, Diagnostics> {
+    let path = guest_path(given, specs)?;
+    let content = limits::read(&path, limits::GUEST_BYTES)
         .map_err(|error| Diagnostic::new(format!("cannot read the guest {}: {error}", path.display())))?;
     plan::read_guest(&path.display().to_string(), &content, specs)
 }
 
-pub(super) fn plan(guest: Option<&Path>, request: &Request) -> Result<Plan, Diagnostics> {
-    let guest =
-        guest_path(guest, request.specs).map_err(Diagnostics::from).and_then(|path| read_guest(&path, request.specs));
+pub(super) fn plan(given: Option<&Path>, request: &Request) -> Result<Plan, Diagnostics> {
+    plan_for(guest(given, request.specs), request)
+}
+
+pub(super) fn plan_for(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -> Result<Plan, Diagnostics> {
     // A spec that is not TOML may well name a guest.
     if let Some(unreadable) = request.specs.iter().find(|spec| spec.is_unreadable).filter(|_| guest.is_err()) {
         return Err(unreadable.errors.clone());

@@ -10,6 +10,7 @@ mod fuzz;
 mod gate;
 mod init;
 mod load;
+mod man;
 mod options;
 mod output;
 mod report;
@@ -17,6 +18,7 @@ mod run;
 mod test;
 mod weave;
 
+use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
 use exit::Exit;
 use std::process::ExitCode;
@@ -40,6 +42,7 @@ enum Command {
     Fuzz(fuzz::Args),
     Weave(weave::Args),
     Eval(eval::Args),
+    Man(man::Args),
     /// Print the JSON Schema of spec files, for an editor
     Schema,
     /// Print a completion script for a shell
@@ -50,8 +53,22 @@ enum Command {
 
 /// Runs the `proviso` binary.
 pub fn main() -> ExitCode {
+    let outcome = match Cli::try_parse() {
+        Ok(cli) => dispatch(cli.command),
+        Err(misuse) if misuse.use_stderr() => misuse.exit(),
+        // Clap's own exit would ignore an error.
+        Err(help) => help.print().map(|()| Exit::Held).context("cannot write to standard output"),
+    };
+    let exit = outcome.unwrap_or_else(|error| {
+        diagnostics::print_error(&error);
+        Exit::Unusable
+    });
+    ExitCode::from(exit.code())
+}
+
+fn dispatch(command: Command) -> anyhow::Result<Exit> {
     let print = |text: &[u8]| output::print(text).map(|()| Exit::Held);
-    let outcome = match Cli::parse().command {
+    match command {
         Command::Run(args) => run::run(args),
         Command::Test(args) => test::run(args),
         Command::Catalog(args) => catalog::run(args),
@@ -65,12 +82,8 @@ pub fn main() -> ExitCode {
             clap_complete::generate(shell, &mut Cli::command(), "proviso", &mut script);
             print(&script)
         }
+        Command::Man(args) => man::run(args, Cli::command()),
         Command::Fuzz(args) => fuzz::run(args),
         Command::Weave(args) => weave::run(args),
-    };
-    let exit = outcome.unwrap_or_else(|error| {
-        diagnostics::print_error(&error);
-        Exit::Unusable
-    });
-    ExitCode::from(exit.code())
+    }
 }

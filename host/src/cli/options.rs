@@ -3,7 +3,8 @@
 use crate::catalog::Recorder;
 use crate::drive::Engines;
 use crate::plan::Plan;
-use crate::spec::{Limits, units};
+use crate::spec::Limits;
+use crate::units;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -51,7 +52,8 @@ impl RunOptions {
         Engines::new(!self.no_cache, !self.interpret)
     }
 
-    /// A recorder whose log has begun, with every property of the plans declared.
+    /// A recorder whose log has begun, with every property of the plans declared. Make it before compiling, which
+    /// can take minutes: a run that was killed then would leave the log of an earlier run, or no trace in a shared one.
     pub(super) fn recorder<'a>(&self, plans: impl Iterator<Item = &'a Plan> + Clone) -> anyhow::Result<Recorder> {
         // Found before the log is opened, so that a run that cannot begin leaves the old log whole.
         let rehearsal = Recorder::new();

@@ -38,7 +38,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
     for path in &args.catalog {
         let assertions = warn_of_skipped(catalog::load(path)?);
         if assertions.is_empty() {
-            anstream::eprintln!("warning: {}: the catalog declares nothing", path.display());
+            super::diagnostics::warn(&format!("{}: the catalog declares nothing", path.display()));
         }
         reader.declare(&assertions).map_err(|error| error.at(path.display()))?;
     }

@@ -95,9 +95,9 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<Exit> {
         Work::Invoked
     };
     let (limits, grants) = (args.options.limits().or(plan.limits), args.grants(&plan.wasi)?);
+    let recorder = args.options.recorder(std::iter::once(&plan))?;
     let mut sandbox = Sandbox::new(&mut args.options.engines(), plan, limits, args.options.seed)?;
     sandbox.grants = grants;
-    let recorder = args.options.recorder(std::iter::once(sandbox.plan()))?;
     let seed = args.options.seed.unwrap_or_else(Random::fresh_seed);
     let replay = args.replay(&sandbox, seed).to_string();
     let wave_result = wave.map(|(_, result)| result);
@@ -263,7 +263,7 @@ struct Terminal {
 impl Console for Terminal {
     fn result(&self, value: &Value) {
         match self.wave_result.as_ref().map_or_else(|| Ok(value.to_string()), |ty| wave::print(ty, value)) {
-            Ok(text) => self.output(Stream::Stdout, format!("{text}\n").as_bytes()),
+            Ok(text) => _ = self.output(Stream::Stdout, format!("{text}\n").as_bytes()),
             Err(error) => *lock(&self.lost_output) = Some(error),
         }
     }
@@ -276,13 +276,11 @@ impl Console for Terminal {
         diagnostics::print_line(&printable(line));
     }
 
-    fn output(&self, stream: Stream, bytes: &[u8]) {
+    fn output(&self, stream: Stream, bytes: &[u8]) -> bool {
         match stream {
-            Stream::Stderr => _ = std::io::stderr().write_all(bytes),
+            Stream::Stderr => std::io::stderr().write_all(bytes).is_ok(),
             Stream::Stdout => {
-                if let Err(error) = output::print(bytes) {
-                    lock(&self.lost_output).get_or_insert(error);
-                }
+                output::print(bytes).map_err(|error| _ = lock(&self.lost_output).get_or_insert(error)).is_ok()
             }
         }
     }

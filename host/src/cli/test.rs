@@ -83,6 +83,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
         diagnostics::print_error(error);
     }
     let (plans, gate) = (plans?, gate?);
+    let recorder = args.options.recorder(plans.iter().map(|(_, plan)| plan))?;
     let mut engines = args.options.engines();
     let mut suites = Vec::new();
     for (spec, plan) in plans {
@@ -91,7 +92,6 @@ pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
             args.options.limits().or(plan.limits).or(Limits { timeout: Some(DEFAULT_TIMEOUT), ..Limits::default() });
         suites.push(Suite { spec, sandbox: Arc::new(Sandbox::new(&mut engines, plan, limits, Some(args.seed()))?) });
     }
-    let recorder = args.options.recorder(suites.iter().map(|suite| suite.sandbox.plan()))?;
     let jobs = args.jobs(&suites, &recorder);
 
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} scenarios, {elapsed}")?;

@@ -46,13 +46,18 @@ pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
     let mut errors = Diagnostics::default();
     let specs = load::documents(&args.spec, &mut errors);
     let on_error = args.on_error.as_deref().map(OnError::named);
-    let plan =
-        errors.with(load::plan(args.guest.as_deref(), &Request { specs: &specs, on_error, ..Request::default() }))?;
-    let name = plan.guest.name();
-    let Guest::Module(module) = &*plan.guest else {
-        anyhow::bail!("{name} is a component, and only a core module can be woven")
-    };
-    anyhow::ensure!(module.woven.is_none(), "{name} is woven already: weave its original");
+    let guest = load::guest(args.guest.as_deref(), &specs);
+    match guest.as_deref() {
+        Ok(Guest::Component(guest)) => {
+            anyhow::bail!("{} is a component, and only a core module can be woven", guest.name)
+        }
+        Ok(Guest::Module(guest)) if guest.woven.is_some() => {
+            anyhow::bail!("{} is woven already: weave its original", guest.name)
+        }
+        _ => {}
+    }
+    let plan = errors.with(load::plan_for(guest, &Request { specs: &specs, on_error, ..Request::default() }))?;
+    let (name, module) = (plan.guest.name(), plan.module());
     anyhow::ensure!(
         !plan.contracts.is_empty() || !plan.invariants.is_empty(),
         "there is no contract to weave into {name}"

@@ -47,9 +47,11 @@ impl Diagnostic {
 
     /// Names the valid name that is nearest to `written`.
     pub(crate) fn suggest<S: AsRef<str>>(self, written: &str, valid: impl IntoIterator<Item = S>) -> Diagnostic {
-        let lowered = written.to_lowercase();
+        // The cost is the product of the lengths.
+        let compared = |name: &str| name[..name.floor_char_boundary(200)].to_lowercase();
+        let lowered = compared(written);
         let distance = |name: &str| {
-            let name = name.to_lowercase();
+            let name = compared(name);
             let edits = strsim::osa_distance(&lowered, &name);
             let is_part = name.len().min(lowered.len()) >= 3 && (name.contains(&lowered) || lowered.contains(&name));
             if is_part { edits.min(2) } else { edits }

@@ -1,7 +1,7 @@
 //! The memory limit. It ends the call, since a refused `memory.grow` would look like the guest's own failure.
 
 use crate::runtime::LimitReached;
-use crate::spec::units::size_text;
+use crate::units::size_text;
 use wasmtime::{ResourceLimiter, Result};
 
 pub(super) const DEFAULT_MEMORY: u64 = 4 << 30;

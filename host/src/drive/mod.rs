@@ -11,6 +11,7 @@ mod sandbox;
 mod seeded;
 mod session;
 mod starter;
+mod streams;
 mod watcher;
 pub(crate) mod wave;
 

@@ -1,8 +1,8 @@
 //! Commands that a user can paste into a shell to see a failure again.
 
 use crate::spec::Limits;
-use crate::spec::units::{duration_text, size_text};
 use crate::terminal::is_invisible;
+use crate::units::{duration_text, size_text};
 use std::fmt;
 use std::path::Path;
 

@@ -4,7 +4,7 @@ use super::engines::Engines;
 use super::limiter::{DEFAULT_MEMORY, Limiter};
 use super::linked::Linked;
 use super::seeded::{self, Clock};
-use crate::limits::CAPTURED_OUTPUT;
+use super::streams::Streams;
 use crate::plan::Plan;
 use crate::runtime::Deadline;
 use crate::spec::{Limits, Wasi};
@@ -14,7 +14,6 @@ use wasmtime::error::Context;
 use wasmtime::{Caller, Engine, Extern, Result, Store, UpdateDeadline};
 use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::p1::wasi_snapshot_preview1::{self, WasiSnapshotPreview1};
-use wasmtime_wasi::p2::pipe::{MemoryInputPipe, MemoryOutputPipe};
 use wasmtime_wasi::{FsPerms, WasiCtxBuilder, WasiCtxView, WasiView};
 
 /// The data of a store.
@@ -39,22 +38,6 @@ pub(crate) struct Sandbox {
     pub seed: Option<u64>,
     engine: Engine,
     pub(super) linked: Linked,
-}
-
-/// Where a guest's standard streams lead.
-pub(super) struct Streams {
-    pub inherits_stdin: bool,
-    /// With none, the output is this process's.
-    pub captured: Option<[MemoryOutputPipe; 2]>,
-}
-
-impl Streams {
-    pub(super) fn new(inherits_stdin: bool, captures: bool) -> Streams {
-        Streams {
-            inherits_stdin,
-            captured: captures.then(|| std::array::from_fn(|_| MemoryOutputPipe::new(CAPTURED_OUTPUT))),
-        }
-    }
 }
 
 impl Sandbox {
@@ -100,15 +83,7 @@ impl Sandbox {
         let program = Path::new(self.plan.guest.name()).file_name().unwrap_or_default().to_string_lossy();
         wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
         wasi.allow_blocking_current_thread(true).arg(program).args(&self.grants.args).envs(&self.grants.env);
-        match &self.grants.stdin {
-            Some(text) => _ = wasi.stdin(MemoryInputPipe::new(text.clone())),
-            None if streams.inherits_stdin => _ = wasi.inherit_stdin(),
-            None => {}
-        }
-        match streams.captured.clone() {
-            Some([stdout, stderr]) => wasi.stdout(stdout).stderr(stderr),
-            None => wasi.inherit_stdout().inherit_stderr(),
-        };
+        streams.connect(&mut wasi, self.grants.stdin.as_deref());
         for (guest_path, host_path) in &self.grants.dirs {
             let granted = wasi.preopened_dir(host_path, guest_path, FsPerms::ReadWrite);
             granted.with_context(|| format!("cannot grant the folder {}", host_path.display()))?;
@@ -122,7 +97,10 @@ impl Sandbox {
         }
         if let Some(deadline) = deadline {
             store.set_epoch_deadline(1);
-            store.epoch_deadline_callback(move |_| Ok(deadline.check().map(|()| UpdateDeadline::Continue(1))?));
+            let streams = streams.clone();
+            store.epoch_deadline_callback(move |_| {
+                Ok(streams.check_room().and(deadline.check()).map(|()| UpdateDeadline::Continue(1))?)
+            });
         }
         Ok(store)
     }

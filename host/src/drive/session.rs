@@ -9,9 +9,7 @@ use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::eval::{Evaluator, Flow, Machine, Stop};
 use crate::expr::tree::{Node, Op, Step, Stream};
 use crate::expr::{Type, Value};
-use crate::limits::CAPTURED_OUTPUT;
 use crate::plan::Script;
-
 use crate::runtime::{
     Deadline, Judge, LimitReached, MissingImport, Random, Surroundings, Violation, describe_trap, lock,
 };
@@ -74,9 +72,8 @@ impl Session {
         watcher.pass_output_on();
         let output = [Stream::Stdout, Stream::Stderr].map(|stream| watcher.captured(stream, 0));
         // The guest was refused the rest, so whatever it did next says nothing of it.
-        if output.iter().any(|bytes| bytes.len() + 4096 > CAPTURED_OUTPUT) {
-            ending =
-                Ending::Stopped(limit(LimitReached(format!("the guest wrote {CAPTURED_OUTPUT} bytes to one stream"))));
+        if let Err(full) = watcher.streams.check_room() {
+            ending = Ending::Stopped(watcher.at_step(limit(full), None));
         }
         Outcome { ending, violations: watcher.violations(), output }
     }

@@ -1,6 +1,6 @@
 //! Keeps a session's violations and output, and passes them on to whoever is watching.
 
-use super::sandbox::Streams;
+use super::streams::Streams;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::Value;
 use crate::expr::tree::Stream;
@@ -14,7 +14,8 @@ pub(crate) trait Console: Send + Sync {
     /// The first of each property.
     fn violation(&self, violation: &Violation);
     fn trace(&self, line: &str);
-    fn output(&self, stream: Stream, bytes: &[u8]);
+    /// Gives whether it was written.
+    fn output(&self, stream: Stream, bytes: &[u8]) -> bool;
 }
 
 /// What the session's thread shares with the one that waits for it.
@@ -30,9 +31,8 @@ pub(super) struct Watcher {
 }
 
 impl Watcher {
-    /// With no console the output is always captured.
     pub(super) fn new(replay: String, console: Option<Arc<dyn Console>>, steps_read_output: bool) -> Watcher {
-        let streams = Streams::new(console.is_some(), console.is_none() || steps_read_output);
+        let streams = Streams::new(console.clone(), steps_read_output);
         Watcher {
             replay,
             console,
@@ -52,7 +52,7 @@ impl Watcher {
         self.streams
             .captured
             .as_ref()
-            .map(|pipes| pipes[stream as usize].contents()[from..].to_vec())
+            .map(|pipes| pipes[stream as usize].contents().split_off(from).into())
             .unwrap_or_default()
     }
 

@@ -5,6 +5,7 @@ use crate::catalog::Recorder;
 use crate::expr::Value;
 use crate::expr::eval::Machine;
 use crate::guest::Guest;
+use crate::limits;
 use crate::plan::{self, Plan, Request};
 use crate::runtime::{Judge, Observer, Random, Surroundings, Violation, run_steps};
 use crate::spec::OnError;
@@ -45,7 +46,7 @@ pub(super) struct Settings {
 pub(super) fn read(path: &Path) -> Result<(String, Vec<u8>)> {
     Ok((
         path.display().to_string(),
-        std::fs::read(path).with_context(|| format!("cannot read the guest {}", path.display()))?,
+        limits::read(path, limits::GUEST_BYTES).with_context(|| format!("cannot read the guest {}", path.display()))?,
     ))
 }
 

@@ -1,5 +1,6 @@
 //! The contracts that a guest carries in its `proviso.spec` sections.
 
+use crate::limits;
 use anyhow::{Context, Result, ensure};
 use wasmparser::Payload;
 
@@ -9,6 +10,7 @@ pub(crate) const SDK_MARKER: &str = "proviso-keep:";
 #[derive(Default)]
 pub(super) struct EmbeddedSpecs {
     documents: Vec<String>,
+    bytes: u64,
     is_marked: bool,
 }
 
@@ -17,6 +19,8 @@ impl EmbeddedSpecs {
         match payload {
             Payload::CustomSection(section) if section.name() == "proviso.spec" => {
                 let place = || format!("section `proviso.spec` at offset {:#x}", section.data_offset());
+                self.bytes += section.data().len() as u64;
+                limits::check_size(self.bytes, limits::SOURCE_BYTES).with_context(place)?;
                 let text = str::from_utf8(section.data()).with_context(place)?;
                 ensure!(
                     text.is_empty() || text.ends_with('\0'),

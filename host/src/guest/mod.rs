@@ -24,6 +24,7 @@ impl Guest {
     /// `content` is a binary or text.
     pub(crate) fn read(name: &str, content: &[u8]) -> Result<Guest, Diagnostic> {
         let read = || -> anyhow::Result<Guest> {
+            crate::limits::check_guest_size(content)?;
             // Only text may start with a byte order mark.
             let content =
                 content.strip_prefix("\u{feff}".as_bytes()).filter(|rest| !rest.starts_with(b"\0")).unwrap_or(content);

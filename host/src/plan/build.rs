@@ -7,8 +7,8 @@ use super::{Callee, Contract, Layout, Plan, Raises, component, connect, names, s
 use crate::catalog::{self, Assertion, AssertionKind};
 use crate::diagnostic::{Diagnostic, Diagnostics, Text};
 use crate::expr::check::{GuestNames, SpecNames};
-
 use crate::guest::Guest;
+use crate::limits::PROPERTIES;
 use crate::spec::{self, Calls, Document, Limits, OnError, Section, Signature, Wasi};
 use indexmap::IndexSet;
 use sha2::{Digest, Sha256};
@@ -76,6 +76,10 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
     let mut properties = Properties::default();
     let drafts = builder.drafts(&subjects, &layouts, &mut properties);
     let invariants = builder.invariants(&mut properties, &mut errors);
+    if let Some(past) = properties.all.get(PROPERTIES) {
+        errors.push(Diagnostic::at(&past.place, catalog::too_many_properties().to_string()));
+        return Err(errors);
+    }
     let clause_ids = properties.violable_ids();
     let (mut contracts, watched): (Vec<_>, Vec<_>) =
         drafts.into_iter().map(|draft| draft.finish(&clause_ids, &mut errors)).unzip();
@@ -232,6 +236,9 @@ impl<'a> Builder<'a> {
         let mut drafts = Vec::new();
         for (position, (subject, layout)) in subjects.iter().zip(layouts).enumerate() {
             let Some(won) = subject.winner() else { continue };
+            if properties.all.len() > PROPERTIES {
+                break;
+            }
             let label = label(subject.section, &subject.shown);
             let blank = Contract {
                 callee: (subject.section == Section::Functions).then_some(position),

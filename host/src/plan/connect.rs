@@ -27,6 +27,7 @@ pub(super) fn connect(
     if let Guest::Module(module) = guest {
         place_in_module(module, callees, contracts, errors);
     }
+    let watched: HashSet<_> = watched.iter().collect();
     let mut beneath: HashMap<u32, Vec<usize>> = HashMap::new();
     for (index, contract) in contracts.iter_mut().enumerate() {
         contract.is_watched = contract.callee.is_some_and(|callee| watched.contains(&callee));

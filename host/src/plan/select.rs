@@ -10,6 +10,9 @@ use std::sync::Arc;
 use wasmparser::ExternalKind;
 use wildmatch::WildMatch;
 
+/// Each costs a look at every name, which adds up when a large spec meets the wrong guest.
+const MOST_SUGGESTIONS: usize = 100;
+
 /// A contract, and the position of the document that holds it.
 #[derive(Clone, Copy)]
 pub(super) struct Written<'a> {
@@ -148,6 +151,7 @@ fn attach<'a>(guest: &Guest, contracts: &[Written<'a>], subjects: &mut [Subject<
     for (position, subject) in subjects.iter().enumerate() {
         subject.names().for_each(|name| by_name.entry(name.clone()).or_default().push(position));
     }
+    let mut unmatched = 0;
     for &written in contracts {
         let name = written.contract.alias_of.as_ref().unwrap_or(&written.contract.name);
         let mut matched = if written.contract.is_pattern() {
@@ -164,7 +168,8 @@ fn attach<'a>(guest: &Guest, contracts: &[Written<'a>], subjects: &mut [Subject<
                 "`[internal]` cannot be checked for a component: only the calls across its boundary can",
             ));
         } else if matched.is_empty() {
-            errors.push(matches_nothing(written.contract, subjects));
+            unmatched += 1;
+            errors.push(matches_nothing(written.contract, subjects, unmatched <= MOST_SUGGESTIONS));
         } else if is_component && !written.contract.is_pattern() && matched.len() > 1 {
             let candidates: Vec<_> = matched.iter().map(|&position| subjects[position].spellings[0].clone()).collect();
             matched.retain(|&position| subjects[position].name == name.value);
@@ -177,7 +182,7 @@ fn attach<'a>(guest: &Guest, contracts: &[Written<'a>], subjects: &mut [Subject<
     }
 }
 
-fn matches_nothing(contract: &Contract, subjects: &[Subject]) -> Diagnostic {
+fn matches_nothing(contract: &Contract, subjects: &[Subject], suggests: bool) -> Diagnostic {
     let name = contract.alias_of.as_ref().unwrap_or(&contract.name);
     let what = match contract.section {
         Section::Functions => "exported function",
@@ -187,6 +192,7 @@ fn matches_nothing(contract: &Contract, subjects: &[Subject]) -> Diagnostic {
     let relation = if contract.is_pattern() { "that matches" } else { "named" };
     let error = Diagnostic::at(&name.place, format!("the guest has no {what} {relation} `{}`", name.value));
     match contract.section {
+        _ if !suggests => error,
         Section::Internal if subjects.is_empty() => {
             error.help("the guest names none of its functions: build it without stripping")
         }

@@ -1,5 +1,6 @@
 //! Errors that end a call, and how they cross between the evaluator and wasmtime's frames.
 
+use crate::catalog::CatalogError;
 use crate::diagnostic::Diagnostic;
 use crate::expr::TrapKind;
 use crate::expr::eval::{Stop, Trap};
@@ -77,6 +78,9 @@ pub(crate) fn classify(error: Error, frames: impl FnOnce(&Error) -> Vec<(u32, Op
     }
     if let Some(LimitReached(limit)) = error.downcast_ref() {
         return Stop::Limit(limit.clone());
+    }
+    if let Some(limit) = error.downcast_ref::<CatalogError>().filter(|error| error.is_limit()) {
+        return Stop::Limit(limit.to_string());
     }
     // Read from its text, so that the library needs no WASI crate, and knows the error of any version of it.
     let cause = error.root_cause().to_string();

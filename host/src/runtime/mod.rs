@@ -20,7 +20,7 @@ pub use violation::{Blame, Violation};
 use crate::catalog::Recorder;
 use crate::expr::tree::Stream;
 use crate::spec::OnError;
-use crate::spec::units::duration_text;
+use crate::units::duration_text;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 

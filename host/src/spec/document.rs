@@ -1,8 +1,10 @@
 //! Reads a spec's top level.
 
 use super::reader::{Reader, Toml};
-use super::{Calls, Document, Limits, OnError, Scenario, Section, Wasi, keys, units};
+use super::{Calls, Document, Limits, OnError, Scenario, Section, Wasi, keys};
 use crate::diagnostic::{Diagnostic, Place, Source, Text};
+use crate::limits;
+use crate::units;
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
@@ -11,6 +13,10 @@ use toml::de::DeTable;
 impl Document {
     pub(super) fn read(mut self, source: &Arc<Source>) -> Document {
         let mut reader = Reader { source: source.clone(), errors: Default::default() };
+        if let Err(error) = limits::check_size(source.text.len() as u64, limits::SOURCE_BYTES) {
+            let errors = Diagnostic::new(format!("cannot read the spec {}: {error}", source.name)).into();
+            return Document { errors, is_unreadable: true, ..self };
+        }
         let (table, syntax_errors) = DeTable::parse_recoverable(&source.text);
         for error in &syntax_errors {
             let place = Place::new(source, error.span().unwrap_or_default());

@@ -6,7 +6,6 @@ pub(crate) mod keys;
 mod reader;
 pub(crate) mod schema;
 mod signature;
-pub(crate) mod units;
 
 pub(crate) use signature::{Parameter, Signature, ValueType, value_type};
 
@@ -164,7 +163,7 @@ pub(crate) struct Wasi {
 impl Document {
     pub(crate) fn load(path: &Path) -> Result<Document, Diagnostic> {
         let shown = path.display().to_string();
-        let text = std::fs::read_to_string(path)
+        let text = crate::limits::read_source(path)
             .map_err(|error| Diagnostic::new(format!("cannot read the spec {shown}: {error}")))?;
         let name = path.file_stem().map(|stem| stem.to_string_lossy().into_owned());
         Ok(Document { path: Some(path.to_owned()), name, ..Document::default() }.read(&Source::new(shown, &text)))

@@ -3,6 +3,7 @@
 use super::additions::Extra;
 use super::functions::Functions;
 use super::routes::Role;
+use crate::catalog::{as_field, record_of};
 use crate::guest::module::{COUNT_EXPORT, WOVEN_SECTION, WovenProperty, WovenSection};
 use anyhow::Result;
 use std::collections::HashMap;
@@ -18,14 +19,14 @@ pub(super) fn is_made_stale(name: &str) -> bool {
 /// The catalog of the woven clauses, and the key to their counts.
 pub(super) fn properties(functions: &Functions) -> Result<[CustomSection<'static>; 2]> {
     let (plan, counted) = (functions.plan, &functions.ledger.counted);
-    let records: Vec<u8> = counted.values().flat_map(|counted| crate::catalog::record_of(&counted.assertion)).collect();
+    let records: Vec<u8> = counted.values().flat_map(|counted| record_of(&counted.assertion)).collect();
     let key = WovenSection {
         version: WovenSection::VERSION,
         properties: counted
             .iter()
-            .map(|(id, counted)| WovenProperty { id: id.clone(), traps: counted.traps })
+            .map(|(id, counted)| WovenProperty { id: as_field(id), traps: counted.traps })
             .collect(),
-        waivers: plan.waivers.clone(),
+        waivers: plan.waivers.iter().map(|(id, reason)| (as_field(id), reason.clone())).collect(),
     };
     Ok([("proviso.catalog", records), (WOVEN_SECTION, serde_json::to_vec(&key)?)]
         .map(|(name, data)| CustomSection { name: name.into(), data: data.into() }))

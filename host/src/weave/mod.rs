@@ -158,8 +158,12 @@ pub(crate) fn weave(plan: &Plan, mode: Mode) -> Result<Woven> {
     let mut stale_state: BTreeSet<_> =
         absent.filter(|_| mode == Mode::Standalone).flat_map(|step| step.targets()).filter_map(as_state).collect();
     // Leaving a step out makes state stale, and that can leave out more.
+    let mut first_causes = HashMap::new();
     let mut functions = loop {
-        let functions = write_functions(plan, mode, &routes, &stale_state)?;
+        let mut functions = write_functions(plan, mode, &routes, &stale_state)?;
+        for (id, place, why) in &mut functions.ledger.omitted_steps {
+            *why = first_causes.entry((id.clone(), place.range.start)).or_insert(why.clone()).clone();
+        }
         if functions.ledger.stale_state.is_subset(&stale_state) {
             break functions;
         }

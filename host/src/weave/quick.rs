@@ -78,10 +78,10 @@ pub(super) fn wrapper(
     let slow = emitter.block();
     let entered = emitter.local(I64);
     emitter.op().global_get(first_counter).local_tee(entered).i64_eqz();
-    emitter.jump_if(slow);
+    emitter.jump_rarely_if(slow);
     if let Some(careful) = routes.global(Added::Careful) {
         emitter.op().global_get(careful);
-        emitter.jump_if(slow);
+        emitter.jump_rarely_if(slow);
     }
     emitter.attempt(slow, |emitter| {
         (0..contract.layout.parameters.len())
@@ -110,7 +110,7 @@ pub(super) fn wrapper(
         emitter.op().i32_const(1).local_set(outcome);
         emitter.close();
         emitter.op().global_get(if_false + 1).global_get(if_false).local_get(outcome).select().i64_eqz();
-        emitter.jump_if(late);
+        emitter.jump_rarely_if(late);
         outcomes.push((outcome, if_false));
     }
     for (outcome, if_false) in outcomes {

@@ -1,17 +1,22 @@
-//! The two ways to run a module: in plain wasmtime, and through Proviso's library.
+//! The ways to run a module: in plain wasmtime, and through Proviso's library with each kind of wrapper.
 
 use std::collections::BTreeMap;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
 use proviso::catalog::{Event, Recorder, Sink};
 use proviso::{CheckedInstance, CheckedModule, Spec};
+use proviso_tests::Folder;
+use wasmparser::{Validator, WasmFeatures};
 use wasmtime::error::Context;
-use wasmtime::{Engine, Extern, Instance, Linker, Module, Result, Store, Val};
+use wasmtime::{Engine, Extern, Instance, Linker, Module, Result, Store, Val, ensure};
 
 const ALWAYS_HOLDS: &str = r#"
 [functions."*"]
 requires = "1 + 1 == 2"
 fn = "old(1 + 1) == 2"
+"#;
+
+const ALLOWS_EVERY_TRAP: &str = r#"
 raises = [
   "unreachable", "memory_out_of_bounds", "table_out_of_bounds", "integer_divide_by_zero", "integer_overflow",
   "invalid_conversion", "indirect_call", "null_reference", "stack_overflow", "exception", "exit", "abort", "other",
@@ -26,6 +31,9 @@ pub trait Host {
     fn instantiate(store: &mut Store<()>, linker: &Linker<()>, module: &Self::Module) -> Result<Self::Instance>;
     fn export(store: &mut Store<()>, instance: &Self::Instance, name: &str) -> Option<Extern>;
     fn call(store: &mut Store<()>, instance: &Self::Instance, name: &str, arguments: &[Val]) -> Result<Vec<Val>>;
+    fn flush(_: &mut Store<()>, _: &Self::Instance) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// Those of a module that is malformed are cut short.
@@ -63,7 +71,27 @@ impl Host for Plain {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Wrapper {
+    Interpreted,
+    /// Compiled, with `raises`, for which the host follows each call.
+    Framed,
+    /// Compiled, and unseen by the host while all holds.
+    Quick,
+    /// From `proviso weave`.
+    Standalone {
+        judges_results: bool,
+    },
+}
+
+impl Wrapper {
+    pub fn judges_traps(self) -> bool {
+        matches!(self, Wrapper::Interpreted | Wrapper::Framed)
+    }
+}
+
 pub struct Wrapped {
+    wrapper: Wrapper,
     recorder: Recorder,
     events: Receiver<Event>,
 }
@@ -77,9 +105,9 @@ impl Sink for Forward {
 }
 
 impl Wrapped {
-    pub fn new() -> Wrapped {
+    pub fn new(wrapper: Wrapper) -> Wrapped {
         let (sender, events) = channel();
-        Wrapped { recorder: Recorder::with_sink(Forward(sender)), events }
+        Wrapped { wrapper, recorder: Recorder::with_sink(Forward(sender)), events }
     }
 
     /// How often each clause was true and false.
@@ -91,6 +119,21 @@ impl Wrapped {
     }
 }
 
+/// The output of `proviso weave`, which must be valid in each version of wasm that its original is.
+fn woven(wasm: &[u8], judges_results: bool) -> Result<Vec<u8>> {
+    let is_valid = |wasm, features| Validator::new_with_features(features).validate_all(wasm).is_ok();
+    let folder = Folder::new();
+    let spec = ALWAYS_HOLDS.lines().filter(|line| judges_results || !line.starts_with("fn "));
+    folder.write("guest.wasm", wasm).write("wast.toml", spec.collect::<Vec<_>>().join("\n"));
+    let ran = folder.run("weave guest.wasm --spec wast.toml -o woven.wasm");
+    ensure!(ran.code == 0, "{}", ran.stderr);
+    let woven = std::fs::read(folder.path("woven.wasm"))?;
+    for version in [WasmFeatures::MVP, WasmFeatures::WASM1, WasmFeatures::WASM2] {
+        assert!(is_valid(&woven, version) || !is_valid(wasm, version), "the woven module needs more than {version:?}");
+    }
+    Ok(woven)
+}
+
 impl Host for Wrapped {
     type Module = CheckedModule;
     type Instance = CheckedInstance;
@@ -98,8 +141,19 @@ impl Host for Wrapped {
     fn compile(&self, engine: &Engine, wasm: &[u8]) -> Result<CheckedModule> {
         // A pattern that matches nothing is an error.
         let has_function = exports(wasm).any(|export| export.kind == wasmparser::ExternalKind::Func);
-        let spec = Spec::parse("wast", if has_function { ALWAYS_HOLDS } else { "" })?;
+        let (wasm, spec) = match self.wrapper {
+            _ if !has_function => (wasm.to_vec(), String::new()),
+            Wrapper::Standalone { judges_results } => (woven(wasm, judges_results)?, String::new()),
+            Wrapper::Quick => (wasm.to_vec(), ALWAYS_HOLDS.to_owned()),
+            Wrapper::Interpreted | Wrapper::Framed => (wasm.to_vec(), [ALWAYS_HOLDS, ALLOWS_EVERY_TRAP].concat()),
+        };
+        let spec = Spec::parse("wast", &spec)?;
+        let spec = if self.wrapper == Wrapper::Interpreted { spec.interpreted() } else { spec };
         CheckedModule::new(engine, wasm, &spec)?.with_recorder(&self.recorder)
+    }
+
+    fn flush(store: &mut Store<()>, instance: &CheckedInstance) -> Result<()> {
+        instance.flush_counts(store)
     }
 
     fn instantiate(store: &mut Store<()>, linker: &Linker<()>, module: &CheckedModule) -> Result<CheckedInstance> {

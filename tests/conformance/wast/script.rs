@@ -66,24 +66,26 @@ struct Runner<'a, H: Host> {
     /// In these two, the latest is also under `None`.
     modules: HashMap<Option<&'a str>, Exporting<H::Module>>,
     instances: HashMap<Option<&'a str>, Exporting<H::Instance>>,
+    called: Vec<H::Instance>,
     transcript: Transcript,
 }
 
-pub fn run(engine: &Engine, host: &impl Host, text: &str) -> Result<Transcript> {
+pub fn run<H: Host>(engine: &Engine, host: &H, text: &str) -> Result<Transcript> {
     let mut lexer = wast::lexer::Lexer::new(text);
     lexer.allow_confusing_unicode(true);
     let buffer = ParseBuffer::new_with_lexer(lexer)?;
     let (mut store, mut linker) = (Store::new(engine, ()), Linker::new(engine));
     let spectest = linker.instantiate(&mut store, &wasmtime::Module::new(engine, wat::parse_str(SPECTEST)?)?)?;
     linker.allow_shadowing(true).instance(&mut store, "spectest", spectest)?;
-    let (modules, instances, transcript) = Default::default();
-    let mut runner = Runner { host, store, linker, modules, instances, transcript };
+    let (modules, instances, called, transcript) = Default::default();
+    let mut runner = Runner { host, store, linker, modules, instances, called, transcript };
     for directive in wast::parser::parse::<Wast>(&buffer)?.directives {
         let span = directive.span();
         let outcome = runner.directive(directive).with_context(|| format!("line {}", span.linecol_in(text).0 + 1))?;
         let outcome = outcome.map(|(directive, ending)| Outcome { directive, offset: span.offset(), ending });
         runner.transcript.outcomes.extend(outcome);
     }
+    runner.called.iter().try_for_each(|instance| H::flush(&mut runner.store, instance))?;
     Ok(runner.transcript)
 }
 
@@ -209,7 +211,9 @@ impl<'a, H: Host> Runner<'a, H> {
 
     fn invoke(&mut self, call: WastInvoke<'a>) -> Result<Vec<Val>> {
         let arguments: Vec<_> = call.args.iter().map(|it| argument(&mut self.store, it)).collect::<Result<_>>()?;
-        let results = H::call(&mut self.store, &self.instances[&name(call.module)].0, call.name, &arguments);
+        let instance = &self.instances[&name(call.module)].0;
+        let results = H::call(&mut self.store, instance, call.name, &arguments);
+        self.called.push(instance.clone());
         let calls = self.transcript.calls.entry(call.name.to_owned()).or_default();
         calls.made += 1;
         calls.returned += u64::from(results.is_ok());

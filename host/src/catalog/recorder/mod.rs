@@ -10,9 +10,10 @@ mod tests;
 pub(crate) use tally::Tally;
 
 use super::ledger::side;
-use super::limits::{MAX_DETAILS_BYTES, MAX_RECORD_BYTES};
 use super::{Assertion, AssertionKind, CatalogError, Event, Outcome, Sink, Verdict, details};
+use crate::limits::{DETAILS_BYTES, RECORD_BYTES};
 use crate::terminal::printable;
+use crate::units::size_text;
 use journal::{Entry, Journal};
 use scope::Counter;
 use serde_json::{Value, json};
@@ -99,7 +100,7 @@ impl Recorder {
             return Ok(());
         }
         self.submit(Entry::Hit { site: Arc::new(site.clone()), condition, details: details::from_guest(details) });
-        self.keep(details.len().min(MAX_DETAILS_BYTES))
+        self.keep(details.len().min(DETAILS_BYTES))
     }
 
     /// The guest's `guide` import.
@@ -109,7 +110,7 @@ impl Recorder {
         if site.guidance.is_none() {
             return Err(refuse("its record has an empty guidance field"));
         }
-        if data.len() > MAX_DETAILS_BYTES {
+        if data.len() > DETAILS_BYTES {
             return Err(refuse(&details::over_limit()));
         }
         let operands = serde_json::from_str(data).ok().filter(Value::is_object).map(details::bounded);
@@ -123,9 +124,9 @@ impl Recorder {
 
     /// The guest's `event` import.
     pub(crate) fn event(&self, name: &str, details: &str) -> Result<(), CatalogError> {
-        if name.len() > MAX_RECORD_BYTES {
-            let cause = format!("an event's name is over the limit of {MAX_RECORD_BYTES} bytes");
-            return Err(CatalogError::new(cause));
+        if name.len() > RECORD_BYTES {
+            let cause = format!("an event's name is over the limit of {}", size_text(RECORD_BYTES as u64));
+            return Err(CatalogError::limit(cause));
         }
         if let Some(prefix) = ["antithesis_", "proviso_"].iter().find(|prefix| name.starts_with(**prefix)) {
             let cause = format!("the event name `{}` is reserved: it starts with `{prefix}`", printable(name));

@@ -2,8 +2,9 @@
 
 use super::journal::Entry;
 use crate::catalog::guidance::GuidanceFilter;
-use crate::catalog::limits::MAX_KEPT_BYTES;
 use crate::catalog::{Assertion, CatalogError};
+use crate::limits::KEPT_BYTES;
+use crate::units::size_text;
 use indexmap::IndexMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -32,9 +33,10 @@ impl Scope {
     /// Counts bytes of the guest's that may stay in memory.
     pub(super) fn keep(&mut self, bytes: usize) -> Result<(), CatalogError> {
         self.kept_bytes = self.kept_bytes.saturating_add(bytes);
-        if self.kept_bytes > MAX_KEPT_BYTES {
-            let cause = format!("the guest's assertions and events are over the limit of {MAX_KEPT_BYTES} bytes");
-            return Err(CatalogError::new(cause));
+        if self.kept_bytes > KEPT_BYTES {
+            let cause =
+                format!("the guest's assertions and events are over the limit of {}", size_text(KEPT_BYTES as u64));
+            return Err(CatalogError::limit(cause));
         }
         Ok(())
     }

@@ -3,8 +3,8 @@
 use super::journal::{Entry, Journal};
 use super::scope::{Counter, Declared, Scope};
 use crate::catalog::ledger::too_many_properties;
-use crate::catalog::limits::MAX_PROPERTIES;
 use crate::catalog::{Assertion, CatalogError};
+use crate::limits::PROPERTIES;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
@@ -95,7 +95,7 @@ impl State {
             self.submit(id, Entry::Declared { site: first_site, is_clause });
         }
         if let Some(scope) = self.scope(id) {
-            if scope.declared.len() >= MAX_PROPERTIES {
+            if scope.declared.len() >= PROPERTIES {
                 return Err(too_many_properties());
             }
             let is_clause = is_clause || was_clause == Some(true);

@@ -13,7 +13,7 @@ pub(super) struct Crates {
 
 impl Crates {
     pub(super) fn read(&mut self, manifest: &Path) -> Result<(), CatalogError> {
-        let text = std::fs::read_to_string(manifest).map_err(|error| CatalogError::in_file(manifest, error))?;
+        let text = crate::limits::read_source(manifest).map_err(|error| CatalogError::in_file(manifest, error))?;
         let table: Table = text.parse().map_err(|error| CatalogError::in_file(manifest, error))?;
         let own_names = ["package", "lib"].into_iter().filter_map(|section| table.get(section)?.get("name")?.as_str());
         self.own.extend(own_names.map(as_identifier));

@@ -122,7 +122,7 @@ impl Tree {
                 tree.crates.read(&path)?;
                 tree.test_paths.extend(test_folders(&path));
             } else if path.extension().is_some_and(|extension| extension == "rs") && path.is_file() {
-                let source = std::fs::read_to_string(&path).map_err(|error| CatalogError::in_file(&path, error))?;
+                let source = crate::limits::read_source(&path).map_err(|error| CatalogError::in_file(&path, error))?;
                 let syntax = parse(&source, &path)?;
                 tree.files.push((path, syntax));
             }

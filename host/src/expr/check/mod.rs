@@ -15,7 +15,7 @@ use super::syntax::{Expr, ExprKind, Name, parse_expression};
 use super::tree::{Node, Op, Slot, Stream};
 use super::{Type, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics, Span, Text};
-use crate::limits::{EXPANSION, NESTING};
+use crate::limits::{EXPANSION, NESTING, PLAN_PARTS};
 use std::sync::Arc;
 
 /// A name in scope.
@@ -155,11 +155,13 @@ impl<'a> Checker<'a> {
 
     /// Accounts for a subtree. Predicates can make a tree far larger and deeper than its text.
     fn spend(&mut self, parts: usize, depth: usize, span: &Span) -> bool {
-        if self.parts > EXPANSION {
+        if self.parts > EXPANSION || self.guest.parts.get() > PLAN_PARTS {
             return false;
         }
         self.parts += parts;
+        self.guest.parts.update(|all| all + parts);
         let excess = match () {
+            _ if self.guest.parts.get() > PLAN_PARTS => format!("takes all the expressions past {PLAN_PARTS} parts"),
             _ if self.parts > EXPANSION => format!("has more than {EXPANSION} parts"),
             _ if self.depth + depth > NESTING => format!("is nested more than {NESTING} deep"),
             _ => return true,

@@ -23,6 +23,8 @@ pub(crate) struct GuestNames {
     pub is_component: bool,
     /// The callee that `start()` runs.
     pub command: Option<usize>,
+    /// How many parts have been checked against these names, in all expressions.
+    pub parts: std::cell::Cell<usize>,
 }
 
 /// A function that steps, and perhaps clauses, can call.

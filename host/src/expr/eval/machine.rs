@@ -66,23 +66,48 @@ pub(crate) struct Call<'a> {
 /// Gives the core values of one call after another. Those past the last parameter are ignored.
 pub(crate) type NextWords<'a> = &'a mut dyn FnMut() -> Option<[i64; 3]>;
 
-/// An instance, as expressions see it. The checker lets through only what the instance has.
+/// An instance, as expressions see it. The checker lets through only what the instance has, and the defaults are
+/// those of one that has nothing.
 pub(crate) trait Machine {
-    fn memory(&mut self) -> &mut [u8];
+    fn memory(&mut self) -> &mut [u8] {
+        &mut []
+    }
+
     /// The old number of pages, or `None` if the memory cannot grow so far.
-    fn grow(&mut self, pages: u64) -> Result<Option<u64>, Stop>;
-    fn global(&mut self, index: usize) -> Value;
-    fn drop_handle(&mut self, handle: &Value, span: &Span) -> Result<(), Stop>;
-    fn with_state(&mut self, index: usize, visit: &mut dyn FnMut(&mut Value));
+    fn grow(&mut self, _pages: u64) -> Result<Option<u64>, Stop> {
+        Ok(None)
+    }
+
+    fn global(&mut self, _index: usize) -> Value {
+        Value::Nothing
+    }
+
+    fn drop_handle(&mut self, _handle: &Value, span: &Span) -> Result<(), Stop> {
+        Err(Stop::no_value(span, "there is no guest"))
+    }
+
+    fn with_state(&mut self, _index: usize, _visit: &mut dyn FnMut(&mut Value)) {}
+
     /// `None` unless that export is running.
-    fn outer(&mut self, callee: usize, slot: Option<Slot>) -> Option<Value>;
-    fn call(&mut self, call: Call) -> Result<Value, Stop>;
+    fn outer(&mut self, _callee: usize, _slot: Option<Slot>) -> Option<Value> {
+        None
+    }
+
+    fn call(&mut self, call: Call) -> Result<Value, Stop> {
+        Err(Stop::no_value(call.span, "there is no guest to call"))
+    }
+
     /// Makes checked calls until `next` ends or one fails. `None` if only `call` can call this function.
     fn repeat(&mut self, _callee: usize, _next: NextWords) -> Option<Result<(), Stop>> {
         None
     }
-    fn output(&mut self, stream: Stream) -> Arc<[u8]>;
-    fn expectation_held(&mut self);
+
+    fn output(&mut self, _stream: Stream) -> Arc<[u8]> {
+        Arc::default()
+    }
+
+    fn expectation_held(&mut self) {}
+
     /// Called now and then from loops, so that a timeout covers them.
     fn check_deadline(&mut self) -> Result<(), Stop>;
 }
@@ -91,38 +116,6 @@ pub(crate) trait Machine {
 pub(crate) struct NoGuest;
 
 impl Machine for NoGuest {
-    fn memory(&mut self) -> &mut [u8] {
-        &mut []
-    }
-
-    fn grow(&mut self, _: u64) -> Result<Option<u64>, Stop> {
-        Ok(None)
-    }
-
-    fn global(&mut self, _: usize) -> Value {
-        Value::Nothing
-    }
-
-    fn drop_handle(&mut self, _: &Value, span: &Span) -> Result<(), Stop> {
-        Err(Stop::no_value(span, "there is no guest"))
-    }
-
-    fn with_state(&mut self, _: usize, _: &mut dyn FnMut(&mut Value)) {}
-
-    fn outer(&mut self, _: usize, _: Option<Slot>) -> Option<Value> {
-        None
-    }
-
-    fn call(&mut self, call: Call) -> Result<Value, Stop> {
-        Err(Stop::no_value(call.span, "there is no guest to call"))
-    }
-
-    fn output(&mut self, _: Stream) -> Arc<[u8]> {
-        Arc::default()
-    }
-
-    fn expectation_held(&mut self) {}
-
     fn check_deadline(&mut self) -> Result<(), Stop> {
         Ok(())
     }

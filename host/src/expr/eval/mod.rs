@@ -8,6 +8,7 @@ mod machine;
 pub(crate) mod memory;
 mod reason;
 mod step;
+mod weight;
 
 pub(super) use builtin::compile_pattern;
 pub(crate) use integers::plain_truth;
@@ -21,16 +22,19 @@ use super::tree::{Comprehension, Expected, Node, Op, Slot};
 use super::{TrapKind, Value};
 use crate::diagnostic::Span;
 use crate::limits::{VALUE_BYTES, VALUE_ITEMS};
+use crate::units::size_text;
 use items::Items;
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
+use weight::Weight;
 
 pub(crate) struct Evaluator<'a> {
     machine: &'a mut dyn Machine,
     slots: &'a mut [Value],
     turns: u32,
+    stored: Weight,
     /// The innermost step that began last.
     pub step: Option<Span>,
     /// Given the value of each step that is only an expression.
@@ -66,7 +70,7 @@ impl Refusal {
 }
 
 fn within_bytes(length: usize) -> Result<usize, Refusal> {
-    if length <= VALUE_BYTES { Ok(length) } else { Err(Refusal::TooLarge(format!("{VALUE_BYTES} bytes"))) }
+    if length <= VALUE_BYTES { Ok(length) } else { Err(Refusal::TooLarge(size_text(VALUE_BYTES as u64))) }
 }
 
 fn within_items(length: usize) -> Result<usize, Refusal> {
@@ -97,7 +101,7 @@ impl Comparison {
 
 impl<'a> Evaluator<'a> {
     pub(crate) fn new(machine: &'a mut dyn Machine, slots: &'a mut [Value]) -> Evaluator<'a> {
-        Evaluator { machine, slots, turns: 0, step: None, show: &|_| {} }
+        Evaluator { machine, slots, turns: 0, stored: Weight::default(), step: None, show: &|_| {} }
     }
 
     pub(crate) fn value(&mut self, node: &Node) -> Result<Value, Stop> {
@@ -130,6 +134,8 @@ impl<'a> Evaluator<'a> {
                 Ok(Value::Bool(self.items(&operands[1])?.holds(&item)))
             }
             Op::Call(_) | Op::PureCall(_) | Op::Start(_) => self.call(node, None),
+            Op::List => self.parts(node).map(Value::list),
+            Op::Map => build_map(&self.parts(node)?).map_err(|refusal| refusal.at(&node.span)),
             _ => {
                 let values = self.values(operands)?;
                 present(self.apply(node, &values)?)
@@ -139,6 +145,16 @@ impl<'a> Evaluator<'a> {
 
     fn values(&mut self, nodes: &[Node]) -> Result<Vec<Value>, Stop> {
         nodes.iter().map(|node| self.value(node)).collect()
+    }
+
+    /// The values of what a list or a map is written with.
+    fn parts(&mut self, collection: &Node) -> Result<Vec<Value>, Stop> {
+        let mut weight = Weight::default();
+        let part = |node| {
+            let value = self.value(node)?;
+            weight.add(&value).map(|()| value).map_err(|refusal| refusal.at(&collection.span))
+        };
+        collection.operands.iter().map(part).collect()
     }
 
     /// The operations that take the values of all their operands.
@@ -155,8 +171,6 @@ impl<'a> Evaluator<'a> {
                 self.machine.outer(*callee, Some(*slot)).ok_or("that export is not running".into())
             }
             (Op::Output(stream), _) => Ok(Value::Bytes(self.machine.output(*stream))),
-            (Op::List, _) => Ok(Value::list(values.to_vec())),
-            (Op::Map, _) => build_map(values),
             (Op::Unary(operator), [operand]) => arithmetic::unary(*operator, operand),
             (Op::Index, [collection, index]) => items::index(collection, index),
             (Op::Member, [whole, name]) => {
@@ -241,7 +255,7 @@ impl<'a> Evaluator<'a> {
             (Comprehension::Map, [mapping]) => (None, Some(mapping)),
             (_, bodies) => (bodies.first(), bodies.get(1)),
         };
-        let (mut kept, mut count) = (Vec::new(), 0u64);
+        let (mut kept, mut weight, mut count) = (Vec::new(), Weight::default(), 0u64);
         for item in self.items(&node.operands[0])? {
             self.bind(slot, item)?;
             let passes = test.map_or(Ok(true), |test| self.truth(test))?;
@@ -249,11 +263,12 @@ impl<'a> Evaluator<'a> {
                 Comprehension::All if !passes => return Ok(Value::Bool(false)),
                 Comprehension::Exists if passes => return Ok(Value::Bool(true)),
                 Comprehension::Map | Comprehension::Filter if passes => {
-                    within_items(kept.len() + 1).map_err(|refusal| refusal.at(&node.span))?;
-                    kept.push(match mapping {
+                    let item = match mapping {
                         Some(mapping) => self.value(mapping)?,
                         None => self.slots[slot].clone(),
-                    });
+                    };
+                    within_items(kept.len() + 1).and(weight.add(&item)).map_err(|refusal| refusal.at(&node.span))?;
+                    kept.push(item);
                 }
                 _ => count += u64::from(passes),
             }
@@ -323,5 +338,5 @@ fn read_file(folder: &Path, name: &str) -> Result<Value, Refusal> {
     let unreadable = |error: std::io::Error| format!("cannot read `{name}`: {error}");
     let path = crate::confine::inside(folder, Path::new(name)).map_err(unreadable)?;
     within_bytes(path.metadata().map_err(unreadable)?.len().try_into().unwrap_or(usize::MAX))?;
-    Ok(Value::Bytes(std::fs::read(path).map_err(unreadable)?.into()))
+    Ok(Value::Bytes(crate::limits::read(&path, VALUE_BYTES).map_err(unreadable)?.into()))
 }

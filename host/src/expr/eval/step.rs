@@ -1,6 +1,7 @@
 //! Running steps.
 
 use super::items::{no_such_key, position};
+use super::weight::{self, Weight};
 use super::{Evaluator, Refusal, Stop, within_items};
 use crate::diagnostic::Diagnostic;
 use crate::expr::tree::{Action, Change, Expected, Node, Op, Step, Target};
@@ -30,9 +31,14 @@ impl Evaluator<'_> {
         self.step = Some(step.span.clone());
         match &step.action {
             Action::Change { target, path, change, operand } => {
-                let (path, operand) = (self.values(path)?, self.value(operand)?);
-                let mut outcome = Ok(());
-                let mut apply = |whole: &mut Value| outcome = apply_change(whole, &path, *change, operand.clone());
+                let (mut path, mut operand) = (self.values(path)?, self.value(operand)?);
+                let (mut outcome, stored) = (Ok(()), Weight::of(path.iter().chain([&operand])));
+                let mut apply = |whole: &mut Value| {
+                    let length = weight::length(whole);
+                    let changed =
+                        apply_change(whole, &std::mem::take(&mut path), *change, std::mem::take(&mut operand));
+                    outcome = changed.and_then(|()| self.stored.check_change(&stored, whole, length));
+                };
                 match *target {
                     Target::Variable(slot) => apply(&mut self.slots[slot]),
                     Target::State(index) => self.machine.with_state(index, &mut apply),

@@ -2,7 +2,7 @@
 
 use super::values::CoreValues;
 use super::{Checked, InstanceMachine};
-use crate::catalog::parse_record;
+use crate::catalog::{CatalogError, parse_record};
 use crate::expr::eval::{Machine, Refusal, memory};
 use crate::guest::module::{Import, Module};
 use crate::runtime::{Entry, GUEST_API};
@@ -59,7 +59,10 @@ pub(super) fn function<T: 'static>(
     let checked = checked.clone();
     Func::new(store, ty, move |mut caller, arguments, results| {
         let served = checked.machine(caller.as_context_mut(), Entry::CLOSED).serve(service, arguments, results);
-        served.map_err(|error| format_err!("bad call of `{GUEST_API}`: {error:#}"))
+        served.map_err(|error| match error.downcast_ref().is_some_and(CatalogError::is_limit) {
+            true => error,
+            false => format_err!("bad call of `{GUEST_API}`: {error:#}"),
+        })
     })
 }
 

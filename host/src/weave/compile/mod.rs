@@ -140,9 +140,17 @@ impl<'a> Emitter<'a> {
         self.op().br_if(relative);
     }
 
+    /// The same for a jump that is seldom taken. Cranelift puts the code of an `if` that leaves out of the way, but
+    /// lays out the target of a `br_if` next, so that the usual path would have to jump over it.
+    pub(super) fn jump_rarely_if(&mut self, label: Label) {
+        self.when(None);
+        self.jump(label);
+        self.close();
+    }
+
     /// There is no value if the top of the stack is true.
     fn fail_if(&mut self) {
-        self.jump_if(self.no_value);
+        self.jump_rarely_if(self.no_value);
     }
 
     fn fail_unless(&mut self) {

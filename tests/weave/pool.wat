@@ -1,0 +1,15 @@
+;; A pool that loses count of what it gives back past 30, and sixteen bytes of text.
+(module
+  (memory 1)
+  (global $level (export "level") (mut i32) (i32.const 100))
+  (func $move (param $by i32) (result i32)
+    (global.set $level (i32.add (global.get $level) (local.get $by)))
+    (global.get $level))
+  (func (export "take") (param $n i32) (result i32) (call $move (i32.sub (i32.const 0) (local.get $n))))
+  (func (export "give") (param $n i32) (result i32)
+    (call $move (select (i32.const 30) (local.get $n) (i32.gt_s (local.get $n) (i32.const 30)))))
+  (func (export "peek") (param $at i32) (result i32) (i32.load8_u (local.get $at)))
+  (func (export "put") (param $at i32) (param $byte i32) (result i32)
+    (i32.store8 (local.get $at) (i32.and (local.get $byte) (i32.const 0xdf)))
+    (local.get $at))
+  (func (export "count") (param $text i32) (param $length i32) (result i32) (local.get $length)))
