@@ -89,3 +89,17 @@ fn a_replay_reproduces_its_failure_and_runs_nothing_else() {
     }
     assert!(!folder.path("owned").exists());
 }
+
+#[test]
+fn a_failed_scenarios_output_forges_no_command_of_githubs_runner() {
+    let guest = r#"(module
+        (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
+        (memory (export "memory") 1)
+        (data (i32.const 0) "\08\00\00\00\1d\00\00\00" "a\n::warning::x\nb ##[warning]x")
+        (func (export "_start") (drop (call $write (i32.const 1) (i32.const 0) (i32.const 1) (i32.const 100)))))"#;
+    let spec = "guest = 'g.wat'\nscenario = [{ name = 's', steps = 'expect start() == 1' }]";
+    let folder = Folder::new();
+    let ran = sh(folder.write("g.wat", guest).write("s.toml", spec), "GITHUB_ACTIONS=true proviso test s.toml");
+    let shown = ran.exits(1).complains("warning]x").stderr;
+    assert!(!shown.lines().any(|line| line.trim_start().starts_with("::") || line.contains("##[")), "{shown}");
+}

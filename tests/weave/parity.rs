@@ -9,7 +9,9 @@ fn verdict(folder: &Folder) -> Vec<Value> {
     let report = folder.run("report log --format json").json();
     std::fs::remove_file(folder.path("log")).unwrap();
     let summary = |property: &Value| json!([property["id"], property["status"], property["counts"]]);
-    report["properties"].as_array().unwrap().iter().map(summary).collect()
+    // A step that fails stops our host's run, and so only a woven module has a property for that.
+    let is_step = |property: &&Value| property["id"].as_str().unwrap().ends_with(": after");
+    report["properties"].as_array().unwrap().iter().filter(|property| !is_step(property)).map(summary).collect()
 }
 
 #[test]
@@ -38,12 +40,14 @@ fn generated_calls_are_judged_alike_everywhere() {
         assert!(under_node.iter().filter(|property| property[1] == status).count() >= 4, "{under_node:#?}");
     }
 
-    let as_step = |(name, values): &(&str, Vec<i64>)| {
-        let values = format!("({})", format!("{values:?}").trim_matches(['[', ']']));
-        if *name == "count" { format!(" --invoke 'count(at{values})'") } else { format!(" --invoke '{name}{values}'") }
-    };
-    let steps: String = calls.iter().map(as_step).collect();
     for way in ["--spec pool.toml", "--spec pool.toml --interpret", "woven.wasm"] {
+        let as_step = |(name, values): &(&str, Vec<i64>)| {
+            let values = format!("{values:?}").trim_matches(['[', ']']).to_owned();
+            // A woven module has no signatures.
+            let is_buffer = *name == "count" && way != "woven.wasm";
+            format!(" --invoke '{name}({})'", if is_buffer { format!("at({values})") } else { values })
+        };
+        let steps: String = calls.iter().map(as_step).collect();
         let ran = folder.run(&format!("run {way} --events log {steps}")).exits(1);
         assert_eq!(ran.stdout, results, "{way}");
         assert_eq!(verdict(&folder), under_node, "{way}");

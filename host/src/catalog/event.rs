@@ -1,6 +1,7 @@
 //! The lines that Proviso writes to a catalog or a log, and where they go.
 
 use super::{Assertion, Guidance, SourceLocation};
+use crate::terminal::inert_json;
 use serde_json::{Map, Value, json};
 use std::collections::BTreeMap;
 use std::io;
@@ -31,7 +32,7 @@ impl Event {
     }
 
     pub(super) fn named(name: &str, body: Value) -> Self {
-        Event { line: format!("{}\n", Value::Object(Map::from_iter([(name.to_owned(), body)]))) }
+        Event { line: inert_json(format!("{}\n", Value::Object(Map::from_iter([(name.to_owned(), body)])))) }
     }
 
     pub(super) fn header() -> Self {

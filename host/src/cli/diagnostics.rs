@@ -2,12 +2,20 @@
 
 use crate::catalog::Assertion;
 use crate::diagnostic::{Diagnostic, Diagnostics, counted};
-use crate::terminal::printable;
+use crate::terminal::{printable, without_runner_commands};
 use std::io::Write;
 
 /// If standard error is gone there is nowhere to say so, and the exit status still tells.
-pub(super) fn print_line(line: &str) {
-    _ = writeln!(anstream::stderr().lock(), "{line}");
+pub(super) fn print_line(text: &str) {
+    let mut stderr = anstream::stderr().lock();
+    _ = match is_under_github() {
+        true => text.split('\n').try_for_each(|line| writeln!(stderr, "{}", without_runner_commands(line))),
+        false => writeln!(stderr, "{text}"),
+    };
+}
+
+pub(super) fn is_under_github() -> bool {
+    std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true")
 }
 
 pub(super) fn warn(message: &str) {

@@ -1,7 +1,7 @@
 //! The end of `test` and `report`: the verdict is judged, and every report is written.
 
 use super::exit::Exit;
-use super::output;
+use super::{diagnostics, output};
 use crate::catalog::{self, Assertion, Verdict};
 use crate::report::{Report, github, html, json, junit, summary};
 use anstream::{AutoStream, ColorChoice};
@@ -80,7 +80,7 @@ impl Gate {
     }
 
     fn tell_github(&self, report: &Report) -> anyhow::Result<()> {
-        if std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
+        if diagnostics::is_under_github() {
             let annotations = github::annotations(report);
             // The runner reads commands from both streams, and JSON must have its own to itself.
             match self.args.format {

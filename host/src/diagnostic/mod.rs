@@ -4,7 +4,7 @@ mod source;
 
 pub(crate) use source::{Place, Source, Span, Text};
 
-use crate::terminal::printable;
+use crate::terminal::{printable, quotable};
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use std::collections::HashSet;
 use std::fmt;
@@ -81,7 +81,7 @@ impl Diagnostic {
             let (_, last) = source.line_at(range.end);
             let marked = range.start - first.start..range.end - first.start;
             group = group.element(
-                Snippet::source(&source.text[first.start..last.end])
+                Snippet::source(quotable(&source.text[first.start..last.end]))
                     .line_start(first_line)
                     .path(printable(&source.name))
                     .annotation(AnnotationKind::Primary.span(marked).label(self.label.as_deref().map(printable))),

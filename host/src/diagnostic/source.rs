@@ -77,12 +77,16 @@ impl Text {
     /// Where the byte at `offset` of the value stands in the source.
     fn locate(&self, offset: usize) -> usize {
         let spelling = &self.place.source.text[self.place.range.clone()];
-        if spelling == self.value {
+        if spelling.len() == self.value.len() {
             return self.place.range.start + offset;
         }
         let is_multiline = spelling.starts_with("'''") || spelling.starts_with("\"\"\"");
         let has_escapes = spelling.starts_with('"');
         let mut at = if is_multiline { 3 + usize::from(spelling[3..].starts_with('\n')) } else { 1 };
+        // Every escape is longer than what it stands for, so here there is none.
+        if at + self.value.len() + if is_multiline { 3 } else { 1 } == spelling.len() {
+            return self.place.range.start + at + offset;
+        }
         let rest = |at: usize| spelling.get(at..).unwrap_or("");
         // A backslash at the end of a line swallows the white space after it.
         let skip_continuations = |mut at: usize| {

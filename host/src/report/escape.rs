@@ -1,6 +1,6 @@
 //! Keeps users' text as text in markup and in a CI log.
 
-use crate::terminal::printable;
+use crate::terminal::{printable, without_runner_commands};
 
 /// One line that HTML shows as it is, in an element or a quoted attribute.
 pub(super) fn html(text: &str) -> String {
@@ -13,9 +13,9 @@ pub(super) fn xml(text: &str) -> String {
     printable(text).replace('\u{fffe}', r"\u{fffe}").replace('\u{ffff}', r"\u{ffff}")
 }
 
-/// One line for a terminal or a CI log, where `##[` starts a runner's command even in mid-line.
+/// One line for a terminal or a CI log.
 pub(super) fn console(text: &str) -> String {
-    printable(text).replace("##[", r"##\[")
+    without_runner_commands(&printable(text))
 }
 
 /// The start of a text that may be too long to read.

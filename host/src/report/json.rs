@@ -2,7 +2,7 @@
 
 use super::{Report, Status};
 use crate::catalog::{DeadRun, Dropped, PropertyResult, ScenarioResult, location_json};
-use crate::terminal::is_invisible;
+use crate::terminal::inert_json;
 use serde_json::{Map, Value, json};
 
 pub(crate) fn render(report: &Report) -> String {
@@ -22,7 +22,7 @@ pub(crate) fn render(report: &Report) -> String {
         "scenarios": Value::from_iter(verdict.scenarios.iter().map(scenario)),
         "properties": Value::from_iter(verdict.properties.iter().map(|it| property(it, report.status(it)))),
     });
-    inert(&format!("{document:#}\n"))
+    inert_json(format!("{document:#}\n"))
 }
 
 fn property(property: &PropertyResult, status: Status) -> Value {
@@ -63,17 +63,4 @@ fn dropped(dropped: &Dropped) -> Value {
 
 fn dead_run(dead: &DeadRun) -> Value {
     json!({"run": dead.run, "log": dead.location.file, "line": dead.location.begin_line})
-}
-
-/// The same JSON, with escapes for what a terminal or a CI runner would act on. All of that is inside strings.
-fn inert(json: &str) -> String {
-    let mut out = String::with_capacity(json.len());
-    for c in json.chars() {
-        if (is_invisible(c) && c != '\n') || (c == '[' && out.ends_with("##")) {
-            c.encode_utf16(&mut [0; 2]).iter().for_each(|unit| out += &format!("\\u{unit:04x}"));
-        } else {
-            out.push(c);
-        }
-    }
-    out
 }

@@ -41,6 +41,9 @@ impl Parser {
 
     /// Moves past the step that starts at token `first`, its blocks included.
     fn skip_step(&mut self, first: usize) {
+        if self.is_at_end() {
+            return;
+        }
         let failed_at = std::mem::replace(&mut self.position, first);
         let mut open_braces = 0usize;
         while !self.is_at_end() {

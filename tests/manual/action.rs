@@ -1,0 +1,31 @@
+//! The GitHub Action's own scripts.
+
+use proviso_tests::{Folder, Ran, root};
+
+/// The action's steps as those of a reusable workflow, since actionlint reads the steps of workflows alone.
+pub fn as_workflow() -> String {
+    let action = std::fs::read_to_string(root().join("action.yml")).unwrap();
+    let (inputs, steps) = action.split_once("inputs:\n").unwrap().1.split_once("runs:\n  using: composite\n").unwrap();
+    let indented = |text: &str, by: &str| text.lines().map(|line| format!("{by}{line}\n")).collect::<String>();
+    let inputs = indented(&inputs.replace("    description:", "    type: string\n    description:"), "    ");
+    let steps = indented(steps, "  ");
+    format!("on:\n  workflow_call:\n    inputs:\n{inputs}jobs:\n  action:\n    runs-on: ubuntu-latest\n{steps}")
+}
+
+#[test]
+fn the_gate_passes_its_inputs_on_as_they_are() {
+    let folder = Folder::new();
+    Ran::of(&mut folder.shell(r#"cp -R "$ROOT"/specs './-my specs'"#)).exits(0);
+    let gate = |inputs: &[(&str, &str)]| {
+        Ran::of(folder.shell(r#""$ROOT"/.github/action/gate"#).env("SPECS", "-my specs/max.toml").envs(inputs.to_vec()))
+    };
+    gate(&[("SPECS", "-my specs/max.toml\n -my specs/sqrt.toml\n\n"), ("HTML", "$(a) b.html")]).exits(0);
+    assert!(folder.read("$(a) b.html").contains("sqrt/checked_sqrt"));
+    gate(&[("GUEST", "-my specs/max_buggy.wat"), ("JUNIT", "junit.xml")]).exits(1);
+    assert!(folder.read("junit.xml").contains("<failure"));
+    gate(&[("PARTIAL", "true")]).exits(0).prints("must-hit is left");
+    gate(&[("BASELINE", "missing")]).exits(2);
+    gate(&[("SPECS", "")]).exits(2);
+    gate(&[("INSTALL_ONLY", "yes")]).exits(2).complains("true or false");
+    assert_eq!(gate(&[("INSTALL_ONLY", "true")]).exits(0).stdout, "");
+}

@@ -1,0 +1,144 @@
+//! The manual is true: its transcripts run, its specs are read, its links lead somewhere, and its workflows lint.
+//!
+//! A fenced block that is marked `file=NAME` is saved as that file, and one marked `append=NAME` is added to it. A
+//! `console` block is run beside those and a copy of `specs/`. `BLESS=1` rewrites output that differs.
+
+mod action;
+
+use proviso_tests::{Folder, Ran, root, tool};
+use snapbox::filter::NormalizeToExpected;
+use snapbox::{Data, Redactions};
+use std::path::PathBuf;
+
+fn pages() -> Vec<(PathBuf, String)> {
+    let docs = root().join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let pages = docs.filter(|path| path.extension().is_some_and(|it| it == "md")).chain([root().join("README.md")]);
+    pages.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
+}
+
+/// Each fenced block's info string and content.
+fn blocks(page: &str) -> impl Iterator<Item = (&str, String)> {
+    let fenced = page.split("\n```").skip(1).step_by(2);
+    fenced.map(|block| block.split_once('\n').unwrap()).map(|(info, content)| (info, format!("{content}\n")))
+}
+
+/// The transcript with the output that its commands give, where that differs from what it shows.
+fn replay(folder: &Folder, transcript: &str) -> String {
+    let (mut replayed, mut status) = (String::new(), 0);
+    for entry in format!("\n{}", transcript.trim_end()).split("\n$ ").skip(1) {
+        let (command, shown) = entry.split_once('\n').unwrap_or((entry, ""));
+        let ran = Ran::of(&mut folder.shell(&format!("exec 2>&1; (exit {status}); {command}")));
+        status = ran.code;
+        let (actual, shown) = (Data::text(ran.stdout.trim_end()), Data::text(shown));
+        let actual = NormalizeToExpected::new().redact_with(&Redactions::new()).normalize(actual, &shown);
+        replayed += format!("$ {command}\n{actual}").trim_end();
+        replayed.push('\n');
+    }
+    replayed
+}
+
+#[test]
+fn every_transcript_shows_what_happens() {
+    let mut transcripts = 0;
+    for (path, page) in pages() {
+        let (folder, mut true_page) = (Folder::new(), page.clone());
+        Ran::of(&mut folder.shell(
+            r#"cp -R "$ROOT"/specs . && mkdir node_modules && ln -s "$ROOT"/guest-sdk/js node_modules/wasm-proviso"#,
+        ))
+        .exits(0);
+        for (info, content) in blocks(&page) {
+            match info.split_once(' ').and_then(|(_, mark)| mark.split_once('=')) {
+                Some(("file", name)) => _ = folder.write(name, content),
+                Some(("append", name)) => _ = folder.write(name, folder.read(name) + "\n" + &content),
+                _ if info == "console" => {
+                    transcripts += 1;
+                    true_page = true_page.replacen(&content, &replay(&folder, &content), 1);
+                }
+                _ => {}
+            }
+        }
+        if std::env::var_os("BLESS").is_some_and(|value| value == "1") {
+            std::fs::write(path, true_page).unwrap();
+        } else {
+            snapbox::assert_data_eq!(true_page, Data::text(page).raw());
+        }
+    }
+    assert!(transcripts >= 10, "only {transcripts} transcripts were found");
+}
+
+/// A block that stands alone has no guest, and all else about it must be right.
+#[test]
+fn every_spec_is_sound() {
+    for (path, page) in pages() {
+        for (_, spec) in blocks(&page).filter(|(info, _)| *info == "toml") {
+            let folder = Folder::new();
+            let ran = folder.write("s.toml", &spec).run("check s.toml --guest missing.wasm").exits(2);
+            let errors: Vec<_> = ran.stderr.lines().filter(|line| line.starts_with("error: ")).collect();
+            assert_eq!(errors.len(), 1, "{}:\n{}", path.display(), ran.stderr);
+        }
+    }
+}
+
+#[test]
+fn every_other_command_has_only_flags_that_exist() {
+    for (path, page) in pages() {
+        let scripts: String = blocks(&page).filter(|(info, _)| ["sh", "yaml"].contains(info)).map(|it| it.1).collect();
+        for command in
+            scripts.lines().filter_map(|line| line.trim().trim_start_matches("- run: ").strip_prefix("proviso "))
+        {
+            let command = command.split(' ').take_while(|word| !["#", ">", "|"].contains(word));
+            let ran = Folder::new().run(&format!("{} --help", command.collect::<Vec<_>>().join(" ")));
+            assert_eq!(ran.code, 0, "{}: {}", path.display(), ran.stderr);
+        }
+    }
+}
+
+#[test]
+fn every_link_leads_somewhere() {
+    let anchor = |heading: &str| {
+        heading.trim().to_lowercase().replace(' ', "-").replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
+    };
+    for (path, page) in pages() {
+        let prose: String = page.split("\n```").step_by(2).collect();
+        let links = prose.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());
+        for link in links.filter(|link| !link.starts_with("https://")) {
+            let (file, fragment) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
+            let has_heading = || {
+                let text = std::fs::read_to_string(&target).unwrap();
+                text.lines().any(|line| line.starts_with('#') && anchor(line.trim_start_matches('#')) == fragment)
+            };
+            assert!(target.exists() && (fragment.is_empty() || has_heading()), "{}: {link}", path.display());
+        }
+    }
+}
+
+#[test]
+fn every_workflow_lints_against_the_action() {
+    let Some(mut actionlint) = tool("actionlint") else { return };
+    let folder = Folder::new();
+    Ran::of(&mut folder.shell(r#"git init -q && cp -R "$ROOT"/action.yml "$ROOT"/.github ."#)).exits(0);
+    let workflows = pages().into_iter().flat_map(|(_, page)| {
+        blocks(&page).filter(|(info, _)| *info == "yaml").map(|(_, workflow)| workflow).collect::<Vec<_>>()
+    });
+    for (number, workflow) in workflows.chain([action::as_workflow()]).enumerate() {
+        folder.write(&format!(".github/workflows/{number}.yml"), workflow.replace("OWNER/proviso@COMMIT", "./"));
+    }
+    Ran::of(actionlint.current_dir(folder.path(""))).exits(0);
+}
+
+#[test]
+fn there_is_a_manual_page_for_every_command() {
+    let folder = Folder::new();
+    folder.run("man -o man1").exits(0);
+    assert_eq!(folder.run("man").exits(0).stdout, folder.read("man1/proviso.1"));
+    let (help, listed) =
+        (folder.run("--help").stdout, std::fs::read_to_string(root().join("docs/commands.md")).unwrap());
+    let commands = help.split("Commands:\n").nth(1).unwrap().split("\n\n").next().unwrap();
+    let names =
+        commands.lines().filter(|line| !line.starts_with("   ")).filter_map(|line| line.split_whitespace().next());
+    for name in names.filter(|name| *name != "help") {
+        assert!(folder.read(&format!("man1/proviso-{name}.1")).contains(".SH SYNOPSIS"));
+        assert!(listed.contains(&format!("`{name}")), "docs/commands.md lacks `{name}`");
+    }
+}
