@@ -101,7 +101,10 @@ export class Run {
     let memory;
     const host = hostFunctions(
       this.#log,
-      () => (memory ??= findMemory(this.#module, imports, instance)),
+      () => {
+        memory ??= findMemory(this.#module, imports, instance);
+        return memory;
+      },
       (message) => {
         this.#panic = message;
       },

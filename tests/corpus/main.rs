@@ -1,10 +1,9 @@
 //! Published modules under the specs in this folder.
 
 use std::path::PathBuf;
-use std::process::Command;
 
 use proviso_tests::corpus::{module, names};
-use proviso_tests::{proviso, root};
+use proviso_tests::{Folder, Ran, proviso, root};
 
 /// A spec of this folder, with its module.
 struct Subject {
@@ -20,20 +19,24 @@ impl Subject {
 
     #[track_caller]
     fn passes(&self) {
-        let [_, stderr] = exits(0, proviso().arg("test").arg(&self.spec).arg("--guest").arg(&self.guest));
-        assert_eq!(stderr, "");
+        assert_eq!(Ran::of(proviso().arg("test").arg(&self.spec).arg("--guest").arg(&self.guest)).exits(0).stderr, "");
+    }
+
+    fn text(&self) -> String {
+        std::fs::read_to_string(&self.spec).unwrap()
+    }
+
+    /// `proviso test`, as if this were the spec's text.
+    fn test_as(&self, text: &str, flags: &str) -> Ran {
+        let (folder, name) = (Folder::new(), self.spec.file_name().unwrap().to_str().unwrap());
+        Ran::of(folder.write(name, text).command(&format!("test {name} {flags} --guest")).arg(&self.guest))
     }
 
     /// With one more scenario, of these steps, the gate fails on this property alone.
     #[track_caller]
     fn catches(&self, steps: &str, property: &str, blame: &str) {
-        let folder = tempfile::tempdir().unwrap();
-        let copy = folder.path().join(self.spec.file_name().unwrap());
-        let spec = std::fs::read_to_string(&self.spec).unwrap();
-        std::fs::write(&copy, format!("{spec}\n[[scenario]]\nname = 'misuse'\nsteps = '''\n{steps}\n'''\n")).unwrap();
-        let mut test = proviso();
-        test.arg("test").arg(copy).args(["--scenario", "misuse", "--format", "json", "--guest"]).arg(&self.guest);
-        let report: serde_json::Value = serde_json::from_str(&exits(1, &mut test)[0]).unwrap();
+        let spec = format!("{}\n[[scenario]]\nname = 'misuse'\nsteps = '''\n{steps}\n'''\n", self.text());
+        let report = self.test_as(&spec, "--scenario misuse --format json").exits(1).json();
         let failed = report["properties"].as_array().unwrap().iter().filter(|it| it["status"] == "failed");
         let failed: Vec<_> = failed.map(|it| (&it["id"], &it["first_failure"]["details"]["blame"])).collect();
         assert_eq!(failed, [(&property.into(), &blame.into())]);
@@ -44,18 +47,8 @@ impl Subject {
     fn unchecked(&self, steps: &[&str]) -> String {
         let mut run = proviso();
         run.arg("run").arg(&self.guest).args(steps.iter().flat_map(|step| ["--invoke", step]));
-        let [stdout, _] = exits(0, &mut run);
-        stdout
+        Ran::of(&mut run).exits(0).stdout
     }
-}
-
-/// Gives stdout and stderr.
-#[track_caller]
-fn exits(code: i32, command: &mut Command) -> [String; 2] {
-    let output = command.output().unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    assert_eq!(output.status.code(), Some(code), "stdout: {stdout}\nstderr: {stderr}");
-    [stdout, stderr]
 }
 
 #[test]
@@ -129,33 +122,25 @@ fn arcjet() {
     let Some(arcjet) = Subject::new("arcjet_component") else { return };
     arcjet.passes();
 
-    let spec = std::fs::read_to_string(&arcjet.spec).unwrap();
+    let spec = arcjet.text();
     let claim = spec.lines().find(|line| line.starts_with("\"offsets count bytes\"")).unwrap();
     let in_characters = r#""offsets count characters" = """ret.denied.all(f, has(f.identified_type.email) ==>
         content.matches('^.{' + string(f.start) + '}[^@ ]+@[^@ ]+.{' + string(max(0, size(content) - f.end)) + '}$')
         && f.end <= size(content))""""#;
-    let folder = tempfile::tempdir().unwrap();
-    let test = |code, spec: &str| {
-        let copy = folder.path().join("arcjet.toml");
-        std::fs::write(&copy, spec).unwrap();
-        let [stdout, _] =
-            exits(code, proviso().arg("test").arg(copy).arg("--partial").arg("--guest").arg(&arcjet.guest));
-        stdout
-    };
     let wrong = spec.replace(claim, in_characters);
-    assert!(test(1, &wrong).contains("arcjet/detect-sensitive-info: fn.offsets count characters"));
+    arcjet.test_as(&wrong, "--partial").exits(1).prints("arcjet/detect-sensitive-info: fn.offsets count characters");
     // Where each character is one byte, the same claim holds.
-    test(0, &wrong.replace("éé😀", "eeeeeeee"));
+    arcjet.test_as(&wrong.replace("éé😀", "eeeeeeee"), "--partial").exits(0);
 }
 
 #[test]
 fn every_module_has_a_catalog_and_a_starter_spec_that_checks() {
-    let folder = tempfile::tempdir().unwrap();
+    let folder = Folder::new();
     for (name, guest) in names().filter_map(|name| Some((name, module(name)?))) {
-        assert_eq!(exits(0, proviso().arg("catalog").arg(&guest)), ["", ""]);
-        let spec = folder.path().join(format!("{name}.toml"));
-        std::fs::write(&spec, &exits(0, proviso().arg("init").arg(&guest))[0]).unwrap();
-        let [stdout, stderr] = exits(0, proviso().arg("check").arg(spec));
+        let Ran { stdout, stderr, .. } = Ran::of(proviso().arg("catalog").arg(&guest)).exits(0);
+        assert_eq!([stdout, stderr], ["", ""]);
+        let starter = Ran::of(proviso().arg("init").arg(&guest)).exits(0).stdout;
+        let Ran { stdout, stderr, .. } = folder.write("starter.toml", starter).run("check starter.toml").exits(0);
         assert!(stdout.starts_with("ok: ") && stderr.is_empty(), "{name}: {stdout}{stderr}");
     }
 }

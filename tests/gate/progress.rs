@@ -1,7 +1,6 @@
 //! The progress bar, which only a terminal gets.
 
 use crate::support::{Folder, Ran, oracle};
-use std::process::Command;
 
 #[test]
 #[cfg(unix)]
@@ -11,10 +10,7 @@ fn a_terminal_gets_a_progress_bar_and_a_pipe_does_not() {
     folder.write("g.toml", "guest = 'g.wat'\nscenario = [{ name = 'one', steps = 'expect true' }]");
     assert_eq!(folder.run("test g.toml").exits(0).stderr, "");
 
-    if Command::new("python3").arg("--version").output().is_err() {
-        return proviso_tests::skip("no python3");
-    }
-    let mut terminal = Command::new("python3");
+    let Some(mut terminal) = proviso_tests::tool("python3") else { return };
     proviso_tests::isolate(&mut terminal);
     terminal.arg(oracle("in_terminal.py")).arg(proviso_tests::binary()).arg("test").arg(folder.path("g.toml"));
     Ran::of(terminal.env("TERM", "xterm")).exits(0).prints("/1 scenarios").prints("scenarios: 1 passed");

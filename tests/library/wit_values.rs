@@ -6,6 +6,7 @@ mod guest;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use proviso::component::CheckedComponent;
+use proviso_tests::{Folder, Ran};
 use wasmtime::component::{Linker, Val};
 use wasmtime::{Engine, Store};
 
@@ -41,15 +42,11 @@ fn through_the_library(guest: &str, interface: Option<&str>, values: &[Val]) -> 
 
 /// What `proviso run` prints can be typed in again, and is the value that was given.
 fn through_steps(guest: &str, ty: &Ty, values: &[Val]) {
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("g.wat"), guest).unwrap();
-    std::fs::write(folder.path().join("g.toml"), format!("{RULES}imports.mirror.stub = 'return v'")).unwrap();
+    let folder = Folder::new();
+    folder.write("g.wat", guest).write("g.toml", format!("{RULES}imports.mirror.stub = 'return v'"));
     let run = |steps: Vec<String>| {
-        let mut command = proviso_tests::proviso();
-        command.current_dir(folder.path()).args(["run", "g.wat", "--spec", "g.toml"]);
-        let output = command.args(steps.iter().flat_map(|step| ["--invoke", step])).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8(output.stdout).unwrap()
+        let mut command = folder.command("run g.wat --spec g.toml");
+        Ran::of(command.args(steps.iter().flat_map(|step| ["--invoke", step]))).exits(0).stdout
     };
     let literals: Vec<_> = values.iter().map(|value| literal(ty, value)).collect();
     let printed = run(literals.iter().map(|literal| format!("echo({literal})")).collect());

@@ -10,6 +10,8 @@ use snapbox::filter::NormalizeToExpected;
 use snapbox::{Data, Redactions};
 use std::path::PathBuf;
 
+const FENCE: &str = "\n```";
+
 fn pages() -> Vec<(PathBuf, String)> {
     let docs = root().join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
     let pages = docs.filter(|path| path.extension().is_some_and(|it| it == "md")).chain([root().join("README.md")]);
@@ -18,7 +20,7 @@ fn pages() -> Vec<(PathBuf, String)> {
 
 /// Each fenced block's info string and content.
 fn blocks(page: &str) -> impl Iterator<Item = (&str, String)> {
-    let fenced = page.split("\n```").skip(1).step_by(2);
+    let fenced = page.split(FENCE).skip(1).step_by(2);
     fenced.map(|block| block.split_once('\n').unwrap()).map(|(info, content)| (info, format!("{content}\n")))
 }
 
@@ -41,22 +43,27 @@ fn replay(folder: &Folder, transcript: &str) -> String {
 fn every_transcript_shows_what_happens() {
     let mut transcripts = 0;
     for (path, page) in pages() {
-        let (folder, mut true_page) = (Folder::new(), page.clone());
+        if page.contains("\n$ node ") && tool("node").is_none() {
+            continue;
+        }
+        let folder = Folder::new();
         Ran::of(&mut folder.shell(
             r#"cp -R "$ROOT"/specs . && mkdir node_modules && ln -s "$ROOT"/guest-sdk/js node_modules/wasm-proviso"#,
         ))
         .exits(0);
-        for (info, content) in blocks(&page) {
+        let mut pieces: Vec<_> = page.split(FENCE).map(str::to_owned).collect();
+        for ((info, content), piece) in blocks(&page).zip(pieces.iter_mut().skip(1).step_by(2)) {
             match info.split_once(' ').and_then(|(_, mark)| mark.split_once('=')) {
                 Some(("file", name)) => _ = folder.write(name, content),
                 Some(("append", name)) => _ = folder.write(name, folder.read(name) + "\n" + &content),
                 _ if info == "console" => {
                     transcripts += 1;
-                    true_page = true_page.replacen(&content, &replay(&folder, &content), 1);
+                    *piece = format!("{info}\n{}", replay(&folder, &content).trim_end());
                 }
                 _ => {}
             }
         }
+        let true_page = pieces.join(FENCE);
         if std::env::var_os("BLESS").is_some_and(|value| value == "1") {
             std::fs::write(path, true_page).unwrap();
         } else {
@@ -99,7 +106,7 @@ fn every_link_leads_somewhere() {
         heading.trim().to_lowercase().replace(' ', "-").replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
     };
     for (path, page) in pages() {
-        let prose: String = page.split("\n```").step_by(2).collect();
+        let prose: String = page.split(FENCE).step_by(2).collect();
         let links = prose.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());
         for link in links.filter(|link| !link.starts_with("https://")) {
             let (file, fragment) = link.split_once('#').unwrap_or((link, ""));

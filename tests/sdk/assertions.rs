@@ -1,9 +1,9 @@
 //! What a Rust guest reports at run time.
 
-use proviso_tests::proviso;
+use proviso_tests::{Ran, proviso};
 use serde_json::{Value, json};
 
-use crate::inspect::{hits, invoke, run, statuses};
+use crate::inspect::{hits, invoke, statuses};
 use crate::toolchain::{BARE, rust};
 
 #[test]
@@ -25,7 +25,7 @@ fn a_panic_shows_its_message_and_place() {
 fn a_registered_assertion_must_be_hit() {
     let Some(guest) = rust("ledger", BARE, &[]) else { return };
     invoke(&guest, &["register_codecs(1)"]).exits(0);
-    let report = run(proviso().arg("report").arg(guest.beside("events.jsonl")).args(["--format", "json"])).exits(1);
+    let report = Ran::of(proviso().arg("report").arg(guest.beside("events.jsonl")).args(["--format", "json"])).exits(1);
     let statuses = statuses(&report);
     assert_eq!(hits(&guest, "gzip is used"), [(true, Value::Null)]);
     assert_eq!([&statuses["gzip is used"], &statuses["zstd is used"]], ["passed", "never_hit"]);

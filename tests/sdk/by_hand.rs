@@ -1,8 +1,8 @@
 //! The manual's WAT guest does what the manual says.
 
-use proviso_tests::{proviso, root};
+use proviso_tests::{Ran, proviso, root};
 
-use crate::inspect::{assert_catalog, run};
+use crate::inspect::assert_catalog;
 
 #[test]
 fn the_wat_of_the_manual_asserts() {
@@ -13,7 +13,7 @@ fn the_wat_of_the_manual_asserts() {
     std::fs::write(&guest, wat).unwrap();
 
     assert_catalog(&guest, &[("n is even", "Always"), ("half: ret", "Always")], &[]);
-    let invoke = |step| run(proviso().arg("run").arg(&guest).args(["--invoke", step]));
+    let invoke = |step| Ran::of(proviso().arg("run").arg(&guest).args(["--invoke", step]));
     assert_eq!(invoke("half(8)").exits(0).stdout, "4\n");
     invoke("half(7)").exits(1).says("n is even");
     invoke("half(-2)").exits(1).says("Return predicate for function half failed.");

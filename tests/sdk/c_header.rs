@@ -1,10 +1,10 @@
 //! The C header, under clang and wasi-libc.
 
-use proviso_tests::proviso;
+use proviso_tests::{Ran, proviso};
 use serde_json::json;
 use wasmparser::{Validator, WasmFeatures};
 
-use crate::inspect::{assert_catalog, hits, run, sections};
+use crate::inspect::{assert_catalog, hits, sections};
 use crate::toolchain::c;
 
 const ASSERTIONS: &[(&str, &str)] = &[
@@ -36,7 +36,7 @@ fn only_the_first_true_and_false_hits_are_reported() {
     let Some(guest) = c(&["-O2"]) else { return };
     let mut command = proviso();
     command.arg("run").arg(&guest.path).arg("--events").arg(guest.beside("events.jsonl"));
-    let details_built = run(command.args(["--", "1", "2", "101", "102", "3"])).exits(1).says("main.c:").stdout;
+    let details_built = Ran::of(command.args(["--", "1", "2", "101", "102", "3"])).exits(1).says("main.c:").stdout;
     assert_eq!(details_built, "2\n");
     let expected = [(true, json!({ "value": 1 })), (false, json!({ "value": 101 }))];
     assert_eq!(hits(&guest, "a value is \"in range\""), expected);
@@ -55,5 +55,5 @@ fn disabled_it_leaves_no_trace() {
     let Some(guest) = c(&["-O2", "-s", "-DPROVISO_DISABLED"]) else { return };
     assert!(!sections(&guest.bytes()).contains_key("proviso.catalog"));
     assert!(!String::from_utf8_lossy(&guest.bytes()).contains("proviso"));
-    assert_eq!(run(proviso().arg("run").arg(&guest.path).args(["--", "101"])).exits(0).stdout, "0\n");
+    assert_eq!(Ran::of(proviso().arg("run").arg(&guest.path).args(["--", "101"])).exits(0).stdout, "0\n");
 }

@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
-use proviso_tests::{binary, proviso};
+use proviso_tests::{Ran, binary, proviso};
 
-use crate::inspect::{Ran, run, statuses};
+use crate::inspect::statuses;
 use crate::toolchain::{WASI, cargo};
 
 fn cargo_test(log: &Path, arguments: &[&str]) -> Option<Ran> {
     let mut command = cargo("test", "suite", WASI)?;
     let runner = serde_json::json!([binary(), "run", "--"]);
     command.arg("--config").arg(format!("target.{WASI}.runner={runner}")).args(arguments);
-    Some(run(command.env("ANTITHESIS_SDK_LOCAL_OUTPUT", log)))
+    Some(Ran::of(command.env("ANTITHESIS_SDK_LOCAL_OUTPUT", log)))
 }
 
 #[test]
@@ -21,11 +21,11 @@ fn test_binaries_share_a_log_and_one_verdict() {
 
     let Some(unit_tests) = cargo_test(&part, &["--lib"]) else { return };
     unit_tests.exits(0).says("test even ... ok");
-    run(proviso().arg("report").arg(&part)).exits(1).says("a share is empty");
+    Ran::of(proviso().arg("report").arg(&part)).exits(1).says("a share is empty");
 
     let Some(all_tests) = cargo_test(&whole, &[]) else { return };
     all_tests.exits(0).says("test even ... ok").says("test empty ... ok");
-    let statuses = statuses(&run(proviso().arg("report").arg(&whole).args(["--format", "json"])).exits(0));
+    let statuses = statuses(&Ran::of(proviso().arg("report").arg(&whole).args(["--format", "json"])).exits(0));
     let expected = ["a share is at most the total", "a share is empty", "a total divides evenly"];
     assert_eq!(Vec::from_iter(statuses.keys()), expected);
 }

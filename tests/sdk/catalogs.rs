@@ -1,8 +1,8 @@
 //! No build of a Rust guest loses an assertion unnoticed.
 
-use proviso_tests::proviso;
+use proviso_tests::{Ran, proviso};
 
-use crate::inspect::{assert_catalog, catalog, invoke, run, sections, statuses};
+use crate::inspect::{assert_catalog, catalog, invoke, sections, statuses};
 use crate::toolchain::{BARE, guests, rust};
 
 const LEDGER: &[(&str, &str)] = &[
@@ -34,7 +34,7 @@ fn every_build_holds_every_assertion() {
         assert_eq!(sections(&guest.bytes()).contains_key("name"), !build.contains(&"-Cstrip=symbols"));
         assert_catalog(&guest.path, LEDGER, build);
         let sources = ["--source", "ledger", "--source", "rules"];
-        run(proviso().current_dir(guests()).arg("catalog").arg(&guest.path).args(sources)).exits(0);
+        Ran::of(proviso().current_dir(guests()).arg("catalog").arg(&guest.path).args(sources)).exits(0);
     }
 }
 
@@ -56,7 +56,7 @@ fn a_record_has_the_place_of_its_macro() {
 #[test]
 fn source_names_an_assertion_of_a_crate_that_was_not_linked() {
     let Some(guest) = rust("ledger", BARE, &[]) else { return };
-    run(proviso().current_dir(guests()).arg("catalog").arg(&guest.path).args(["--source", "unlinked"]))
+    Ran::of(proviso().current_dir(guests()).arg("catalog").arg(&guest.path).args(["--source", "unlinked"]))
         .exits(1)
         .says("`crate that is never named` is in the source, but not in the guest")
         .says("src/lib.rs:2:5");
@@ -67,16 +67,18 @@ fn check_names_a_deleted_assertion() {
     let Some(before) = rust("ledger", BARE, &[]) else { return };
     let Some(after) = rust("ledger", BARE, &["--no-default-features"]) else { return };
     let baseline = before.beside("baseline.jsonl");
-    run(proviso().arg("catalog").arg(&before.path).arg("-o").arg(&baseline)).exits(0);
-    run(proviso().arg("catalog").arg(&before.path).arg("--check").arg(&baseline)).exits(0);
-    run(proviso().arg("catalog").arg(&after.path).arg("--check").arg(&baseline)).exits(1).says("withdrawals are small");
+    Ran::of(proviso().arg("catalog").arg(&before.path).arg("-o").arg(&baseline)).exits(0);
+    Ran::of(proviso().arg("catalog").arg(&before.path).arg("--check").arg(&baseline)).exits(0);
+    Ran::of(proviso().arg("catalog").arg(&after.path).arg("--check").arg(&baseline))
+        .exits(1)
+        .says("withdrawals are small");
 }
 
 #[test]
 fn report_names_the_assertion_that_no_run_reached() {
     let Some(guest) = rust("ledger", BARE, &[]) else { return };
     invoke(&guest, &["withdraw(5, 9)", "repeat(1, 1)"]).exits(0);
-    let report = run(proviso().arg("report").arg(guest.beside("events.jsonl")).args(["--format", "json"])).exits(1);
+    let report = Ran::of(proviso().arg("report").arg(guest.beside("events.jsonl")).args(["--format", "json"])).exits(1);
     let statuses = statuses(&report);
     let unmet: Vec<_> = statuses.keys().filter(|id| statuses[*id] == "never_hit").collect();
     assert_eq!(unmet, ["unused module of a dependency"], "{statuses:?}");

@@ -1,15 +1,15 @@
 //! One source, built against `antithesis_sdk` natively and against ours for wasm, logs the same events.
 
-use proviso_tests::proviso;
+use proviso_tests::{Ran, proviso};
 use serde_json::Value;
 
-use crate::inspect::{events, json_lines, run};
+use crate::inspect::{events, json_lines};
 use crate::toolchain::{Guest, WASI, rust, rust_tool};
 
 fn run_ported(guest: &Guest, seed: &str) -> String {
     let mut command = proviso();
     command.arg("run").arg(&guest.path).args(["--seed", seed, "--events"]).arg(guest.beside("events.jsonl"));
-    run(&mut command).exits(1).stdout
+    Ran::of(&mut command).exits(1).stdout
 }
 
 /// The declarations of assertions, sorted, and then all else that the program caused, in order.
@@ -46,7 +46,7 @@ fn the_log_is_that_of_antithesis_sdk() {
     let (declarations, caused) = comparable(events(&guest));
 
     let log = guest.beside("peer.jsonl");
-    run(rust_tool("cargo").args(["run", "--locked", "--package", "peer"]).env("ANTITHESIS_SDK_LOCAL_OUTPUT", &log))
+    Ran::of(rust_tool("cargo").args(["run", "--locked", "--package", "peer"]).env("ANTITHESIS_SDK_LOCAL_OUTPUT", &log))
         .exits(0);
     let (their_declarations, they_caused) = comparable(json_lines(&std::fs::read_to_string(log).unwrap()));
 

@@ -1,10 +1,10 @@
 //! A guest becomes a component with nothing but what the SDK embeds.
 
-use proviso_tests::{proviso, root};
+use proviso_tests::{Ran, proviso, root};
 use wasmtime::component::{Component, Linker};
 use wasmtime::{Engine, Store};
 
-use crate::inspect::{catalog, run, statuses};
+use crate::inspect::{catalog, statuses};
 use crate::toolchain::{BARE, WASI, guests, rust};
 
 #[test]
@@ -15,7 +15,7 @@ fn a_rust_component_with_a_resource_gets_a_full_verdict() {
         let Some(guest) = rust("shop", WASI, &[features, "--", "-Clinker=wasm-component-ld"]) else { return };
         let mut test = proviso();
         test.arg("test").arg(guests().join("shop/shop.toml")).args(["--format", "json", "--guest"]).arg(&guest.path);
-        let statuses = statuses(&run(&mut test).exits(code));
+        let statuses = statuses(&Ran::of(&mut test).exits(code));
         let failed: Vec<_> = statuses.iter().filter(|(_, status)| *status == "failed").map(|(id, _)| id).collect();
         assert_eq!(failed, failures);
         let clauses = [

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::inspect::{invoke, json_lines, run, sections};
+use proviso_tests::Ran;
+
+use crate::inspect::{invoke, json_lines, sections};
 use crate::toolchain::{BARE, cargo, guests, rust};
 
 #[test]
@@ -64,7 +66,8 @@ fn a_violation_leads_back_to_the_rust_source() {
 #[test]
 fn misuse_is_a_compile_error_on_its_line() {
     let Some(mut command) = cargo("build", "misuse", BARE) else { return };
-    let messages = json_lines(&run(command.args(["--features=refused", "--message-format=json"])).exits(101).stdout);
+    let messages =
+        json_lines(&Ran::of(command.args(["--features=refused", "--message-format=json"])).exits(101).stdout);
     let mut errors = Vec::new();
     for message in messages.iter().map(|line| &line["message"]).filter(|message| message["level"] == "error") {
         let mut span = message["spans"].as_array().unwrap().iter().find(|span| span["is_primary"] == true).unwrap();

@@ -4,8 +4,10 @@ use serde_json::json;
 use wasmparser::{Validator, WasmFeatures};
 use wasmtime::{Engine, Module};
 
+use proviso_tests::Ran;
+
 use crate::host_calls::CountingHost;
-use crate::inspect::{hits, invoke, run, sections};
+use crate::inspect::{hits, invoke, sections};
 use crate::toolchain::{BARE, rust, rust_tool};
 
 #[test]
@@ -47,6 +49,6 @@ fn natively_it_builds_and_logs_nothing() {
     let log = folder.path().join("events.jsonl");
     let mut cargo = rust_tool("cargo");
     cargo.args(["run", "--locked", "--package", "ported"]).env("ANTITHESIS_SDK_LOCAL_OUTPUT", &log);
-    run(&mut cargo).exits(0).says("ANTITHESIS_SDK_LOCAL_OUTPUT");
+    Ran::of(&mut cargo).exits(0).says("ANTITHESIS_SDK_LOCAL_OUTPUT");
     assert!(!log.exists());
 }

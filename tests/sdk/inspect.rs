@@ -2,47 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::process::Command;
 
-use proviso_tests::proviso;
+use proviso_tests::{Ran, proviso};
 use serde_json::Value;
 use wasmparser::{Parser, Payload};
 
 use crate::toolchain::Guest;
 
-/// A command that has ended.
-pub struct Ran {
-    code: Option<i32>,
-    pub stdout: String,
-    pub stderr: String,
-    transcript: String,
-}
-
-pub fn run(command: &mut Command) -> Ran {
-    let output = command.output().unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    Ran { code: output.status.code(), transcript: format!("{command:?}\n{stdout}\n{stderr}"), stdout, stderr }
-}
-
-impl Ran {
-    #[track_caller]
-    pub fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, Some(code), "{}", self.transcript);
-        self
-    }
-
-    #[track_caller]
-    pub fn says(self, text: &str) -> Self {
-        assert!(self.stdout.contains(text) || self.stderr.contains(text), "no {text:?} from {}", self.transcript);
-        self
-    }
-}
-
 /// `proviso run` with these steps. The log is `events.jsonl` beside the guest.
 pub fn invoke(guest: &Guest, steps: &[&str]) -> Ran {
     let mut command = proviso();
     command.arg("run").arg(&guest.path).arg("--events").arg(guest.beside("events.jsonl"));
-    run(command.args(steps.iter().flat_map(|step| ["--invoke", step])))
+    Ran::of(command.args(steps.iter().flat_map(|step| ["--invoke", step])))
 }
 
 pub fn json_lines(text: &str) -> Vec<Value> {
@@ -63,7 +34,7 @@ pub fn hits(guest: &Guest, id: &str) -> Vec<(bool, Value)> {
 
 /// The entries of `proviso catalog`, by id.
 pub fn catalog(guest: &Path) -> BTreeMap<String, Value> {
-    let lines = json_lines(&run(proviso().arg("catalog").arg(guest)).exits(0).stdout);
+    let lines = json_lines(&Ran::of(proviso().arg("catalog").arg(guest)).exits(0).stdout);
     let entries = lines.iter().filter_map(|line| line.get("antithesis_assert"));
     entries.map(|entry| (entry["id"].as_str().unwrap().to_owned(), entry.clone())).collect()
 }

@@ -4,10 +4,8 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use proviso_tests::{isolate, root, skip, target};
+use proviso_tests::{Ran, isolate, root, skip, target};
 use tempfile::TempDir;
-
-use crate::inspect::run;
 
 pub const BARE: &str = "wasm32-unknown-unknown";
 pub const WASI: &str = "wasm32-wasip1";
@@ -75,7 +73,7 @@ pub fn rust(package: &str, triple: &str, flags: &[&str]) -> Option<Guest> {
     std::fs::create_dir_all(output_folder()).unwrap();
     let lock = File::create(output_folder().join("tests.lock")).unwrap();
     lock.lock().unwrap();
-    run(command.args(flags)).exits(0);
+    Ran::of(command.args(flags)).exits(0);
 
     let profile = if flags.contains(&"--release") { "release" } else { "debug" };
     let guest = Guest::new();
@@ -98,6 +96,6 @@ pub fn c(flags: &[&str]) -> Option<Guest> {
         return None;
     }
     let mut command = clang(&["main.c".as_ref(), "clamp.c".as_ref()]);
-    run(command.args(["-Wall", "-Wextra", "-Werror", "-I"]).arg(root().join("guest-sdk/c")).args(flags)).exits(0);
+    Ran::of(command.args(["-Wall", "-Wextra", "-Werror", "-I"]).arg(root().join("guest-sdk/c")).args(flags)).exits(0);
     Some(guest)
 }

@@ -8,11 +8,11 @@ import sys
 from antithesis import catalog
 
 
-def described(entry):
+def described(entry: catalog.Assertion) -> list[object]:
     place = entry.location
     guidance = entry.guidance and [entry.guidance.guidance_type, entry.guidance.maximize]
-    place = [place.file, place.function, place.class_name, place.begin_line, place.begin_column]
-    return [entry.id, entry.message, entry.kind.value, place, guidance]
+    fields = [place.file, place.function, place.class_name, place.begin_line, place.begin_column]
+    return [entry.id, entry.message, entry.kind.value, fields, guidance]
 
 
 with contextlib.redirect_stdout(io.StringIO()) as complaints:

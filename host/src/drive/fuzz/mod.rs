@@ -52,12 +52,13 @@ impl Fuzzer {
         replay: String,
         interrupted: Arc<AtomicBool>,
     ) -> (Arc<Fuzzer>, Vec<Diagnostic>) {
-        let (mut targets, mut diagnostics) = targets::of(sandbox.plan());
+        let is_wanted = |name: &String| only.is_empty() || only.contains(name);
+        let (mut targets, mut diagnostics) = targets::of(sandbox.plan(), is_wanted);
         let names: Vec<_> = targets.iter().map(|target| &target.name).collect();
         diagnostics.extend(only.iter().filter(|wanted| !names.contains(wanted)).map(|wanted| {
             Diagnostic::new(format!("nothing that can be driven is named `{wanted}`")).suggest(wanted, &names)
         }));
-        targets.retain(|target| only.is_empty() || only.contains(&target.name) || target.kind == Kind::Drop);
+        targets.retain(|target| is_wanted(&target.name) || target.kind == Kind::Drop);
         let varies_seed = sandbox.depends_on_seed();
         (Arc::new(Fuzzer { interrupted, varies_seed, ..Fuzzer::over(sandbox, targets, replay) }), diagnostics)
     }

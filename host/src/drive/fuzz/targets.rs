@@ -108,8 +108,8 @@ fn lacking<'t>(ty: &'t Wit, made: &[Wit]) -> Option<&'t Wit> {
     }
 }
 
-/// Every target of a plan, and a warning for each contracted export that is none.
-pub(super) fn of(plan: &Plan) -> (Vec<Target>, Vec<Diagnostic>) {
+/// Every target of a plan, and a warning for each contracted export that is none, if it is wanted.
+pub(super) fn of(plan: &Plan, is_wanted: impl Fn(&String) -> bool) -> (Vec<Target>, Vec<Diagnostic>) {
     let contracted = plan.contracts.iter().enumerate().filter(|(_, contract)| contract.span.is_some());
     let exports: Vec<_> =
         contracted.filter_map(|(index, contract)| Some((index, contract, contract.callee?))).collect();
@@ -122,7 +122,9 @@ pub(super) fn of(plan: &Plan) -> (Vec<Target>, Vec<Diagnostic>) {
     let mut warnings = Vec::new();
     let mut warn = |contract: &Contract, why: &str, help: &str| {
         let warning = Diagnostic::new(format!("`{}` cannot be driven: {why}", contract.label)).warning().help(help);
-        warnings.push(Diagnostic { place: contract.span.as_ref().map(|span| span.place()), ..warning });
+        if is_wanted(&contract.label) {
+            warnings.push(Diagnostic { place: contract.span.as_ref().map(|span| span.place()), ..warning });
+        }
     };
     let mut waiting = Vec::new();
     for &(index, contract, callee) in &exports {
