@@ -11,7 +11,8 @@ use wasmparser::{
     BinaryReader, ComponentAlias, ComponentAliasSectionReader, ComponentImportSectionReader, ImportSectionReader,
 };
 
-const HOST_INTERFACE: &str = "proviso:guest/host@1.0.0";
+/// The interface that a guest imports for its assertions.
+pub(crate) const GUEST_API: &str = "proviso:guest/host@1.0.0";
 
 /// The assertions that a guest declares, one for each message, ordered by file, line and message.
 ///
@@ -104,14 +105,14 @@ impl Found {
             SectionKind::CoreImports => {
                 for import in ImportSectionReader::new(reader).map_err(malformed)?.into_imports() {
                     let import = import.map_err(malformed)?;
-                    if import.module == HOST_INTERFACE {
+                    if import.module == GUEST_API {
                         self.note_import(import.name);
                     }
                 }
             }
             SectionKind::ComponentImports => {
                 for import in ComponentImportSectionReader::new(reader).map_err(malformed)? {
-                    self.component_imports_host |= import.map_err(malformed)?.name.name == HOST_INTERFACE;
+                    self.component_imports_host |= import.map_err(malformed)?.name.name == GUEST_API;
                 }
             }
             // A component may hand the interface to its modules under any name.

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub(crate) const VARIABLE: &str = "ANTITHESIS_ASSERTION_CATALOG";
 const CATALOG_IN_FOLDER: &str = "assertion_catalog.json";
 
 /// What [`load`] found.
@@ -92,7 +93,6 @@ pub fn write(assertions: &[Assertion], mut out: impl io::Write) -> io::Result<()
 /// # Ok::<(), proviso::catalog::CatalogError>(())
 /// ```
 pub fn assertions() -> Result<Loaded, CatalogError> {
-    const VARIABLE: &str = "ANTITHESIS_ASSERTION_CATALOG";
     match std::env::var_os(VARIABLE).filter(|path| !path.is_empty()) {
         Some(path) => load(path).map_err(|error| error.at(VARIABLE)),
         None => Ok(Loaded::default()),

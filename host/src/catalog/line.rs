@@ -71,6 +71,9 @@ pub(super) fn parse_line(bytes: &[u8]) -> Result<Line, CatalogError> {
         _ if name.starts_with("proviso_") => {
             return Err(CatalogError::new(format_args!("`{name}` is not an event that this version knows")));
         }
+        _ if name.starts_with("antithesis_") && body.get("assert_type").or(body.get("display_type")).is_some() => {
+            return Err(CatalogError::new(format_args!("an assertion stands under `{name}`, not `antithesis_assert`")));
+        }
         _ => Line::Other,
     })
 }

@@ -18,6 +18,10 @@ pub(crate) struct Verdict {
 }
 
 impl Verdict {
+    pub(crate) fn any_failed(&self) -> bool {
+        self.properties.iter().any(|property| property.waiver.is_none() && property.outcome() == Outcome::Failed)
+    }
+
     pub(crate) fn checked_nothing(&self) -> bool {
         self.expects == 0 && !self.properties.iter().any(PropertyResult::was_hit)
     }

@@ -1,5 +1,6 @@
 //! Where a command's events go: `--events` and the `ANTITHESIS_*` variables.
 
+use super::gate::Gate;
 use crate::catalog::{self, Assertion, Event, Loaded, Recorder, Sink};
 use anyhow::Context;
 use std::fs::{File, OpenOptions};
@@ -27,7 +28,11 @@ fn open_logs(replaced: Option<&Path>, appended: [Option<&Path>; 2]) -> anyhow::R
 }
 
 /// The catalog that `ANTITHESIS_ASSERTION_CATALOG` names.
-pub(crate) fn environment() -> anyhow::Result<Vec<Assertion>> {
+pub(crate) fn environment(gate: Option<&Gate>) -> anyhow::Result<Vec<Assertion>> {
+    let path = std::env::var_os(catalog::VARIABLE);
+    if gate.zip(path).is_some_and(|(gate, path)| gate.is_baseline(path.as_ref())) {
+        return Ok(Vec::new());
+    }
     Ok(warn_of_skipped(catalog::assertions()?))
 }
 

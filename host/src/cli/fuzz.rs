@@ -80,7 +80,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
     let seed = args.options.seed.unwrap_or_else(|| Random::fresh_seed() >> 32);
     let limits =
         args.options.limits().or(plan.limits).or(Limits { timeout: Some(DEFAULT_TIMEOUT), ..Limits::default() });
-    let recorder = args.options.recorder(std::iter::once(&plan))?;
+    let recorder = args.options.recorder(std::iter::once(&plan), Some(&gate))?;
     let sandbox = Arc::new(Sandbox::new(&mut args.options.engines(), plan, limits, Some(seed))?);
     let (replay, interrupted) = (args.replay(seed), Arc::new(AtomicBool::new(false)));
     let (fuzzer, remarks) = Fuzzer::new(sandbox.clone(), &args.only, replay.clone(), interrupted.clone());

@@ -52,6 +52,12 @@ pub(crate) struct Gate {
 }
 
 impl Gate {
+    /// A catalog says what is there now, so the baseline itself must not serve as one: nothing would be dropped.
+    pub(crate) fn is_baseline(&self, catalog: &Path) -> bool {
+        let baseline = self.args.baseline.as_deref().and_then(|path| path.canonicalize().ok());
+        baseline.is_some() && baseline == catalog.canonicalize().ok()
+    }
+
     /// Writes every report that can be written. If one cannot, that is the error.
     pub(crate) fn conclude(self, verdict: Verdict, partial: bool) -> anyhow::Result<Exit> {
         let report = Report::new(verdict, &self.baseline, partial);

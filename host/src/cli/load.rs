@@ -12,7 +12,7 @@ use std::sync::Arc;
 use walkdir::{DirEntry, WalkDir};
 
 /// Other tools' files, which stand beside the source of a guest. Any other `.toml` file is taken for a spec.
-const NOT_SPECS: [&str; 11] = [
+const OTHER_TOOLS: [&str; 9] = [
     "Cargo.toml",
     "Cross.toml",
     "clippy.toml",
@@ -22,15 +22,26 @@ const NOT_SPECS: [&str; 11] = [
     "rustfmt.toml",
     "spin.toml",
     "taplo.toml",
-    "target",
-    "node_modules",
 ];
+const BUILD_FOLDERS: [&str; 2] = ["target", "node_modules"];
+
+/// A spec may have such a name too, as that of `spin.wasm` does.
+fn is_of_another_tool(path: &Path) -> bool {
+    let has_no_key_of_ours = |table: toml::Table| {
+        !["guest", "functions", "internal", "imports", "invariant", "scenario"]
+            .iter()
+            .any(|key| table.contains_key(*key))
+    };
+    OTHER_TOOLS.iter().any(|name| path.ends_with(name))
+        && limits::read_source(path).is_ok_and(|text| text.parse().is_ok_and(has_no_key_of_ours))
+}
 
 /// The spec files among these files and under these folders, each once.
 pub(super) fn spec_paths(given: &[PathBuf], errors: &mut Diagnostics) -> Vec<PathBuf> {
     let is_searched = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
-        entry.depth() == 0 || !(name.starts_with('.') || NOT_SPECS.contains(&&*name))
+        entry.depth() == 0
+            || !(name.starts_with('.') || BUILD_FOLDERS.contains(&&*name) || is_of_another_tool(entry.path()))
     };
     let mut paths = Vec::new();
     for root in given {
@@ -133,7 +144,34 @@ pub(super) fn plan_each(given: &[PathBuf], guest: Option<&Path>) -> Result<Vec<(
             Err(more) => errors.extend(more),
         }
     }
+    errors.extend(stray_waivers(&plans));
     if errors.has_errors() { Err(errors) } else { Ok(plans) }
+}
+
+/// Assertions with one message are one property, so a waiver that is meant for one guest would cover another's too.
+fn stray_waivers(plans: &[(Arc<Document>, Plan)]) -> Vec<Diagnostic> {
+    let guests_that_waive = |id: &str| -> Vec<&Guest> {
+        plans.iter().filter(|(_, plan)| plan.waivers.contains_key(id)).map(|(_, plan)| &*plan.guest).collect()
+    };
+    let waived: HashSet<_> = plans.iter().flat_map(|(_, plan)| plan.waivers.keys()).collect();
+    let mut errors = Vec::new();
+    for (_, plan) in plans {
+        let declared = plan.assertions.iter().chain(plan.listed_properties()).map(|assertion| &assertion.id);
+        for id in declared.filter(|id| waived.contains(id) && !plan.waivers.contains_key(*id)) {
+            let guests = guests_that_waive(id);
+            if guests.iter().all(|guest| guest.bytes() != plan.guest.bytes()) {
+                let message = format!(
+                    "`{id}` is waived for {}, which would waive it for {} too",
+                    guests[0].name(),
+                    plan.guest.name()
+                );
+                errors.push(
+                    Diagnostic::new(message).help("waive it for both, give one another message, or test them apart"),
+                );
+            }
+        }
+    }
+    errors
 }
 
 /// The clauses that these specs, and the guest's own, put on a guest.

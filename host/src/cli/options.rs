@@ -1,5 +1,6 @@
 //! The flags that every command that runs a guest takes.
 
+use super::gate::Gate;
 use crate::catalog::Recorder;
 use crate::drive::Engines;
 use crate::plan::Plan;
@@ -54,11 +55,15 @@ impl RunOptions {
 
     /// A recorder whose log has begun, with every property of the plans declared. Make it before compiling, which
     /// can take minutes: a run that was killed then would leave the log of an earlier run, or no trace in a shared one.
-    pub(super) fn recorder<'a>(&self, plans: impl Iterator<Item = &'a Plan> + Clone) -> anyhow::Result<Recorder> {
+    pub(super) fn recorder<'a>(
+        &self,
+        plans: impl Iterator<Item = &'a Plan> + Clone,
+        gate: Option<&Gate>,
+    ) -> anyhow::Result<Recorder> {
         // Found before the log is opened, so that a run that cannot begin leaves the old log whole.
         let rehearsal = Recorder::new();
         plans.clone().try_for_each(|plan| plan.declare(&rehearsal))?;
-        let environment = super::events::environment()?;
+        let environment = super::events::environment(gate)?;
         crate::catalog::register(&rehearsal, &environment)?;
 
         let recorder = super::events::open(self.events.as_deref())?;

@@ -35,7 +35,7 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
     let gate = args.gate.prepare()?;
     let mut reader = LogReader::default();
-    for path in &args.catalog {
+    for path in args.catalog.iter().filter(|path| !gate.is_baseline(path)) {
         let assertions = warn_of_skipped(catalog::load(path)?);
         if assertions.is_empty() {
             super::diagnostics::warn(&format!("{}: the catalog declares nothing", path.display()));

@@ -95,7 +95,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<Exit> {
         Work::Invoked
     };
     let (limits, grants) = (args.options.limits().or(plan.limits), args.grants(&plan.wasi)?);
-    let recorder = args.options.recorder(std::iter::once(&plan))?;
+    let recorder = args.options.recorder(std::iter::once(&plan), None)?;
     let mut sandbox = Sandbox::new(&mut args.options.engines(), plan, limits, args.options.seed)?;
     sandbox.grants = grants;
     let seed = args.options.seed.unwrap_or_else(Random::fresh_seed);
@@ -106,7 +106,8 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<Exit> {
         replay: replay.clone(),
         lost_output: Mutex::default(),
     });
-    let name = format!("run {}", sandbox.plan().guest.name());
+    let guest = sandbox.plan().guest.clone();
+    let name = format!("run {}", guest.name());
     let session = Session {
         script: sandbox.plan().script.clone(),
         sandbox: Arc::new(sandbox),
@@ -122,7 +123,11 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<Exit> {
     if wave_result == Some(None) && matches!(outcome.ending, Ending::Completed) {
         terminal.output(Stream::Stdout, b"()\n");
     }
-    let verdict = recorder.verdict();
+    let mut verdict = recorder.verdict();
+    if matches!(outcome.ending, Ending::Stopped(_)) {
+        // A woven clause that traps is told as that trap, as in any runtime. The log has it as failed too.
+        verdict.properties.retain(|it| it.falses == 0 || !guest.traps_on(&it.assertion.id));
+    }
     print_assertions(&verdict, &outcome, &replay);
     let exit = match &outcome.ending {
         Ending::Completed => Exit::Held,
@@ -140,7 +145,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<Exit> {
     if let Some(error) = lock(&terminal.lost_output).take().or(verdict.errors.first().cloned().map(Into::into)) {
         return Err(error);
     }
-    Ok(if recorder.any_failed() { Exit::Failed } else { exit })
+    Ok(if verdict.any_failed() { Exit::Failed } else { exit })
 }
 
 impl Args {

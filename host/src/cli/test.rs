@@ -83,7 +83,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
         diagnostics::print_error(error);
     }
     let (plans, gate) = (plans?, gate?);
-    let recorder = args.options.recorder(plans.iter().map(|(_, plan)| plan))?;
+    let recorder = args.options.recorder(plans.iter().map(|(_, plan)| plan), Some(&gate))?;
     let mut engines = args.options.engines();
     let mut suites = Vec::new();
     for (spec, plan) in plans {

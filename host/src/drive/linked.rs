@@ -1,6 +1,7 @@
 //! A compiled guest, with the imports that this host gives it: WASI, and a refusal for every other.
 
 use super::sandbox::Resources;
+use crate::catalog::GUEST_API;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::expr::eval::{Machine, Stop};
 use crate::guest::Guest;
@@ -8,7 +9,7 @@ use crate::guest::component::Component;
 use crate::plan::Plan;
 use crate::runtime::component::{self, instance_at};
 use crate::runtime::module::{self, check_guest_api_import};
-use crate::runtime::{Entry, GUEST_API, Judge, LimitReached, MissingImport, Surroundings, Violation, on_the_spot};
+use crate::runtime::{Entry, Judge, LimitReached, MissingImport, Surroundings, Violation, on_the_spot};
 use crate::weave::{Company, Mode};
 use std::sync::Arc;
 use wasmparser::ExternalKind;

@@ -144,15 +144,14 @@ impl Node {
 
     /// Whether evaluating it can change the instance.
     pub(crate) fn has_effects(&self) -> bool {
-        self.walk().any(|node| {
-            matches!(
-                node.op,
-                Op::Call(_)
-                    | Op::Start(_)
-                    | Op::Drop
-                    | Op::Memory(MemoryOp::Store(_) | MemoryOp::Write | MemoryOp::Grow)
-            )
-        })
+        self.walk().any(Node::is_effect)
+    }
+
+    pub(crate) fn is_effect(&self) -> bool {
+        matches!(
+            self.op,
+            Op::Call(_) | Op::Start(_) | Op::Drop | Op::Memory(MemoryOp::Store(_) | MemoryOp::Write | MemoryOp::Grow)
+        )
     }
 }
 

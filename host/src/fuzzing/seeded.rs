@@ -34,7 +34,8 @@ fn run(name: &str, target: fn(&[u8]) -> bool, inputs: impl Iterator<Item = Vec<u
 
 #[test]
 fn parsers_take_any_input() {
-    let targets: [(_, fn(&[u8]) -> bool); 6] = [
+    type Target = fn(&[u8]) -> bool;
+    let targets: [(_, Target); 6] = [
         ("expression", super::expression),
         ("steps", super::steps),
         ("signature", super::signature),

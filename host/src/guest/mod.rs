@@ -83,6 +83,12 @@ impl Guest {
         }
     }
 
+    /// Whether it was woven to trap when this property is false.
+    pub(crate) fn traps_on(&self, id: &str) -> bool {
+        let Guest::Module(module) = self else { return false };
+        module.woven.iter().flat_map(|woven| &woven.properties).any(|property| property.traps && property.id == id)
+    }
+
     /// The lines of a backtrace, from each frame's function index and offset in the guest.
     pub(crate) fn describe_frames(&self, frames: &[(u32, Option<usize>)]) -> Vec<String> {
         match self {

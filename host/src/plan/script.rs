@@ -16,6 +16,14 @@ impl Builder<'_> {
     }
 
     pub(super) fn check_predicates(&self, errors: &mut Diagnostics) {
+        for (heading, _) in self.documents.iter().flat_map(|document| &document.predicates) {
+            let name = heading.value.split('(').next().unwrap_or_default().trim();
+            if self.guest_names.has_function(name) {
+                let message =
+                    format!("`{name}` is also a function of the guest, which hides it wherever it may be called");
+                errors.push(Diagnostic::at(&heading.place, message).warning());
+            }
+        }
         let mut groups: Vec<_> = self.spec_names.iter().collect();
         groups.sort_by_key(|names| Arc::as_ptr(names));
         groups.dedup_by_key(|names| Arc::as_ptr(names));

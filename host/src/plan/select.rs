@@ -1,8 +1,10 @@
 //! Which contract applies to which function.
 
+use crate::catalog::GUEST_API;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::guest::Guest;
 use crate::guest::component::Function;
+use crate::guest::module::{COUNT_EXPORT, shorter_names};
 use crate::spec::{Contract, Document, Section};
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
@@ -100,7 +102,8 @@ fn subjects<'a>(guest: &Guest, section: Section) -> Vec<Subject<'a>> {
     let subject = |name: String, function| Subject::new(section, name, function);
     match (guest, section) {
         (Guest::Module(module), Section::Functions) => {
-            module.exports_of(ExternalKind::Func).map(|export| subject(export.name.clone(), export.index)).collect()
+            let own = module.exports_of(ExternalKind::Func).filter(|export| export.name != COUNT_EXPORT);
+            own.map(|export| subject(export.name.clone(), export.index)).collect()
         }
         (Guest::Module(module), Section::Imports) => {
             module.imports.iter().filter_map(|import| Some(subject(import.dotted_name(), import.function?))).collect()
@@ -108,9 +111,7 @@ fn subjects<'a>(guest: &Guest, section: Section) -> Vec<Subject<'a>> {
         (Guest::Module(module), Section::Internal) => {
             let named = |index| {
                 let name = module.function_name(index)?;
-                // A C++ function can also be named without its parameters.
-                let loose_names = name.rsplit_once('(').map(|(bare, _)| bare.to_owned()).into_iter().collect();
-                Some(Subject { loose_names, ..subject(name.to_owned(), index) })
+                Some(Subject { loose_names: shorter_names(name), ..subject(name.to_owned(), index) })
             };
             module.defined_functions().filter_map(named).collect()
         }
@@ -156,9 +157,10 @@ fn attach<'a>(guest: &Guest, contracts: &[Written<'a>], subjects: &mut [Subject<
         let name = written.contract.alias_of.as_ref().unwrap_or(&written.contract.name);
         let mut matched = if written.contract.is_pattern() {
             let pattern = WildMatch::new(&name.value);
-            (0..subjects.len())
-                .filter(|&position| subjects[position].names().any(|name| pattern.matches(name)))
-                .collect()
+            // A stub in place of the SDK's functions would silence the guest's assertions.
+            let is_spared = |subject: &Subject| written.contract.stub.is_some() && subject.name.starts_with(GUEST_API);
+            let is_match = |subject: &Subject| !is_spared(subject) && subject.names().any(|name| pattern.matches(name));
+            (0..subjects.len()).filter(|&position| is_match(&subjects[position])).collect()
         } else {
             by_name.get(&name.value).cloned().unwrap_or_default()
         };

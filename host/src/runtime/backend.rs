@@ -4,7 +4,7 @@ use super::Judge;
 use super::judge::Subject;
 use crate::diagnostic::Span;
 use crate::expr::Value;
-use crate::expr::eval::{Call, Machine, NextWords, Stop};
+use crate::expr::eval::{Call, Machine, NextWords, Stop, Trap};
 use crate::expr::tree::{Slot, Stream};
 use std::sync::Arc;
 
@@ -33,6 +33,8 @@ pub(crate) trait Backend {
     fn visit_state(&mut self, index: usize, visit: &mut dyn FnMut(&mut Value)) {
         self.judge().with_state(index, visit);
     }
+
+    fn excuse_trap(&mut self, _trap: &Trap) {}
 
     fn drop_resource(&mut self, _handle: &Value, span: &Span) -> Result<(), Stop> {
         Err(Stop::no_value(span, "this guest has no resources"))
@@ -87,6 +89,10 @@ impl<B: Backend> Machine for B {
 
     fn expectation_held(&mut self) {
         self.judge().surroundings.recorder.expect_held();
+    }
+
+    fn trap_was_expected(&mut self, trap: &Trap) {
+        self.excuse_trap(trap);
     }
 
     fn check_deadline(&mut self) -> Result<(), Stop> {

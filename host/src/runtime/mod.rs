@@ -24,9 +24,6 @@ use crate::units::duration_text;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// The interface through which a guest reports its own assertions.
-pub(crate) const GUEST_API: &str = "proviso:guest/host@1.0.0";
-
 /// What one instance is given by whoever runs it.
 #[derive(Clone)]
 pub(crate) struct Surroundings {

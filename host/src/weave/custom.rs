@@ -2,10 +2,12 @@
 
 use super::additions::Extra;
 use super::functions::Functions;
+use super::ledger::Counted;
 use super::routes::Role;
 use crate::catalog::{as_field, record_of};
 use crate::guest::module::{COUNT_EXPORT, WOVEN_SECTION, WovenProperty, WovenSection};
-use anyhow::Result;
+use crate::limits::{RECORD_BYTES, check_size};
+use anyhow::{Context, Result};
 use std::collections::HashMap;
 use wasm_encoder::{CustomSection, IndirectNameMap, NameMap, NameSection};
 use wasmparser::{BinaryReader, Name, NameSectionReader};
@@ -19,7 +21,14 @@ pub(super) fn is_made_stale(name: &str) -> bool {
 /// The catalog of the woven clauses, and the key to their counts.
 pub(super) fn properties(functions: &Functions) -> Result<[CustomSection<'static>; 2]> {
     let (plan, counted) = (functions.plan, &functions.ledger.counted);
-    let records: Vec<u8> = counted.values().flat_map(|counted| record_of(&counted.assertion)).collect();
+    let mut records = Vec::new();
+    for Counted { assertion, .. } in counted.values() {
+        let record = record_of(assertion);
+        check_size(record.len() as u64, RECORD_BYTES).with_context(|| {
+            format!("{}: the clause's record cannot be written; give it a short name", assertion.location)
+        })?;
+        records.extend(record);
+    }
     let key = WovenSection {
         version: WovenSection::VERSION,
         properties: counted

@@ -23,7 +23,7 @@ mod standalone;
 pub(crate) use map::WovenMap;
 
 use crate::diagnostic::Place;
-use crate::expr::tree::Target;
+use crate::expr::tree::{Step, Target};
 use crate::plan::{Contract, Plan, PropertyIndex};
 use additions::Additions;
 use anyhow::Result;
@@ -147,16 +147,7 @@ impl Findings {
 
 pub(crate) fn weave(plan: &Plan, mode: Mode) -> Result<Woven> {
     let routes = Routes::new(plan, mode);
-    // Stubs and `setup` are no part of a standalone module, so what they keep cannot be known there.
-    let absent = plan
-        .contracts
-        .iter()
-        .flat_map(|contract| &contract.stub)
-        .flat_map(|stub| &stub.steps)
-        .chain(&plan.script.setup);
-    let as_state = |target| if let Target::State(index) = target { Some(index) } else { None };
-    let mut stale_state: BTreeSet<_> =
-        absent.filter(|_| mode == Mode::Standalone).flat_map(|step| step.targets()).filter_map(as_state).collect();
+    let mut stale_state = if mode == Mode::Standalone { state_kept_by_the_host(plan) } else { BTreeSet::new() };
     // Leaving a step out makes state stale, and that can leave out more.
     let mut first_causes = HashMap::new();
     let mut functions = loop {
@@ -186,6 +177,19 @@ pub(crate) fn weave(plan: &Plan, mode: Mode) -> Result<Woven> {
         place: Some(place),
     }));
     Ok(Woven { bytes, map: functions.map, omissions, stale_sections })
+}
+
+/// Stubs, `setup` and scenarios are no part of a standalone module, so what they keep cannot be known there. A
+/// scenario that only adjusts what the contracts keep does not count.
+fn state_kept_by_the_host(plan: &Plan) -> BTreeSet<usize> {
+    fn changed_by<'s>(steps: impl Iterator<Item = &'s Step>) -> BTreeSet<usize> {
+        let as_state = |target| if let Target::State(index) = target { Some(index) } else { None };
+        steps.flat_map(Step::targets).filter_map(as_state).collect()
+    }
+    let stubs = plan.contracts.iter().flat_map(|contract| &contract.stub).flat_map(|stub| &stub.steps);
+    let by_scenarios = changed_by(plan.script.scenarios.iter().flat_map(|scenario| &scenario.steps));
+    let by_contracts = changed_by(plan.contracts.iter().flat_map(|it| it.before.iter().chain(&it.after)));
+    &changed_by(stubs.chain(&plan.script.setup)) | &(&by_scenarios - &by_contracts)
 }
 
 fn write_functions<'a>(

@@ -10,7 +10,7 @@ mod tests;
 pub(crate) use tally::Tally;
 
 use super::ledger::side;
-use super::{Assertion, AssertionKind, CatalogError, Event, Outcome, Sink, Verdict, details};
+use super::{Assertion, AssertionKind, CatalogError, Event, Sink, Verdict, details};
 use crate::limits::{DETAILS_BYTES, RECORD_BYTES};
 use crate::terminal::printable;
 use crate::units::size_text;
@@ -149,7 +149,8 @@ impl Recorder {
 
     /// Records how a scenario ended. On a fork, call it before `close`.
     pub(crate) fn scenario(&self, name: &str, failure: Option<&str>, replay: Option<&str>) {
-        let (failure, replay) = (failure.map(str::to_owned), replay.map(str::to_owned));
+        let failure = failure.map(|why| why[..why.floor_char_boundary(DETAILS_BYTES)].to_owned());
+        let replay = replay.map(str::to_owned);
         self.submit(Entry::Scenario { name: name.to_owned(), failure, replay });
     }
 
@@ -187,15 +188,6 @@ impl Recorder {
         self.settle_tallies();
         let draft = self.lock().draft();
         draft.into_verdict()
-    }
-
-    /// Whether an unwaived property has failed or a message has two kinds. A fork answers for itself alone.
-    pub(crate) fn any_failed(&self) -> bool {
-        if self.scope != ScopeId::Root {
-            return !self.broken_sites().is_empty();
-        }
-        let Verdict { properties, errors, .. } = self.verdict();
-        !errors.is_empty() || properties.iter().any(|it| it.waiver.is_none() && it.outcome() == Outcome::Failed)
     }
 
     /// Where unwaived properties have failed in this scope alone, in order.

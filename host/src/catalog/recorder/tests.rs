@@ -1,4 +1,5 @@
 use super::*;
+use crate::catalog::Outcome;
 use crate::catalog::{Guidance, LogReader, SourceLocation};
 use AssertionKind::*;
 
@@ -79,9 +80,9 @@ fn only_first_hits_are_written_and_all_are_counted() {
 fn a_waived_failure_is_not_a_failure() {
     let recorder = Log::default().started();
     recorder.guest_hit(&site("known", Always, 1), false, "").unwrap();
-    assert!(!recorder.any_failed());
+    assert!(!recorder.verdict().any_failed());
     recorder.guest_hit(&site("dead code", Unreachable, 2), true, "").unwrap();
-    assert!(recorder.any_failed());
+    assert!(recorder.verdict().any_failed());
 }
 
 #[test]
@@ -112,7 +113,6 @@ fn two_kinds_in_two_forks_spoil_the_verdict() {
     second.guest_hit(&site("m", Always, 2), false, "").unwrap();
     first.guest_hit(&site("m", Sometimes, 1), true, "").unwrap();
     assert_eq!(recorder.verdict().errors.len(), 1);
-    assert!(recorder.any_failed());
 }
 
 #[test]

@@ -8,6 +8,7 @@ use crate::diagnostic::Diagnostic;
 use crate::expr::Value;
 use crate::expr::eval::Argument;
 use crate::expr::syntax::spell;
+use crate::guest::component::Wit;
 use crate::terminal::is_invisible;
 use std::fmt::Write;
 
@@ -92,8 +93,12 @@ impl Fuzzer {
             Kind::Drop => format!("{}({})", self.built_in("drop"), arguments.join(", ")),
             Kind::Scenario(index) => {
                 let given = plan.script.scenarios[index].given.iter();
-                let variables = given.clone().flat_map(|given| &given.variables).zip(arguments);
-                let bindings = variables.map(|(variable, value)| format!("let {} = {value}\n", variable.name));
+                let variables = given.clone().flat_map(|given| &given.variables).zip(&*made.arguments).zip(arguments);
+                let bindings = variables.map(|((variable, argument), written)| {
+                    let typed =
+                        if let Argument::Value(value) = argument { list_of_doubles(value, &variable.ty) } else { None };
+                    format!("let {} = {}\n", variable.name, typed.unwrap_or(written))
+                });
                 bindings.chain(given.map(|given| given.steps.value.clone())).collect()
             }
         }
@@ -110,6 +115,19 @@ fn variable(step: usize) -> String {
 
 fn reference(fed: &Fed) -> String {
     variable(fed.produced.step) + &fed.produced.path
+}
+
+/// `[]` would lose its type, and its `sum` would be an integer.
+fn list_of_doubles(value: &Value, ty: &Wit) -> Option<String> {
+    let (Value::List(items), Wit::List(item)) = (value, ty) else { return None };
+    match **item {
+        Wit::F32 | Wit::F64 if items.is_empty() => Some("[0.0].slice(0, 0)".to_owned()),
+        Wit::List(_) => {
+            let written = |inner| list_of_doubles(inner, item).unwrap_or_else(|| literal(inner, &[]));
+            Some(format!("[{}]", items.iter().map(written).collect::<Vec<_>>().join(", ")))
+        }
+        _ => None,
+    }
 }
 
 fn literal(value: &Value, fed: &[Fed]) -> String {

@@ -92,7 +92,8 @@ impl Corpus {
     fn pick(&self, random: &mut Random) -> Option<&Kept> {
         let is_open = |(message, merit): &(String, Merit)| {
             let has_seen = |condition| self.0.contains_key(&(message.clone(), Merit::Hit(condition)));
-            !matches!(merit, Merit::Hit(_)) && !(has_seen(true) && has_seen(false))
+            let is_settled = has_seen(true) && has_seen(false);
+            !is_settled && !matches!(merit, Merit::Hit(_))
         };
         let open: Vec<_> = self.0.iter().filter(|(key, _)| is_open(key)).map(|(_, kept)| kept).collect();
         let guided = random.pick(&open).copied().filter(|_| !random.one_in(4));

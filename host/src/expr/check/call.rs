@@ -1,4 +1,4 @@
-//! Calls: of predicates, of the guest, and of built-in functions, which the first two hide.
+//! Calls: of the guest, of predicates, and of built-in functions. Each kind hides those after it.
 
 use super::conform::{conform, plain};
 use super::names::{Callee, Parameter, lookup};
@@ -22,9 +22,7 @@ impl<'a> Checker<'a> {
     pub(super) fn call(&mut self, receiver: Option<&Expr>, name: &Name, arguments: &[Expr], span: &Span) -> Node {
         let Some(receiver) = receiver else {
             return match (self.spec.predicates.get(&name.text), self.callable(name)) {
-                (Some(predicate), callee) if callee.is_none() || !name.quoted => {
-                    self.predicate(name, predicate, arguments, span)
-                }
+                (Some(predicate), None) => self.predicate(name, predicate, arguments, span),
                 (_, Some(callee)) => self.guest_call(name, callee, None, arguments, span),
                 _ if !self.guest.is_known && name.text != "has" => {
                     self.values(arguments);

@@ -86,6 +86,10 @@ pub(super) fn lookup<'a, T>(table: &'a IndexMap<String, T>, name: &str) -> Optio
 }
 
 impl GuestNames {
+    pub(crate) fn has_function(&self, identifier: &str) -> bool {
+        lookup(&self.functions, identifier).is_some()
+    }
+
     pub(super) fn may_be_component(&self) -> bool {
         self.is_component || !self.is_known
     }

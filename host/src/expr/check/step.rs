@@ -117,12 +117,9 @@ impl Checker<'_> {
             return self.change(place, if name.text == "push" { Change::Push } else { Change::Remove }, &arguments[0]);
         }
         let node = self.check(expr);
-        let is_call = matches!(node.op, Op::Call(_) | Op::Drop);
+
         // `f(1) == 2` on a line of its own looks like a check, and would pass whatever `f` gave.
-        if !self.scope.shows_values
-            && !is_call
-            && (node.ty == Type::Bool || (node.ty != Type::Unknown && !node.has_effects()))
-        {
+        if !self.scope.shows_values && node.ty != Type::Unknown && !is_done_for_effect(&node) {
             let error = Diagnostic::at(&expr.span, "nothing uses the value of this step");
             self.errors.push(error.help("check it with `expect`, or keep it with `let`"));
         }
@@ -190,13 +187,14 @@ impl Checker<'_> {
         self.error(&call.span, format!("`expect {form}` takes one call of the guest"))
     }
 
-    /// An id names its own clause, and those that extend it: `f: args` covers `f: args.x`.
+    /// An id names its own clause, or else those that extend it: `f: args` covers `f: args.x`.
     fn clauses_named(&mut self, id: &Name) -> Expected {
         let prefix = self.spec.name.as_ref().map(|name| format!("{name}/")).unwrap_or_default();
         let covered = |wanted: &str| -> Vec<String> {
-            let covers = |known: &&String| {
-                known.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-            };
+            if self.scope.clause_ids.iter().any(|known| known == wanted) {
+                return vec![wanted.to_owned()];
+            }
+            let covers = |known: &&String| known.strip_prefix(wanted).is_some_and(|rest| rest.starts_with('.'));
             self.scope.clause_ids.iter().filter(covers).cloned().collect()
         };
         let ids =
@@ -231,6 +229,13 @@ impl Checker<'_> {
         let mut nodes: Vec<_> =
             results.iter().zip(parts).map(|(result, ty)| self.typed(result, ty, "the result")).collect();
         if nodes.len() > 1 { Some(list(nodes, wanted.clone(), span)) } else { nodes.pop() }
+    }
+}
+
+fn is_done_for_effect(node: &Node) -> bool {
+    match node.op {
+        Op::Conditional => node.operands[1..].iter().any(is_done_for_effect) && node.ty != Type::Bool,
+        _ => node.is_effect(),
     }
 }
 

@@ -108,6 +108,8 @@ pub(crate) trait Machine {
 
     fn expectation_held(&mut self) {}
 
+    fn trap_was_expected(&mut self, _trap: &Trap) {}
+
     /// Called now and then from loops, so that a timeout covers them.
     fn check_deadline(&mut self) -> Result<(), Stop>;
 }

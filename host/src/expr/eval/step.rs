@@ -105,15 +105,16 @@ impl Evaluator<'_> {
         // A trap while the arguments are computed is not the one that is expected.
         let arguments = self.arguments(call)?;
         let happened = match self.call_with(call, &arguments, None) {
-            Err(Stop::Trap(trap)) if kind.is_none_or(|kind| kind.covers(&trap.kind)) => None,
-            Err(Stop::Trap(trap)) => Some(format!("it trapped with {}", trap.kind)),
+            Err(Stop::Trap(trap)) if kind.is_none_or(|kind| kind.covers(&trap.kind)) => {
+                self.machine.trap_was_expected(&trap);
+                self.machine.expectation_held();
+                return Ok(());
+            }
+            Err(Stop::Trap(trap)) => format!("it trapped with {}", trap.kind),
             Err(other) => return Err(other),
-            Ok(result) => Some(returned(&result)),
+            Ok(result) => returned(&result),
         };
-        let Some(happened) = happened else {
-            self.machine.expectation_held();
-            return Ok(());
-        };
+
         let wanted = kind.map_or("a trap".to_owned(), |kind| format!("a trap of kind {kind}"));
         Err(Stop::failed(Diagnostic::at(&call.span, format!("expected {wanted}, but {happened}"))))
     }

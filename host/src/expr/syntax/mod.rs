@@ -18,8 +18,6 @@ use crate::diagnostic::Span;
 pub(crate) struct Name {
     pub text: String,
     pub span: Span,
-    /// Written in backquotes, so it is the guest's name and never a keyword or a predicate.
-    pub quoted: bool,
 }
 
 /// `name` as an expression has to spell it.

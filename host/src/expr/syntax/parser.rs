@@ -90,8 +90,8 @@ impl Parser {
     pub(crate) fn name(&mut self, what: &str) -> Result<Name, Diagnostic> {
         let Token { kind, span, .. } = self.peek().clone();
         let name = match kind {
-            TokenKind::Word => Name { text: span.as_str().to_owned(), span, quoted: false },
-            TokenKind::Quoted(text) => Name { text, span, quoted: true },
+            TokenKind::Word => Name { text: span.as_str().to_owned(), span },
+            TokenKind::Quoted(text) => Name { text, span },
             _ => return Err(self.expected(what)),
         };
         self.advance();

@@ -121,9 +121,7 @@ impl Parser {
     fn expectation(&mut self) -> Result<StepKind, Diagnostic> {
         if self.operand_follows(1) && self.eat("violation") {
             let clause = match self.peek().kind.clone() {
-                TokenKind::Literal(Value::String(id)) => {
-                    Some(Name { text: id.to_string(), span: self.advance().span, quoted: true })
-                }
+                TokenKind::Literal(Value::String(id)) => Some(Name { text: id.to_string(), span: self.advance().span }),
                 _ => None,
             };
             Ok(StepKind::ExpectViolation(clause, self.expression()?))

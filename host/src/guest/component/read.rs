@@ -3,6 +3,7 @@
 use super::{Component, Function, Resource, Wit};
 use crate::expr::IntType;
 use crate::guest::embedded::EmbeddedSpecs;
+use crate::guest::module::WOVEN_SECTION;
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -31,6 +32,11 @@ impl Component {
                 Payload::Version { .. } => depth += 1,
                 Payload::End(_) => depth -= 1,
                 Payload::ModuleSection { unchecked_range, .. } => modules.push((unchecked_range, Default::default())),
+                Payload::CustomSection(section) if section.name() == WOVEN_SECTION => {
+                    bail!(
+                        "it holds a woven module, whose counts cannot be read through a component; build it from the original"
+                    )
+                }
                 Payload::MemorySection(memories) => {
                     for memory in memories {
                         ensure!(!memory?.shared, crate::guest::SHARED_MEMORY);

@@ -8,6 +8,7 @@ mod usage;
 mod woven;
 
 pub(crate) use dwarf::{SourceSignature, SourceType};
+pub(crate) use names::shorter_names;
 pub(crate) use woven::{COUNT_EXPORT, WOVEN_SECTION, WovenProperty, WovenSection};
 
 use std::collections::{HashMap, HashSet};

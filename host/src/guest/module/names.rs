@@ -50,6 +50,8 @@ impl Module {
 
 /// A Rust or C++ symbol as its source spells it, without Rust's hash.
 pub(super) fn demangle(symbol: &str) -> String {
+    // ThinLTO numbers a local function that another unit calls.
+    let symbol = symbol.rsplit_once(".llvm.").map_or(symbol, |(own, _)| own.trim_end_matches(" ("));
     if let Ok(rust) = rustc_demangle::try_demangle(symbol) {
         return format!("{rust:#}");
     }
@@ -67,9 +69,44 @@ pub(super) fn demangle(symbol: &str) -> String {
     cpp.flatten().unwrap_or_else(|| symbol.to_owned())
 }
 
+/// A demangled name without its parameters, and without its type arguments too.
+pub(crate) fn shorter_names(name: &str) -> Vec<String> {
+    let unqualified = name.trim_end_matches(|c: char| c.is_ascii_lowercase() || c == ' ' || c == '&');
+    let bare = without_last_group(unqualified, '(', ')');
+    let generic = without_last_group(bare.unwrap_or(name), '<', '>').map(|generic| {
+        // A C++ template's name begins with its result type.
+        let mut depth = 0;
+        let gap = generic.char_indices().rfind(|&(_, c)| {
+            depth += i32::from(matches!(c, '>' | ')')) - i32::from(matches!(c, '<' | '('));
+            c == ' ' && depth == 0
+        });
+        generic[gap.map_or(0, |(at, _)| at + 1)..].trim_end_matches("::")
+    });
+    bare.into_iter().chain(generic).map(str::to_owned).collect()
+}
+
+fn without_last_group(text: &str, open: char, close: char) -> Option<&str> {
+    let mut depth = 1;
+    let (start, _) = text.strip_suffix(close)?.char_indices().rfind(|&(_, c)| {
+        depth += i32::from(c == close) - i32::from(c == open);
+        depth == 0
+    })?;
+    Some(&text[..start])
+}
+
 #[cfg(test)]
 mod tests {
-    use super::demangle;
+    use super::{demangle, shorter_names};
+
+    #[test]
+    fn a_name_may_leave_out_parameters_and_type_arguments() {
+        assert_eq!(shorter_names("apply(void (*)(int))"), ["apply"]);
+        assert_eq!(shorter_names("List<int>::size() const &"), ["List<int>::size"]);
+        assert_eq!(shorter_names("F::operator()(int)"), ["F::operator()"]);
+        assert_eq!(shorter_names("int Map<int, char>::get<Box<int> >(int)")[1], "Map<int, char>::get");
+        assert_eq!(shorter_names("app::parse::<u8>"), ["app::parse"]);
+        assert!(shorter_names("<(A, B) as app::Parse>::parse").is_empty());
+    }
 
     #[test]
     fn symbols_read_as_their_source_does() {
@@ -77,6 +114,8 @@ mod tests {
         assert_eq!(demangle("app::List$LT$T$GT$::push::h0123456789abcdef"), "app::List<T>::push");
         assert_eq!(demangle("_RNvCs1234_3app5parse"), "app::parse");
         assert_eq!(demangle("_ZN2ns3addEii"), "ns::add(int, int)");
+        assert_eq!(demangle("app::parse::h0123456789abcdef (.llvm.456)"), "app::parse");
+        assert_eq!(demangle("parse.llvm.456"), "parse");
         assert_eq!(demangle("f"), "f");
     }
 }

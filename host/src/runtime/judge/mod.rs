@@ -9,7 +9,7 @@ pub(crate) use host_call::{Begun, Entering, HostCall};
 pub(crate) use lane::{Lane, Words};
 
 use super::fault::LimitReached;
-use super::{Random, Surroundings};
+use super::{Random, Surroundings, describe_trap};
 use crate::catalog::Property;
 use crate::diagnostic::Diagnostic;
 use crate::expr::Value;
@@ -381,6 +381,13 @@ impl Judge {
             Err(Stop::NoValue(_)) if call.is_broken => Ok(()),
             // A clause's call must not take a failed step for a missing value.
             Err(Stop::NoValue(reason)) => Err(Stop::failed(reason.step_failure())),
+            // Nor may its trap pass for the function's own, which `raises` or `expect trap` would accept.
+            Err(Stop::Trap(trap)) => {
+                let place = Some(steps[0].span.to(&steps[steps.len() - 1].span).place());
+                Err(Stop::failed(
+                    Diagnostic { place, ..describe_trap(&self.plan.guest, &trap) }.label("in these steps"),
+                ))
+            }
             other => other.map(drop),
         }
     }

@@ -2,9 +2,9 @@
 
 use super::InstanceMachine;
 use super::values::{Lifter, lower};
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Diagnostic, Span, counted};
 use crate::expr::eval::{Argument, Call, Evaluator, Machine, Stop, memory};
-use crate::expr::tree::Node;
+use crate::expr::tree::{Node, Op};
 use crate::expr::{TrapKind, Value};
 use crate::plan::Allocator;
 use crate::runtime::fault::HostTrap;
@@ -165,6 +165,12 @@ impl<T> InstanceMachine<'_, T> {
         }
         let size = content.len() + terminator.len();
         let address = match self.run_allocator(allocator, &allocator.alloc, Allocation { address: 0, size })? {
+            Value::Int(0) if size > 0 && matches!(allocator.alloc.op, Op::Call(_)) => {
+                return Err(Stop::no_value(
+                    &allocator.alloc.span,
+                    format!("it gave a null pointer for {}", counted(size, "byte")),
+                ));
+            }
             // An allocator with no signature gives its addresses as signed.
             Value::Int(address) if (i32::MIN.into()..0).contains(&address) => address + (1 << 32),
             Value::Int(address) => address,

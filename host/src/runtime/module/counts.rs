@@ -1,6 +1,7 @@
 //! Hits that a module counts by itself: in quick wrappers, or because it came woven.
 
 use super::InstanceMachine;
+use crate::expr::eval::Trap;
 use crate::guest::module::COUNT_EXPORT;
 use crate::runtime::judge::{Call, lock};
 use wasmtime::{AsContextMut, Val};
@@ -45,7 +46,18 @@ impl<T> InstanceMachine<'_, T> {
         self.read_woven_counts()
     }
 
-    /// A violation that trapped has been told already, as the trap that it was.
+    /// A woven clause's trap that a step expected is no failure, as an expected violation is none.
+    pub(super) fn excuse_woven_trap(&self, trap: &Trap) {
+        let module = self.checked.judge.plan.module();
+        let (Some(woven), Some((innermost, _))) = (&module.woven, trap.frames.first()) else { return };
+        let name = module.function_name(*innermost);
+        if let Some(position) = woven.properties.iter().position(|it| it.traps && Some(it.id.as_str()) == name) {
+            let mut told = lock(&self.checked.woven_counts);
+            told.resize(2 * woven.properties.len(), 0);
+            told[2 * position + 1] += 1;
+        }
+    }
+
     fn read_woven_counts(&mut self) -> wasmtime::Result<()> {
         let (checked, plan) = (self.checked, &self.checked.judge.plan);
         let Some((woven, reader)) =
@@ -66,11 +78,7 @@ impl<T> InstanceMachine<'_, T> {
             let Some(assertion) = declared.get(&property.id) else {
                 wasmtime::bail!("`{}` is not in the module's catalog, so it has been stripped", property.id)
             };
-            if condition || !property.traps {
-                recorder
-                    .declare_clause(assertion)?
-                    .add(condition, count.saturating_sub(std::mem::replace(told, count)));
-            }
+            recorder.declare_clause(assertion)?.add(condition, count.saturating_sub(std::mem::replace(told, count)));
         }
         Ok(())
     }

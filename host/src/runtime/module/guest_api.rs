@@ -2,10 +2,11 @@
 
 use super::values::CoreValues;
 use super::{Checked, InstanceMachine};
+use crate::catalog::GUEST_API;
 use crate::catalog::{CatalogError, parse_record};
 use crate::expr::eval::{Machine, Refusal, memory};
 use crate::guest::module::{Import, Module};
-use crate::runtime::{Entry, GUEST_API};
+use crate::runtime::Entry;
 use std::sync::Arc;
 use wasmparser::ValType;
 use wasmtime::error::Context;
