@@ -64,3 +64,17 @@ fn a_spec_or_a_guest_that_does_not_fit_is_an_error() {
     assert!(refusal(misspelt).contains("bye"));
     assert!(refusal(CheckedModule::new(&engine, "(component)", &spec(""))).contains("CheckedComponent"));
 }
+
+#[test]
+fn a_step_that_fails_stays_in_the_verdict() -> Result<()> {
+    let (engine, guest) =
+        (Engine::default(), r#"(module (func (export "id") (param i32) (result i32) (local.get 0)))"#);
+    let module = CheckedModule::new(&engine, guest, &spec("functions.id.after = 'expect ret != 3'"))?;
+    let mut store = Store::new(&engine, ());
+    let id = module.instantiate(&mut store, &module_linker(&engine))?.get_typed_func::<i32, i32>(&mut store, "id")?;
+    assert_eq!(id.call(&mut store, 2)?, 2);
+    assert!(module.verdict().passed());
+    assert!(refusal(id.call(&mut store, 3)).contains("expect failed"));
+    assert!(!module.verdict().passed());
+    Ok(())
+}

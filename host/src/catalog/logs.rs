@@ -5,7 +5,7 @@ use super::line::{End, Line};
 use super::lines::{for_each_line, open};
 use super::{Assertion, CatalogError, DeadRun, SourceLocation, Verdict};
 use serde_json::Value;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 #[derive(Default)]
@@ -14,6 +14,8 @@ pub(crate) struct LogReader {
     /// Where each run that has not ended began.
     running: HashMap<String, SourceLocation>,
     dead_runs: Vec<DeadRun>,
+    /// The ids that failed in a run that did not waive them. Another run's waiver does not help those.
+    unwaived: HashSet<String>,
 }
 
 impl LogReader {
@@ -37,18 +39,25 @@ impl LogReader {
         let mut is_empty = true;
         // The lines of our headers that no start has followed. Processes that share a log interleave.
         let mut headers = Vec::new();
+        // Of this log's runs that have not ended. A hit does not say whose it is.
+        let mut waivers = HashMap::<String, BTreeMap<String, String>>::new();
         for_each_line(path, content, |number, line| {
             is_empty = false;
             match line? {
                 Line::Declaration(site) => drop(self.ledger.declare(&site)?),
                 Line::Hit { site, condition, details } => {
                     self.ledger.declare(&site)?.hit(&site, condition, details.as_ref());
+                    let is_waived = || waivers.is_empty() || waivers.values().any(|own| own.contains_key(&site.id));
+                    if site.kind.is_broken_by(condition) && !is_waived() {
+                        self.unwaived.insert(site.id);
+                    }
                 }
                 Line::Header => headers.push(number),
                 Line::Start(start) => {
                     headers.pop();
-                    self.ledger.waivers.extend(start.waivers);
+                    self.ledger.waivers.extend(start.waivers.clone());
                     let run = run_name(start.run);
+                    waivers.insert(run.clone(), start.waivers);
                     let namesake = self.running.insert(run.clone(), place(number));
                     self.dead_runs.extend(namesake.map(|location| DeadRun { run: Some(run), location }));
                 }
@@ -56,7 +65,10 @@ impl LogReader {
                     let failure = (!scenario.passed).then(|| scenario.reason.as_deref().unwrap_or("no reason given"));
                     self.ledger.scenario(&scenario.name, failure, scenario.replay.as_deref());
                 }
-                Line::End(end) => self.end(end)?,
+                Line::End(end) => {
+                    waivers.remove(&run_name(end.run.clone()));
+                    self.end(end)?;
+                }
                 Line::GuidanceDeclaration(_) | Line::Other => {}
             }
             Ok(())
@@ -81,7 +93,8 @@ impl LogReader {
         Ok(())
     }
 
-    pub(crate) fn into_verdict(self) -> Verdict {
+    pub(crate) fn into_verdict(mut self) -> Verdict {
+        self.ledger.waivers.retain(|id, _| !self.unwaived.contains(id));
         let mut dead_runs = self.dead_runs;
         dead_runs.extend(self.running.into_iter().map(|(run, location)| DeadRun { run: Some(run), location }));
         dead_runs.sort_by_cached_key(|dead| (dead.location.file.clone(), dead.location.begin_line));

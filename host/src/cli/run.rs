@@ -84,6 +84,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<Exit> {
         args.guest = Some(args.arguments.remove(0).into());
     }
     let mut plan = args.plan(&args.invoke)?;
+    anyhow::ensure!(args.invoke.is_empty() || !plan.script.invoked.is_empty(), "`--invoke` has no step");
     let wave = args.wave.as_ref().map(|call| wave_call(&plan, call)).transpose()?;
     if let Some((step, _)) = &wave {
         plan = args.plan(std::slice::from_ref(step))?;
@@ -137,7 +138,8 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<Exit> {
         Ending::Unusable(_) => Exit::Unusable,
     };
     // A command's own status is its answer, and no fault. Any other early end must fail a later `report`.
-    if let Some(diagnostic) = outcome.diagnostic().filter(|_| !matches!(exit, Exit::Status(_))) {
+    let is_answer = matches!((work, &exit), (Work::Command(_), Exit::Status(_)));
+    if let Some(diagnostic) = outcome.diagnostic().filter(|_| !is_answer) {
         diagnostics::print(diagnostic);
         recorder.scenario(&name, outcome.failure().as_deref(), Some(&replay));
     }

@@ -28,6 +28,10 @@ type Callback = dyn Fn(&Violation) -> Decision + Send + Sync;
 struct Embedder(Option<Box<Callback>>);
 
 impl Observer for Embedder {
+    fn judges_failed_steps(&self) -> bool {
+        false
+    }
+
     fn decide(&self, violation: &Violation) -> Option<OnError> {
         self.0.as_ref().map(|callback| match callback(violation) {
             Decision::Stop => OnError::Fail,

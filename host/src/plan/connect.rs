@@ -26,6 +26,7 @@ pub(super) fn connect(
     }
     if let Guest::Module(module) = guest {
         place_in_module(module, callees, contracts, errors);
+        errors.extend(contracts.iter().filter_map(|contract| exit_warning(guest, callees, contract)));
     }
     let watched: HashSet<_> = watched.iter().collect();
     let mut beneath: HashMap<u32, Vec<usize>> = HashMap::new();
@@ -81,6 +82,16 @@ fn inner_call_warning(guest: &Module, contract: &Contract, export_names: &[&str]
         return None;
     };
     Some(warning.warning())
+}
+
+fn exit_warning(guest: &Guest, callees: &[Callee], contract: &Contract) -> Option<Diagnostic> {
+    let place = contract.span.as_ref().filter(|_| contract.callee.is_some_and(|it| callees[it].is_command()))?.place();
+    let follows_body = !contract.postconditions.is_empty() || !contract.after.is_empty();
+    (follows_body && guest.imports_any(&["proc_exit"])).then(|| {
+        Diagnostic::at(&place, "when the command ends with `proc_exit`, its postconditions and `after` do not run")
+            .help("an `invariant` is checked then too")
+            .warning()
+    })
 }
 
 fn updates_state(steps: &[Step]) -> bool {

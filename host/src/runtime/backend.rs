@@ -14,6 +14,8 @@ pub(crate) trait Backend {
     fn call_guest(&mut self, call: &Call) -> Result<Value, Stop>;
     fn running_frames(&mut self) -> Vec<(u32, Option<usize>)>;
 
+    fn set_fuel(&mut self, fuel: u64) -> wasmtime::Result<()>;
+
     fn repeat_guest(&mut self, _callee: usize, _next: NextWords) -> Option<Result<(), Stop>> {
         None
     }
@@ -85,6 +87,10 @@ impl<B: Backend> Machine for B {
 
     fn output(&mut self, stream: Stream) -> Arc<[u8]> {
         self.judge().surroundings.observer.output(stream)
+    }
+
+    fn refuel(&mut self, fuel: u64) {
+        self.set_fuel(fuel).expect("a store that has a fuel limit counts fuel");
     }
 
     fn expectation_held(&mut self) {

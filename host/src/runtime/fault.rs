@@ -57,14 +57,6 @@ impl From<Stop> for Error {
     }
 }
 
-/// What the guest gets from a stub that did not return.
-pub(super) fn stub_error(stop: Stop) -> Error {
-    match stop {
-        Stop::Aborted(diagnostic) => Error::new(HostTrap(TrapKind::Abort, diagnostic.summary())),
-        other => other.into(),
-    }
-}
-
 /// What an error out of wasmtime means for a contract.
 pub(crate) fn classify(error: Error, frames: impl FnOnce(&Error) -> Vec<(u32, Option<usize>)>) -> Stop {
     if error.is::<Violation>() || error.is::<MissingImport>() {

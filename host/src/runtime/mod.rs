@@ -39,6 +39,11 @@ pub(crate) trait Observer: Send + Sync {
     /// Told of every violation that was not expected, whether or not it stops the call.
     fn violation(&self, _violation: &Violation) {}
 
+    /// Whether it fails the run itself when a step of a contract fails, as the driver of a scenario does.
+    fn judges_failed_steps(&self) -> bool {
+        true
+    }
+
     /// What a violation that is not waived does to its call, if that is not for the spec to say.
     fn decide(&self, _violation: &Violation) -> Option<OnError> {
         None

@@ -95,7 +95,15 @@ impl Recorder {
             AssertionKind::Unreachable => false,
             _ => condition,
         };
-        let counter = self.lock().declare(self.scope, site, false)?;
+        let mut state = self.lock();
+        if state.is_clause(self.scope, &site.message) {
+            return Err(CatalogError::new(format_args!(
+                "`{}` is the id of a clause, which a guest cannot hit",
+                site.message
+            )));
+        }
+        let counter = state.declare(self.scope, site, false)?;
+        drop(state);
         if counter.counts[side(condition)].fetch_add(1, Ordering::Relaxed) > 0 {
             return Ok(());
         }

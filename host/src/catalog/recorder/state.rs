@@ -106,6 +106,12 @@ impl State {
         Ok(counter)
     }
 
+    pub(super) fn is_clause(&mut self, id: ScopeId, message: &str) -> bool {
+        [id, ScopeId::Root]
+            .into_iter()
+            .any(|id| self.scope(id).and_then(|scope| scope.declared.get(message)).is_some_and(|it| it.is_clause))
+    }
+
     pub(super) fn fork(&mut self) -> ScopeId {
         self.forks_made += 1;
         self.forks.insert(self.forks_made, Fork { scope: Some(Scope::default()), held: Vec::new() });

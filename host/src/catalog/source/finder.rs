@@ -70,7 +70,10 @@ impl<'a> Finder<'a> {
                     if colons != 2 || after_bang {
                         path.clear();
                     }
-                    path.push(segment);
+                    // As in `return ::sdk::assert_always!(...)`.
+                    let is_keyword =
+                        ["return", "break", "if", "match", "while", "in", "else"].iter().any(|it| segment == it);
+                    path.extend((!is_keyword).then_some(segment));
                     (colons, after_bang) = (0, false);
                 }
                 TokenTree::Punct(punct) if punct.as_char() == ':' => colons += 1,

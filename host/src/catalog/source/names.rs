@@ -4,6 +4,7 @@
 //! find too much, which fails a check aloud, where finding too little would pass it.
 
 use super::macros::AssertionMacro;
+use proc_macro2::{TokenStream, TokenTree};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use syn::visit::{self, Visit};
 use syn::{Item, UseTree};
@@ -39,6 +40,24 @@ impl Imports {
             }
             Item::Macro(syn::ItemMacro { ident: Some(name), .. }) => self.bind(name.to_string(), Vec::new()),
             _ => {}
+        }
+    }
+
+    /// syn leaves a macro's arguments as tokens, and those of one such as `cfg_if!` hold imports.
+    fn add_from_tokens(&mut self, tokens: TokenStream) {
+        let tokens: Vec<_> = tokens.into_iter().collect();
+        for statement in tokens.split_inclusive(|token| matches!(token, TokenTree::Punct(it) if it.as_char() == ';')) {
+            let start = statement
+                .iter()
+                .rposition(|token| matches!(token, TokenTree::Ident(it) if it == "use" || it == "extern"));
+            if let Some(Ok(item)) = start.map(|start| syn::parse2(statement[start..].iter().cloned().collect())) {
+                self.add(&item);
+            }
+        }
+        for token in tokens {
+            if let TokenTree::Group(group) = token {
+                self.add_from_tokens(group.stream());
+            }
         }
     }
 
@@ -164,5 +183,9 @@ impl Visit<'_> for Names {
             self.local.insert(module.ident.to_string());
         }
         visit::visit_item(self, item);
+    }
+
+    fn visit_macro(&mut self, call: &syn::Macro) {
+        self.imports.add_from_tokens(call.tokens.clone());
     }
 }

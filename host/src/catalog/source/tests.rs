@@ -17,6 +17,8 @@ fn every_way_to_import_a_macro_is_followed() {
         ("use antithesis_sdk::{self as sdk}; use sdk::assert_always as a; use a as b;", "b"),
         ("use antithesis_sdk::prelude as p; use p::*;", "assert_always"),
         ("#[macro_use] extern crate antithesis_sdk;", "assert_always"),
+        ("cfg_if! { if #[cfg(unix)] { pub use antithesis_sdk::assert_always as must; } }", "must"),
+        ("", "return ::antithesis_sdk::assert_always"),
         ("extern crate antithesis_sdk as sdk;", "sdk::assert_always"),
         ("mod util { pub use antithesis_sdk::assert_always as must; }", "crate::util::must"),
         ("mod util { pub use antithesis_sdk::*; } use util as u;", "u::assert_always"),

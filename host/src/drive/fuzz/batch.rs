@@ -35,6 +35,9 @@ pub(super) fn add_tallies(totals: &mut [Tally], more: &[Tally]) {
     for (total, more) in totals.iter_mut().zip(more) {
         total.accepted += more.accepted;
         total.refused += more.refused;
+        if total.unpassed.is_none() {
+            total.unpassed.clone_from(&more.unpassed);
+        }
         let rank = |tally: &Tally| tally.obstacle.as_ref().map(|obstacle| obstacle.rank);
         if rank(more) > rank(total) {
             total.obstacle.clone_from(&more.obstacle);
@@ -117,13 +120,11 @@ impl Fuzzer {
         self.fresh(targets, 1 + random.below(longest), random)
     }
 
-    /// Limits are on a case, and a sequence is many. One that runs out has failed only if its last call
+    /// The timeout is for a case, and a sequence is many. One that runs out has failed only if its last call
     /// does so alone, or still does with twice as much, of which the others cannot have used more than half.
     fn run_fairly(self: &Arc<Self>, recipe: Recipe, setting: &Setting) -> Ran {
         let ran = self.run(recipe, setting);
-        if cases_in(&ran.trail.tallies) < 2
-            || !ran.failure.as_ref().is_some_and(|it| it.is_timeout() || it.is_out_of_fuel())
-        {
+        if cases_in(&ran.trail.tallies) < 2 || !ran.failure.as_ref().is_some_and(|it| it.is_timeout()) {
             return ran;
         }
         let trial = Setting { recorder: Recorder::new(), ..setting.clone() };
@@ -134,9 +135,9 @@ impl Fuzzer {
             alone.trail.tallies = ran.trail.tallies;
             return alone;
         }
-        let (timeout, fuel) = (trial.timeout.map(|it| it.saturating_mul(2)), trial.fuel.map(|it| it.saturating_mul(2)));
-        match self.run(ran.recipe(), &Setting { timeout, fuel, ..trial }) {
-            Ran { failure: Some(again), .. } if again.is_timeout() || again.is_out_of_fuel() => ran,
+        let timeout = trial.timeout.map(|it| it.saturating_mul(2));
+        match self.run(ran.recipe(), &Setting { timeout, ..trial }) {
+            Ran { failure: Some(again), .. } if again.is_timeout() => ran,
             mut again => {
                 again.trail.tallies = ran.trail.tallies;
                 again

@@ -201,6 +201,11 @@ impl Fuzzer {
         for (target, tally) in self.targets.iter().zip(tallies).filter(|(target, _)| target.kind != Kind::Drop) {
             summary.driven.push((target.name.clone(), tally.accepted, tally.refused));
             if tally.accepted > 0 {
+                summary.warnings.extend(tally.unpassed.iter().map(|why| {
+                    let message =
+                        format!("some valid inputs of `{}` could not be passed, and were discarded", target.name);
+                    Diagnostic { message, ..why.clone() }.warning()
+                }));
                 continue;
             }
             let name = &target.name;

@@ -63,6 +63,8 @@ pub(super) struct Tally {
     pub refused: u64,
     /// The furthest that a refused input got.
     pub obstacle: Option<Obstacle>,
+    /// Why the first valid input that could not be passed was not.
+    pub unpassed: Option<Diagnostic>,
 }
 
 /// What has happened so far. It is shared, so that it outlives a thread that is left behind.
@@ -88,10 +90,6 @@ impl Failure {
     pub(super) fn is_timeout(&self) -> bool {
         self.key.starts_with("limit reached: the timeout")
     }
-
-    pub(super) fn is_out_of_fuel(&self) -> bool {
-        self.key.starts_with("limit reached: the fuel")
-    }
 }
 
 pub(super) struct Ran {
@@ -113,15 +111,14 @@ impl Ran {
 pub(super) struct Setting {
     pub recorder: Recorder,
     pub timeout: Option<Duration>,
-    pub fuel: Option<u64>,
+
     /// Set once its result is no longer wanted.
     pub cancelled: Arc<AtomicBool>,
 }
 
 impl Fuzzer {
     pub(super) fn setting(&self, recorder: Recorder) -> Setting {
-        let limits = self.sandbox.limits;
-        Setting { recorder, timeout: limits.timeout, fuel: limits.fuel, cancelled: Arc::default() }
+        Setting { recorder, timeout: self.sandbox.limits.timeout, cancelled: Arc::default() }
     }
 
     /// The calling thread must have a stack of `THREAD_STACK`.
@@ -200,8 +197,7 @@ impl Fuzzer {
             console: None,
             traces: false,
         };
-        let store = self.sandbox.seeded_store(&watcher.streams, None, Some(recipe.guest_seed)).and_then(|mut store| {
-            setting.fuel.map_or(Ok(()), |fuel| store.set_fuel(fuel))?;
+        let store = self.sandbox.seeded_store(&watcher.streams, None, Some(recipe.guest_seed)).map(|mut store| {
             let flags = [self.interrupted.clone(), setting.cancelled.clone()];
             store.set_epoch_deadline(1);
             store.epoch_deadline_callback(move |_| {
@@ -211,7 +207,7 @@ impl Fuzzer {
                 deadline.map_or(Ok(()), Deadline::check)?;
                 Ok(UpdateDeadline::Continue(1))
             });
-            Ok(store)
+            store
         });
         let played = store.map_err(NotStarted::Unlinkable).and_then(|mut store| {
             let surroundings = session.surroundings(watcher, deadline);

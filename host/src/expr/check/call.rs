@@ -271,9 +271,9 @@ impl<'a> Checker<'a> {
         if !self.has_arity("old", 1, arguments, span) {
             return unknown(span);
         }
-        let was_in_step = std::mem::replace(&mut self.is_in_step, false);
+        let outside = (std::mem::take(&mut self.is_in_step), std::mem::take(&mut self.checks_calls));
         let earlier = self.value(&arguments[0]);
-        self.is_in_step = was_in_step;
+        (self.is_in_step, self.checks_calls) = outside;
         let own_slots = earlier.walk().filter_map(|node| match node.op {
             Op::Comprehension(_, slot, _) => Some(slot),
             _ => None,
@@ -345,8 +345,11 @@ impl<'a> Checker<'a> {
             .into_iter()
             .chain(arguments.iter().zip(parameters).map(|(argument, p)| self.argument(argument, p)))
             .collect();
-        let op =
-            if self.is_in_step && callee.is_exported { Op::Call(callee.index) } else { Op::PureCall(callee.index) };
+        let op = if (self.is_in_step || self.checks_calls) && callee.is_exported {
+            Op::Call(callee.index)
+        } else {
+            Op::PureCall(callee.index)
+        };
         node(op, operands, callee.result.clone(), span)
     }
 

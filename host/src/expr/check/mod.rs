@@ -83,6 +83,8 @@ pub(crate) struct Checker<'a> {
     pub frame: Frame,
     pub errors: Vec<Diagnostic>,
     is_in_step: bool,
+    /// Inside a predicate that a step uses. It may call only what a clause may, but those calls are a step's.
+    checks_calls: bool,
     /// The predicates whose bodies are being checked, outermost first.
     expanding: Vec<String>,
     depth: usize,
@@ -92,7 +94,18 @@ pub(crate) struct Checker<'a> {
 impl<'a> Checker<'a> {
     pub(crate) fn new(guest: &'a GuestNames, spec: &'a SpecNames, scope: Scope, frame: Frame) -> Checker<'a> {
         let (errors, expanding) = (Vec::new(), Vec::new());
-        Checker { guest, spec, scope, frame, errors, is_in_step: false, expanding, depth: 0, parts: 0 }
+        Checker {
+            guest,
+            spec,
+            scope,
+            frame,
+            errors,
+            is_in_step: false,
+            checks_calls: false,
+            expanding,
+            depth: 0,
+            parts: 0,
+        }
     }
 
     /// An expression of any type.

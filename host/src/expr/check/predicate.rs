@@ -66,10 +66,12 @@ impl Checker<'_> {
         self.expanding.push(name.to_owned());
         let outer_variables = std::mem::replace(&mut self.scope.variables, parameters);
         let was_in_step = std::mem::replace(&mut self.is_in_step, false);
+        let checked_calls = self.checks_calls;
+        self.checks_calls |= was_in_step;
         let errors_before = self.errors.len();
         let expanded = self.value(body);
         self.scope.variables = outer_variables;
-        self.is_in_step = was_in_step;
+        (self.is_in_step, self.checks_calls) = (was_in_step, checked_calls);
         self.expanding.pop();
         if self.expanding.is_empty() && !body.span.contains(span) {
             let usage = format!("`{name}` is used at {}", span.place());

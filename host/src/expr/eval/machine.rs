@@ -106,6 +106,8 @@ pub(crate) trait Machine {
         Arc::default()
     }
 
+    fn refuel(&mut self, _fuel: u64) {}
+
     fn expectation_held(&mut self) {}
 
     fn trap_was_expected(&mut self, _trap: &Trap) {}

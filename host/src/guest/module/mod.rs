@@ -27,6 +27,7 @@ pub(crate) struct Module {
     pub imports: Vec<Import>,
     pub exports: Vec<Export>,
     pub globals: Vec<ValType>,
+    pub has_tables: bool,
     /// The type of memory 0's addresses, if there is a memory.
     pub address_type: Option<ValType>,
     pub type_count: u32,

@@ -29,6 +29,7 @@ fn read(name: &str, bytes: Vec<u8>) -> Result<Module> {
         type_count: types.core_type_count_in_module(),
         start: None,
         has_tags: types.tag_count() > 0,
+        has_tables: types.table_count() > 0,
         has_tail_calls: false,
         shares_functions: false,
         embedded_specs: Vec::new(),

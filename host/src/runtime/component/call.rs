@@ -162,7 +162,7 @@ impl<T> ComponentMachine<'_, T> {
         };
         let outcome = outcome.map_err(|error| self.stopped(error));
         if self.close(open, outcome)? {
-            judge.invariants(self, callee, &Vec::new)?;
+            judge.invariants(self, &judge.plan.callees[callee].name, &Vec::new)?;
         }
         Ok(())
     }
@@ -233,6 +233,10 @@ impl<T> Backend for ComponentMachine<'_, T> {
         begun.end(self, outcome, &|| judge.named_arguments(call))
     }
 
+    fn set_fuel(&mut self, fuel: u64) -> wasmtime::Result<()> {
+        self.store.set_fuel(fuel)
+    }
+
     fn running_frames(&mut self) -> Vec<(u32, Option<usize>)> {
         frames(&WasmBacktrace::capture(&self.store))
     }
@@ -244,6 +248,9 @@ impl<T> Backend for ComponentMachine<'_, T> {
             Val::Future(mut future) => future.close(&mut self.store),
             _ => Ok(()),
         };
-        dropped.map_err(|error| self.stopped_in_step(error, span))
+        dropped.map_err(|error| self.stopped_in_step(error, span))?;
+        // The guest's destructor has run.
+        let judge = &self.checked.judge;
+        if judge.is_in_host_call() { Ok(()) } else { judge.invariants(self, "drop", &Vec::new) }
     }
 }

@@ -10,7 +10,7 @@ use crate::diagnostic::Diagnostic;
 use crate::expr::Value;
 use crate::expr::eval::Stop;
 use crate::plan::Contract;
-use crate::runtime::fault::stub_error;
+
 use crate::runtime::{Entry, run_steps};
 use std::sync::Arc;
 use wasmtime::component::{Func, Linker, Val};
@@ -147,7 +147,9 @@ impl<T> ComponentMachine<'_, T> {
 
     fn answer(&mut self, index: usize, arguments: &[Val], results: &mut [Val]) -> Result<()> {
         let open = self.open_import(index, arguments)?;
-        let outcome = self.run_stub(&self.checked.judge.plan.contracts[index], arguments, results).map_err(stub_error);
+        let judge = &self.checked.judge;
+        let contract = &judge.plan.contracts[index];
+        let outcome = self.run_stub(contract, arguments, results).map_err(|stop| judge.stub_error(contract, stop));
         self.close_import(open, arguments, outcome.map(|()| &*results))
     }
 

@@ -113,7 +113,7 @@ impl Begun<'_> {
         if let Some(callee) =
             self.callee.filter(|_| has_returned && !self.is_pure && !plan.invariants.is_empty() && is_outermost())
         {
-            self.judge.invariants(subject, callee, values)?;
+            self.judge.invariants(subject, &plan.callees[callee].name, values)?;
         }
         outcome
     }
@@ -214,7 +214,7 @@ impl Judge {
     pub(crate) fn invariants(
         &self,
         subject: &mut dyn Subject,
-        callee: usize,
+        function: &str,
         values: &dyn Fn() -> Vec<(String, Value)>,
     ) -> Result<(), Stop> {
         for invariant in self.plan.invariants.iter().filter(|_| self.is_set_up.load(Relaxed)) {
@@ -224,7 +224,7 @@ impl Judge {
                 continue;
             };
             let failure = Failure { property, kind: ClauseKind::Invariant, cause: Cause::Clause(&reason) };
-            if !self.fail_invariant(&self.plan.callees[callee].name, values(), invariant.on_error, failure)? {
+            if !self.fail_invariant(function, values(), invariant.on_error, failure)? {
                 break;
             }
         }

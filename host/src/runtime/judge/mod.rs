@@ -4,17 +4,18 @@
 mod failure;
 mod host_call;
 mod lane;
+mod steps;
 
 pub(crate) use host_call::{Begun, Entering, HostCall};
 pub(crate) use lane::{Lane, Words};
+pub(crate) use steps::run_steps;
 
 use super::fault::LimitReached;
-use super::{Random, Surroundings, describe_trap};
+use super::{Random, Surroundings};
 use crate::catalog::Property;
-use crate::diagnostic::Diagnostic;
 use crate::expr::Value;
-use crate::expr::eval::{Evaluator, Flow, Machine, Reason, Stop, Trap};
-use crate::expr::tree::{Slot, Step};
+use crate::expr::eval::{Evaluator, Machine, Reason, Stop, Trap};
+use crate::expr::tree::Slot;
 use crate::limits::RUNNING_CALLS;
 use crate::plan::{Clause, ClauseKind, Contract, Plan, PropertyIndex};
 use failure::{Cause, Failure};
@@ -371,27 +372,6 @@ impl Judge {
         Ok(())
     }
 
-    /// Steps run for a broken call too, so that the state keeps up with the guest. Its values may be
-    /// unusable, and that has been reported already.
-    fn steps(&self, subject: &mut dyn Subject, call: &mut Call, steps: &[Step]) -> Result<(), Stop> {
-        if steps.is_empty() {
-            return Ok(());
-        }
-        match run_steps(subject, &mut call.slots, steps) {
-            Err(Stop::NoValue(_)) if call.is_broken => Ok(()),
-            // A clause's call must not take a failed step for a missing value.
-            Err(Stop::NoValue(reason)) => Err(Stop::failed(reason.step_failure())),
-            // Nor may its trap pass for the function's own, which `raises` or `expect trap` would accept.
-            Err(Stop::Trap(trap)) => {
-                let place = Some(steps[0].span.to(&steps[steps.len() - 1].span).place());
-                Err(Stop::failed(
-                    Diagnostic { place, ..describe_trap(&self.plan.guest, &trap) }.label("in these steps"),
-                ))
-            }
-            other => other.map(drop),
-        }
-    }
-
     fn trace(&self, call: &Call, line: impl FnOnce(&failure::CallValues) -> String) {
         let contract = &self.plan.contracts[call.contract];
         if self.surroundings.traces && contract.span.is_some() {
@@ -399,19 +379,6 @@ impl Judge {
             self.surroundings
                 .observer
                 .trace(&format!("{indent}{}", line(&failure::CallValues::of(contract, &call.slots))));
-        }
-    }
-}
-
-/// Runs steps that are no part of a scenario, and gives what they return.
-pub(crate) fn run_steps(machine: &mut dyn Machine, slots: &mut [Value], steps: &[Step]) -> Result<Value, Stop> {
-    let mut evaluator = Evaluator::new(machine, slots);
-    match evaluator.steps(steps)? {
-        Flow::Next => Ok(Value::Nothing),
-        Flow::Return(value) => Ok(value),
-        Flow::Exited(status) => {
-            let diagnostic = Diagnostic::new(format!("the command exited with status {status}"));
-            Err(Stop::failed(Diagnostic { place: evaluator.step.map(|span| span.place()), ..diagnostic }))
         }
     }
 }

@@ -28,6 +28,10 @@ impl<T> Backend for InstanceMachine<'_, T> {
         self.repeat_call(callee, next)
     }
 
+    fn set_fuel(&mut self, fuel: u64) -> wasmtime::Result<()> {
+        self.store.set_fuel(fuel)
+    }
+
     fn running_frames(&mut self) -> Vec<(u32, Option<usize>)> {
         self.checked.compiled.original_frames(&WasmBacktrace::capture(&self.store))
     }

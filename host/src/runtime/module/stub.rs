@@ -7,7 +7,7 @@ use crate::expr::Value;
 use crate::expr::eval::{Argument, Machine, Stop};
 use crate::plan::{Contract, Stub};
 use crate::runtime::Entry;
-use crate::runtime::fault::stub_error;
+
 use crate::runtime::judge::run_steps;
 use std::sync::Arc;
 use wasmtime::{AsContextMut, Func, FuncType, StoreContextMut, Val};
@@ -27,7 +27,7 @@ pub(super) fn function<T: 'static>(
             &checked
                 .machine(caller.as_context_mut(), entry)
                 .answer(contract, stub, &ty, arguments)
-                .map_err(stub_error)?,
+                .map_err(|stop| checked.judge.stub_error(contract, stop))?,
         );
         Ok(())
     })

@@ -27,7 +27,8 @@ impl Player<'_> {
             .flat_map(|(node, _)| node.walk())
             .any(|node| matches!(node.op, Op::PureCall(_) | Op::Comprehension(..)));
         let are_integers = inputs.parts.iter().all(|part| matches!(part.ty, Wit::Int(_)));
-        if needs_guest || !are_integers || !inputs.has_only_bounds || inputs.all.len() > 3 {
+        let is_metered = fuzzer.sandbox.limits.fuel.is_some();
+        if needs_guest || is_metered || !are_integers || !inputs.has_only_bounds || inputs.all.len() > 3 {
             return Ok(0);
         }
         let goes_on_when_broken = plan.contracts.iter().any(|contract| contract.on_error == OnError::Record);

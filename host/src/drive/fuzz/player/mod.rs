@@ -135,6 +135,10 @@ impl<'a> Player<'a> {
 
     fn attempt(&mut self, index: usize, tape: &Tape) -> Result<Played, Ending> {
         let (target, plan) = (&self.fuzzer.targets[index], self.fuzzer.sandbox.plan());
+        // The limit is on a case. A scenario's takes in its `setup`, as it does under `test`.
+        if let Some(fuel) = self.fuzzer.sandbox.limits.fuel.filter(|_| !target.is_scenario()) {
+            self.machine.refuel(fuel);
+        }
         self.slots.clear();
         match target.kind {
             Kind::Call { contract, .. } => self.slots.resize(plan.contracts[contract].slots, self.undrawn.clone()),
@@ -265,7 +269,12 @@ impl<'a> Player<'a> {
             }
             // The arguments could not be passed, as when the allocator has run out.
             Err(Stop::NoValue(reason)) if lock(self.trail).broken.is_none() => {
-                lock(self.trail).moves.pop();
+                let mut trail = lock(self.trail);
+                trail.moves.pop();
+                if let Some(tally) = trail.tallies.get_mut(index) {
+                    tally.unpassed.get_or_insert_with(|| reason.step_failure());
+                }
+                drop(trail);
                 self.refuse(index, usize::MAX, None, || reason.step_failure());
                 Ok((Played::Ended, false))
             }
