@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|data: &[u8]| _ = proviso::fuzzing::signature(data));
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    proviso::fuzzing::signature(data);
+});
