@@ -175,6 +175,10 @@ fn compare(input: &mut Unstructured) -> Option<bool> {
     let (wrapper, seed, choices): (Wrapper, u64, [u8; 3]) = input.arbitrary().ok()?;
     let wasm = generate(input).ok()?;
     let original = Module::new(&ENGINE, &wasm).ok()?;
+    // The SDK's imports are ours to answer, or to refuse.
+    if original.imports().any(|import| import.module().starts_with("proviso:guest/")) {
+        return None;
+    }
     let spec = spec(&original, &mut Unstructured::new(&choices)).ok()?;
     let instantiate = wrapped(&wasm, &spec, wrapper).unwrap_or_else(|error| panic!("{error:?}"));
     let plain = observe(&original, seed, |store, linker| linker.instantiate(store, &original).map(Subject::Plain))?;
