@@ -1,4 +1,4 @@
-/* Assertions for WebAssembly guests in C, checked by Proviso. For clang; needs no libc.
+/* Assertions for WebAssembly guests in C and C++, checked by Proviso. For clang; needs no libc.
  *
  *     PROVISO_ALWAYS(used <= capacity, "the pool holds");
  *     PROVISO_SOMETIMES(used == capacity, "the pool fills", describe(pool));
@@ -50,7 +50,8 @@ proviso_report_(const char *entry, __SIZE_TYPE__ entry_len, int condition, const
 
 /* The record is a variable, since the optimiser deletes an asm statement along with dead code. The label makes clang
  * emit it after `return` and under `if (0)`. A custom section takes no symbols and no padding: hence the
- * assembler-local name, `nodebug` and `aligned`. */
+ * assembler-local name, `nodebug` and `aligned`. In a C++ inline function or template, `internal_linkage` keeps the
+ * record out of a COMDAT group, which would lose it. */
 #define PROVISO_ASSERT_(kind, condition, message, details, ...)                                                 \
   do {                                                                                                          \
     __extension__({                                                                                             \
@@ -58,7 +59,8 @@ proviso_report_(const char *entry, __SIZE_TYPE__ entry_len, int condition, const
     proviso_keep_: __attribute__((unused));                                                                     \
       _Static_assert(sizeof(message) == __builtin_strlen(message) + 1, "a message cannot contain a NUL");       \
       static const char proviso_section_[] __asm__(".Lproviso" PROVISO_TEXT_(__COUNTER__))                      \
-          __attribute__((used, nodebug, aligned(1), section(".custom_section.proviso.catalog"))) =              \
+          __attribute__((used, internal_linkage, nodebug, aligned(1)))                                          \
+          __attribute__((section(".custom_section.proviso.catalog"))) =                                         \
               PROVISO_RECORD_(kind, message);                                                                   \
     });                                                                                                         \
     static const char proviso_record_[] = PROVISO_RECORD_(kind, message);                                       \

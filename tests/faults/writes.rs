@@ -107,7 +107,8 @@ fn a_commands_own_output_that_is_lost_is_an_error_though_it_ignores_that() {
 #[test]
 fn with_nowhere_to_complain_the_status_still_tells() {
     let folder = project();
-    folder.write("gone.jsonl", r#"{"message": "gone", "display_type": "Always"}"#).write("bad.jsonl", "?");
+    folder.write("gone.jsonl", r#"{"message": "gone", "display_type": "Always"}"#);
+    folder.write("bad.jsonl", "?\n{\"message\": \"never\", \"display_type\": \"Unreachable\"}");
     for (command, code) in [
         ("run --spec max.toml --trace --invoke 'max_int(-1, 0)'", 1),
         ("catalog max.wat --check gone.jsonl", 1),

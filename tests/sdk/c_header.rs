@@ -32,6 +32,15 @@ fn a_flag_keeps_the_assertions_of_an_unused_static_function() {
 }
 
 #[test]
+fn templates_and_inline_functions_keep_their_assertions() {
+    let more = [("a template's value is small", "Always"), ("a method's pool overflows", "Reachable")];
+    for build in [&["inline.cpp", "-O0"][..], &["inline.cpp", "-O2", "-flto"]] {
+        let Some(guest) = c(build) else { return };
+        assert_catalog(&guest.path, &[ASSERTIONS, &more].concat(), build);
+    }
+}
+
+#[test]
 fn only_the_first_true_and_false_hits_are_reported() {
     let Some(guest) = c(&["-O2"]) else { return };
     let mut command = proviso();

@@ -116,7 +116,7 @@ pub fn register(recorder: &Recorder, assertions: &[Assertion]) -> Result<(), Cat
     assertions.iter().try_for_each(|assertion| recorder.declare(assertion).map(drop))
 }
 
-fn catalog_file(path: &Path) -> Result<PathBuf, CatalogError> {
+pub(crate) fn catalog_file(path: &Path) -> Result<PathBuf, CatalogError> {
     if !path.is_dir() {
         return Ok(path.to_owned());
     }

@@ -33,7 +33,7 @@ pub(crate) use assertion::merge;
 pub(crate) use baseline::{Dropped, dropped, load_baseline};
 pub(crate) use event::location_json;
 pub(crate) use extract::{GUEST_API, survey_file};
-pub(crate) use file::VARIABLE;
+pub(crate) use file::{VARIABLE, catalog_file};
 pub(crate) use ledger::too_many_properties;
 pub(crate) use logs::LogReader;
 pub(crate) use record::{as_field, parse_record, record_of};

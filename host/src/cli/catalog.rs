@@ -70,7 +70,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
     catalog::write(&properties, &mut lines)?;
     match &args.output {
         // Replacing the baseline would let the same command pass the second time.
-        Some(path) if !held && args.check.as_ref().is_some_and(|baseline| is_same_file(path, baseline)) => {}
+        Some(path) if !held && args.check.as_ref().is_some_and(|baseline| output::is_same_file(path, baseline)) => {}
         Some(path) => output::replace_file(path, &lines)?,
         None => output::print(&lines)?,
     }
@@ -116,6 +116,7 @@ fn properties_of_guests(args: &Args) -> anyhow::Result<Vec<Assertion>> {
     if args.paths.is_empty() {
         guests.push(guest_of(&args.spec)?);
     }
+    output::keep_apart(&args.output, guests.iter().chain(&args.spec).cloned())?;
     let (mut sites, mut errors) = (Vec::new(), Vec::new());
     for guest in guests {
         match properties_of_guest(&guest, &args.spec) {
@@ -150,15 +151,14 @@ fn guests_at(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
     let mut guests = Vec::new();
     for entry in WalkDir::new(path).follow_links(true).sort_by_file_name() {
         let entry = entry?;
-        let is_guest = entry.path().extension().is_some_and(|extension| extension == "wasm" || extension == "wat");
+        let is_guest = entry
+            .path()
+            .extension()
+            .is_some_and(|it| it.eq_ignore_ascii_case("wasm") || it.eq_ignore_ascii_case("wat"));
         if is_guest && entry.file_type().is_file() {
             guests.push(entry.into_path());
         }
     }
     ensure!(!guests.is_empty(), "{}: there is no .wasm or .wat file here", path.display());
     Ok(guests)
-}
-
-fn is_same_file(a: &Path, b: &Path) -> bool {
-    a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
 }

@@ -33,15 +33,18 @@ pub(crate) fn environment(gate: Option<&Gate>) -> anyhow::Result<Vec<Assertion>>
     if gate.zip(path).is_some_and(|(gate, path)| gate.is_baseline(path.as_ref())) {
         return Ok(Vec::new());
     }
-    Ok(warn_of_skipped(catalog::assertions()?))
+    warn_of_skipped(catalog::assertions()?)
 }
 
 /// The assertions of a catalog, after a warning for each line that was skipped.
-pub(super) fn warn_of_skipped(catalog: Loaded) -> Vec<Assertion> {
+pub(super) fn warn_of_skipped(catalog: Loaded) -> anyhow::Result<Vec<Assertion>> {
+    if let Some(first) = catalog.skipped.first().filter(|_| catalog.assertions.is_empty()) {
+        anyhow::bail!("{first}; nothing in the catalog can be read");
+    }
     for error in catalog.skipped {
         super::diagnostics::warn(&format!("{error}; skipped"));
     }
-    catalog.assertions
+    Ok(catalog.assertions)
 }
 
 struct LogFile {

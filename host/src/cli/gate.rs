@@ -54,8 +54,17 @@ pub(crate) struct Gate {
 impl Gate {
     /// A catalog says what is there now, so the baseline itself must not serve as one: nothing would be dropped.
     pub(crate) fn is_baseline(&self, catalog: &Path) -> bool {
-        let baseline = self.args.baseline.as_deref().and_then(|path| path.canonicalize().ok());
-        baseline.is_some() && baseline == catalog.canonicalize().ok()
+        self.baseline_file()
+            .zip(catalog::catalog_file(catalog).ok())
+            .is_some_and(|(baseline, catalog)| output::is_same_file(&baseline, &catalog))
+    }
+
+    pub(crate) fn baseline_file(&self) -> Option<PathBuf> {
+        catalog::catalog_file(self.args.baseline.as_deref()?).ok()
+    }
+
+    pub(crate) fn outputs(&self) -> impl Iterator<Item = &PathBuf> {
+        self.args.junit.iter().chain(&self.args.html)
     }
 
     /// Writes every report that can be written. If one cannot, that is the error.

@@ -60,9 +60,9 @@ impl RunOptions {
         plans: impl Iterator<Item = &'a Plan> + Clone,
         gate: Option<&Gate>,
     ) -> anyhow::Result<Recorder> {
-        if let Some(path) = self.events.as_ref().filter(|path| gate.is_some_and(|gate| gate.is_baseline(path))) {
-            anyhow::bail!("the event log would replace the baseline {}", path.display());
-        }
+        let inputs = plans.clone().flat_map(|plan| plan.spec_paths.iter().cloned().chain([plan.guest.name().into()]));
+        let outputs = self.events.iter().chain(gate.into_iter().flat_map(Gate::outputs));
+        super::output::keep_apart(outputs, inputs.chain(gate.and_then(Gate::baseline_file)))?;
         // Found before the log is opened, so that a run that cannot begin leaves the old log whole.
         let rehearsal = Recorder::new();
         plans.clone().try_for_each(|plan| plan.declare(&rehearsal))?;

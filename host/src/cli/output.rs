@@ -3,7 +3,7 @@
 use anyhow::Context;
 use std::fs;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Prints a result. Unlike `print!`, it reports a closed pipe or a full disk as an error.
 pub(crate) fn print(bytes: &[u8]) -> anyhow::Result<()> {
@@ -38,4 +38,24 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
 
 pub(super) fn create_folder_of(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)
+}
+
+/// Whether two paths name one ordinary file, which need not exist yet.
+pub(super) fn is_same_file(a: &Path, b: &Path) -> bool {
+    let identity = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+    (a.is_file() || !a.exists()) && identity(a) == identity(b)
+}
+
+/// Refuses to write a result over one of the command's own inputs, or over another result.
+pub(super) fn keep_apart<'a>(
+    outputs: impl IntoIterator<Item = &'a PathBuf>,
+    inputs: impl IntoIterator<Item = PathBuf>,
+) -> anyhow::Result<()> {
+    let mut taken: Vec<_> = inputs.into_iter().collect();
+    for output in outputs {
+        let is_taken = taken.iter().any(|other| is_same_file(output, other));
+        anyhow::ensure!(!is_taken, "cannot write {}: the command uses that file for something else", output.display());
+        taken.push(output.clone());
+    }
+    Ok(())
 }

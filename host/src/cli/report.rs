@@ -34,9 +34,14 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
     let gate = args.gate.prepare()?;
+    let inputs = args.logs.iter().chain(&args.catalog).cloned().chain(gate.baseline_file());
+    super::output::keep_apart(gate.outputs(), inputs)?;
+    if let Some(log) = args.logs.iter().find(|log| args.logs.len() > 1 && gate.is_baseline(log)) {
+        anyhow::bail!("{} is the baseline, and as a log it would hide what was dropped", log.display());
+    }
     let mut reader = LogReader::default();
     for path in args.catalog.iter().filter(|path| !gate.is_baseline(path)) {
-        let assertions = warn_of_skipped(catalog::load(path)?);
+        let assertions = warn_of_skipped(catalog::load(path)?)?;
         if assertions.is_empty() {
             super::diagnostics::warn(&format!("{}: the catalog declares nothing", path.display()));
         }

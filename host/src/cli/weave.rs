@@ -57,6 +57,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
         _ => {}
     }
     let plan = errors.with(load::plan_for(guest, &Request { specs: &specs, on_error, ..Request::default() }))?;
+    output::keep_apart([&args.output], plan.spec_paths.clone())?;
     let (name, module) = (plan.guest.name(), plan.module());
     anyhow::ensure!(
         !plan.contracts.is_empty() || !plan.invariants.is_empty(),

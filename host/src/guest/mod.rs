@@ -89,6 +89,13 @@ impl Guest {
         module.woven.iter().flat_map(|woven| &woven.properties).any(|property| property.traps && property.id == id)
     }
 
+    /// The position of the woven property whose violation trapped with these frames, if one did.
+    pub(crate) fn woven_trap(&self, frames: &[(u32, Option<usize>)]) -> Option<usize> {
+        let Guest::Module(module) = self else { return None };
+        let (woven, name) = (module.woven.as_ref()?, module.function_name(frames.first()?.0)?);
+        woven.properties.iter().position(|property| property.traps && property.id == name)
+    }
+
     /// The lines of a backtrace, from each frame's function index and offset in the guest.
     pub(crate) fn describe_frames(&self, frames: &[(u32, Option<usize>)]) -> Vec<String> {
         match self {

@@ -105,6 +105,7 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
     let (properties, warnings) = (properties.all, errors);
     Ok(Plan {
         guest,
+        spec_paths: request.specs.iter().filter_map(|spec| spec.path.clone()).collect(),
         assertions,
         properties,
         waivers,

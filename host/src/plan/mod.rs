@@ -29,6 +29,8 @@ use std::sync::Arc;
 
 pub(crate) struct Plan {
     pub guest: Arc<Guest>,
+    /// The files of its specs.
+    pub spec_paths: Vec<std::path::PathBuf>,
     /// The guest's own assertions.
     pub assertions: Vec<Assertion>,
     pub properties: Vec<Property>,

@@ -20,7 +20,7 @@ impl Builder<'_> {
             let name = heading.value.split('(').next().unwrap_or_default().trim();
             if self.guest_names.has_function(name) {
                 let message =
-                    format!("`{name}` is also a function of the guest, which hides it wherever it may be called");
+                    format!("`{name}` is also a function of the guest, so a step calls that, and a clause this");
                 errors.push(Diagnostic::at(&heading.place, message).warning());
             }
         }
@@ -92,7 +92,8 @@ impl Builder<'_> {
             slots = frame.slots.max(slots);
             steps
         };
-        let (mut scope, mut frame) = (Scope { clause_ids: clause_ids.clone(), ..Scope::default() }, Frame::default());
+        let (mut scope, mut frame) =
+            (Scope { is_script: true, clause_ids: clause_ids.clone(), ..Scope::default() }, Frame::default());
         let specs = || self.documents.iter().zip(&self.spec_names);
         for (document, names) in specs() {
             script.setup.extend(document.setup.iter().flat_map(|setup| check(setup, names, &mut scope, &mut frame)));

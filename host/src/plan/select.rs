@@ -209,8 +209,11 @@ fn matches_nothing(contract: &Contract, subjects: &[Subject], suggests: bool) ->
 fn rank(subject: &mut Subject, documents: &[&Document], errors: &mut Diagnostics) {
     let strength = |written: &Written| match written.contract {
         pattern if pattern.is_pattern() => (0, pattern.name.value.chars().filter(|c| !matches!(c, '*' | '?')).count()),
-        _ if documents[written.document].is_embedded => (1, 0),
-        _ => (2, 0),
+        exact => {
+            // Of the names that an internal function shares with others, the longer says more.
+            let length = if exact.section == Section::Internal { exact.name.value.len() } else { 0 };
+            (if documents[written.document].is_embedded { 1 } else { 2 }, length)
+        }
     };
     subject.matches.sort_by_key(|written| Reverse(strength(written)));
     if let [first, second, ..] = &subject.matches[..]

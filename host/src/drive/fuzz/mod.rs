@@ -59,6 +59,14 @@ impl Fuzzer {
             Diagnostic::new(format!("nothing that can be driven is named `{wanted}`")).suggest(wanted, &names)
         }));
         targets.retain(|target| is_wanted(&target.name) || target.kind == Kind::Drop);
+        if let Some(step) =
+            sandbox.plan().script.teardown.first().filter(|_| targets.iter().any(|it| !it.is_scenario()))
+        {
+            let warning =
+                Diagnostic::at(&step.span, "`teardown` follows scenarios, and not generated sequences of calls")
+                    .warning();
+            diagnostics.push(warning.help("to check it on generated inputs, write a scenario with `given`"));
+        }
         let varies_seed = sandbox.depends_on_seed();
         (Arc::new(Fuzzer { interrupted, varies_seed, ..Fuzzer::over(sandbox, targets, replay) }), diagnostics)
     }

@@ -1,4 +1,4 @@
-//! Calls: of the guest, of predicates, and of built-in functions. Each kind hides those after it.
+//! Calls: of the guest, of predicates, and of built-in functions. The first two hide the last.
 
 use super::conform::{conform, plain};
 use super::names::{Callee, Parameter, lookup};
@@ -22,7 +22,10 @@ impl<'a> Checker<'a> {
     pub(super) fn call(&mut self, receiver: Option<&Expr>, name: &Name, arguments: &[Expr], span: &Span) -> Node {
         let Some(receiver) = receiver else {
             return match (self.spec.predicates.get(&name.text), self.callable(name)) {
-                (Some(predicate), None) => self.predicate(name, predicate, arguments, span),
+                // In a clause the spec has the last word, or a guest could be checked against itself.
+                (Some(predicate), callee) if callee.is_none() || !self.is_in_step => {
+                    self.predicate(name, predicate, arguments, span)
+                }
                 (_, Some(callee)) => self.guest_call(name, callee, None, arguments, span),
                 _ if !self.guest.is_known && name.text != "has" => {
                     self.values(arguments);

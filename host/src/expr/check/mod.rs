@@ -56,6 +56,8 @@ pub(crate) struct Scope {
     /// Where `old(E)` is allowed: the slots below this have their values at entry.
     pub entry_slots: Option<Slot>,
     pub sees_outer: bool,
+    /// The steps drive the guest, and belong to no contract.
+    pub is_script: bool,
     /// A component is running, and cannot be called until it returns.
     pub is_inside_component: bool,
     /// Whether a step that is only an expression has a use, because its value is printed.
@@ -83,7 +85,7 @@ pub(crate) struct Checker<'a> {
     pub frame: Frame,
     pub errors: Vec<Diagnostic>,
     is_in_step: bool,
-    /// Inside a predicate that a step uses. It may call only what a clause may, but those calls are a step's.
+    /// Inside a predicate that a script uses. It may call only what a clause may, but those calls are a step's.
     checks_calls: bool,
     /// The predicates whose bodies are being checked, outermost first.
     expanding: Vec<String>,

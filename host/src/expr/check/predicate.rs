@@ -67,7 +67,7 @@ impl Checker<'_> {
         let outer_variables = std::mem::replace(&mut self.scope.variables, parameters);
         let was_in_step = std::mem::replace(&mut self.is_in_step, false);
         let checked_calls = self.checks_calls;
-        self.checks_calls |= was_in_step;
+        self.checks_calls |= was_in_step && self.scope.is_script;
         let errors_before = self.errors.len();
         let expanded = self.value(body);
         self.scope.variables = outer_variables;

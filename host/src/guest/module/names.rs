@@ -87,8 +87,9 @@ pub(crate) fn shorter_names(name: &str) -> Vec<String> {
 
 fn without_last_group(text: &str, open: char, close: char) -> Option<&str> {
     let mut depth = 1;
-    let (start, _) = text.strip_suffix(close)?.char_indices().rfind(|&(_, c)| {
-        depth += i32::from(c == close) - i32::from(c == open);
+    let (start, _) = text.strip_suffix(close)?.char_indices().rfind(|&(at, c)| {
+        let is_arrow = c == '>' && text[..at].ends_with('-');
+        depth += i32::from(c == close && !is_arrow) - i32::from(c == open);
         depth == 0
     })?;
     Some(&text[..start])
@@ -104,7 +105,7 @@ mod tests {
         assert_eq!(shorter_names("List<int>::size() const &"), ["List<int>::size"]);
         assert_eq!(shorter_names("F::operator()(int)"), ["F::operator()"]);
         assert_eq!(shorter_names("int Map<int, char>::get<Box<int> >(int)")[1], "Map<int, char>::get");
-        assert_eq!(shorter_names("app::parse::<u8>"), ["app::parse"]);
+        assert_eq!(shorter_names("app::parse::<fn(u8) -> u8>"), ["app::parse"]);
         assert!(shorter_names("<(A, B) as app::Parse>::parse").is_empty());
     }
 

@@ -1,8 +1,8 @@
 //! In a WASI command, wasm-ld exports a shim in place of each function. It runs the constructors, the function and
 //! the destructors.
 
-use super::Module;
-use std::collections::HashMap;
+use super::{COUNT_EXPORT, Module};
+use std::collections::{HashMap, HashSet};
 use wasmparser::{BinaryReader, ExternalKind, FunctionBody, Operator};
 
 impl Module {
@@ -12,36 +12,52 @@ impl Module {
     }
 }
 
-/// Names may have been stripped, so shims are known by their shape: every export has it, and they differ in one call.
+/// Names may have been stripped, so a shim is known by its shape: of its calls, all but one are made by every export.
+/// That holds too once an optimiser has inlined some of the functions into their shims.
 fn shims(guest: &Module) -> Option<HashMap<u32, u32>> {
-    let exports = || guest.exports_of(ExternalKind::Func);
+    let exports = || guest.exports_of(ExternalKind::Func).filter(|export| export.name != COUNT_EXPORT);
     exports().find(|export| export.name == "_start")?;
-    let calls: HashMap<_, _> =
-        exports().map(|export| Some((export.index, calls_of_shim(guest, export.index)?))).collect::<Option<_>>()?;
-    let is_shared = |called: &u32| calls.values().all(|own| own.contains(called));
-    let forwarded = |(&shim, own): (&u32, &Vec<u32>)| {
-        let (shared, rest): (Vec<u32>, Vec<u32>) = own.iter().copied().partition(is_shared);
-        let [function] = rest[..] else { return None };
+    let calls_of = |index| operators(guest, index).filter_map(|operator| called(&operator)).collect::<HashSet<_>>();
+    let mut shared = exports().map(|export| calls_of(export.index)).reduce(|a, b| &a & &b)?;
+    shared.retain(|&it| guest.function(it).parameters.is_empty() && guest.function(it).results.is_empty());
+    let forwarded = |shim: u32| {
+        let is_named = guest.function_name(shim).map(|name| name.contains(".command_export"));
+        let calls = calls_of_shim(guest, shim).filter(|_| is_named != Some(false))?;
+        let own: Vec<_> = calls.iter().copied().filter(|call| !shared.contains(call)).collect();
+        let [function] = own[..] else { return None };
         let has_its_type = guest.function(function).type_index == guest.function(shim).type_index;
-        (has_its_type && !shared.is_empty()).then_some((shim, function))
+        (has_its_type && (calls.len() > 1 || is_named.is_some())).then_some((shim, function))
     };
-    Some(calls.iter().filter_map(forwarded).collect())
+    Some(exports().filter_map(|export| forwarded(export.index)).collect())
 }
 
-/// What the function calls, if it only makes calls and passes its parameters on.
+/// What the function calls, if it only makes calls, passes its parameters on and keeps a result.
 fn calls_of_shim(guest: &Module, index: u32) -> Option<Vec<u32>> {
-    if guest.function_name(index).is_some_and(|name| !name.contains(".command_export")) {
-        return None;
-    }
-    let body = FunctionBody::new(BinaryReader::new(&guest.bytes[guest.function(index).body.clone()?], 0));
-    let (mut calls, mut passed) = (Vec::new(), 0);
-    for operator in body.get_operators_reader().ok()? {
-        match operator.ok()? {
-            Operator::Call { function_index } if calls.len() < 3 => calls.push(function_index),
-            Operator::LocalGet { local_index } if local_index == passed => passed += 1,
+    let (mut calls, mut passed, mut kept) = (Vec::new(), 0, None);
+    for operator in operators(guest, index) {
+        match operator {
+            _ if calls.len() < 3
+                && let Some(function) = called(&operator) =>
+            {
+                calls.push(function)
+            }
+            Operator::LocalSet { local_index } if kept.is_none() && !calls.is_empty() => kept = Some(local_index),
+            Operator::LocalGet { local_index } if kept == Some(local_index) => {}
+            Operator::LocalGet { local_index } if kept.is_none() && local_index == passed => passed += 1,
             Operator::End => {}
             _ => return None,
         }
     }
     Some(calls)
+}
+
+fn called(operator: &Operator) -> Option<u32> {
+    if let Operator::Call { function_index } = operator { Some(*function_index) } else { None }
+}
+
+/// An import has none.
+fn operators(guest: &Module, index: u32) -> impl Iterator<Item = Operator<'_>> {
+    let body =
+        guest.function(index).body.clone().map(|range| FunctionBody::new(BinaryReader::new(&guest.bytes[range], 0)));
+    body.and_then(|body| body.get_operators_reader().ok()).into_iter().flatten().map_while(Result::ok)
 }

@@ -48,13 +48,8 @@ impl<T> InstanceMachine<'_, T> {
 
     /// A woven clause's trap that a step expected is no failure, as an expected violation is none.
     pub(super) fn excuse_woven_trap(&self, trap: &Trap) {
-        let module = self.checked.judge.plan.module();
-        let (Some(woven), Some((innermost, _))) = (&module.woven, trap.frames.first()) else { return };
-        let name = module.function_name(*innermost);
-        if let Some(position) = woven.properties.iter().position(|it| it.traps && Some(it.id.as_str()) == name) {
-            let mut told = lock(&self.checked.woven_counts);
-            told.resize(2 * woven.properties.len(), 0);
-            told[2 * position + 1] += 1;
+        if let Some(position) = self.checked.judge.plan.guest.woven_trap(&trap.frames) {
+            *lock(&self.checked.woven_counts).entry(2 * position + 1).or_default() += 1;
         }
     }
 
@@ -69,8 +64,8 @@ impl<T> InstanceMachine<'_, T> {
         let declared: std::collections::HashMap<_, _> =
             plan.assertions.iter().map(|assertion| (&assertion.id, assertion)).collect();
         let mut told = lock(&checked.woven_counts);
-        told.resize(2 * woven.properties.len(), 0);
-        for (index, told) in told.iter_mut().enumerate() {
+        for index in 0..2 * woven.properties.len() {
+            let told = told.entry(index).or_default();
             let (property, condition) = (&woven.properties[index / 2], index % 2 == 0);
             let mut count = [Val::F64(0)];
             (self.entry.core)(reader, self.store.as_context_mut(), &[Val::I32(index as i32)], &mut count)?;

@@ -87,7 +87,7 @@ pub(crate) struct Checked {
     /// The counters that quick wrappers may use.
     armed: Box<[OnceLock<Global>]>,
     /// What the recorder has been told of a woven module's own counts.
-    woven_counts: Mutex<Vec<u64>>,
+    woven_counts: Mutex<HashMap<usize, u64>>,
 }
 
 struct Handles {

@@ -28,6 +28,9 @@ const PATIENCE: usize = 100;
 const BEFORE_BURSTS: usize = 16;
 const SHORTEST_BURST: usize = 64;
 
+/// In a guest that keeps a stack in its memory, each trap leaks frames, and many would make it fail for no fault.
+const MOST_TRAPS: usize = 4;
+
 enum Played {
     Made,
     Refused,
@@ -50,6 +53,7 @@ pub(super) struct Player<'a> {
     undrawn: Value,
     span: Span,
     moves: usize,
+    traps: usize,
 }
 
 impl<'a> Player<'a> {
@@ -77,6 +81,7 @@ impl<'a> Player<'a> {
             undrawn,
             span,
             moves: 0,
+            traps: 0,
         }
     }
 
@@ -278,12 +283,19 @@ impl<'a> Player<'a> {
                 self.refuse(index, usize::MAX, None, || reason.step_failure());
                 Ok((Played::Ended, false))
             }
+            // A woven clause has failed. Its count will say so, and no step must expect that.
+            Err(Stop::Trap(trap)) if plan.guest.woven_trap(&trap.frames).is_some() => {
+                Err(self.ending(Stop::Trap(trap)))
+            }
             // Had `raises` not allowed it, this would be a violation.
             Err(Stop::Trap(trap)) => {
                 if lock(self.trail).broken.is_none() {
                     expect("trap");
                 }
-                let goes_on = matches!(*plan.guest, Guest::Module(_)) && trap.kind != TrapKind::Exit;
+                self.traps += 1;
+                let goes_on = trap.kind != TrapKind::Exit
+                    && matches!(&*plan.guest, Guest::Module(module)
+ if self.traps < MOST_TRAPS || module.globals.is_empty() || module.address_type.is_none());
                 Ok((if goes_on { Played::Made } else { Played::Ended }, true))
             }
             Err(stop) => Err(self.ending(stop)),
