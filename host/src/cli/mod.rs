@@ -3,6 +3,7 @@
 mod catalog;
 mod check;
 mod diagnostics;
+mod discover;
 mod eval;
 mod events;
 mod exit;

@@ -19,15 +19,24 @@ pub(super) struct Edited<'a> {
     pub shifts: Vec<(usize, usize)>,
 }
 
+/// A range of a body, and what replaces it.
+pub(super) type Edit = (Range<usize>, Vec<u8>);
+
 fn assemble(write: impl FnOnce(&mut InstructionSink)) -> Vec<u8> {
     let mut bytes = Vec::new();
     write(&mut InstructionSink::new(&mut bytes));
     bytes
 }
 
-pub(super) fn edit<'a>(routes: &Routes, parameters: usize, original: &'a [u8]) -> Result<Edited<'a>> {
+/// Also makes `edits`, which in a module with tail calls must leave the locals alone.
+pub(super) fn edit<'a>(
+    routes: &Routes,
+    parameters: usize,
+    original: &'a [u8],
+    mut edits: Vec<Edit>,
+) -> Result<Edited<'a>> {
     let flag = routes.global(Added::ReturnsToWrapper);
-    if routes.redirected.is_empty() && flag.is_none() {
+    if routes.redirected.is_empty() && flag.is_none() && edits.is_empty() {
         return Ok(Edited { bytes: original.into(), shifts: Vec::new() });
     }
     let body = FunctionBody::new(BinaryReader::new(original, 0));
@@ -37,7 +46,7 @@ pub(super) fn edit<'a>(routes: &Routes, parameters: usize, original: &'a [u8]) -
         locals.into_iter().try_fold(parameters as u32, |total, group| group.map(|(count, _)| total + count))?;
     let mut code = body.get_operators_reader()?;
     let first_instruction = code.original_position();
-    let mut edits: Vec<(Range<usize>, Vec<u8>)> = Vec::new();
+
     let mut hands_flag_on = false;
     while !code.eof() {
         let (operator, start) = code.read_with_offset()?;
@@ -71,6 +80,7 @@ pub(super) fn edit<'a>(routes: &Routes, parameters: usize, original: &'a [u8]) -
         InstructionSink::new(&mut prologue).i32_const(0).global_set(flag);
         edits.splice(0..0, [(0..end_of_count, count), (first_instruction..first_instruction, prologue)]);
     }
+    edits.sort_by_key(|(replaced, _)| replaced.start);
     Ok(apply(original, edits))
 }
 
@@ -91,7 +101,7 @@ pub(super) fn rewrite<'a>(
     Ok(apply(original, edits))
 }
 
-fn apply(original: &[u8], edits: Vec<(Range<usize>, Vec<u8>)>) -> Edited<'_> {
+fn apply(original: &[u8], edits: Vec<Edit>) -> Edited<'_> {
     let (mut bytes, mut shifts, mut copied) = (Vec::with_capacity(original.len()), Vec::new(), 0);
     for (replaced, replacement) in edits {
         bytes.extend(&original[copied..replaced.start]);

@@ -7,10 +7,12 @@ use super::inline::Target;
 use super::ledger::Ledger;
 use super::purity::Purity;
 use super::routes::{Role, Routes};
+use super::shortcut::Shortcuts;
 use super::standalone::Standalone;
 use super::{Findings, Mode, Origin, WovenMap, body, quick};
 use crate::plan::Plan;
 use anyhow::Result;
+use std::collections::{HashMap, VecDeque};
 use wasm_encoder::ValType::I64;
 use wasm_encoder::{CodeSection, Function, FunctionSection};
 use wasmparser::Operator;
@@ -28,6 +30,13 @@ pub(super) struct Functions<'a> {
     pub code: CodeSection,
 }
 
+/// A function that is ready for its place.
+struct Written {
+    type_index: u32,
+    code: Function,
+    origin: Option<Origin>,
+}
+
 impl Functions<'_> {
     fn add(&mut self, type_index: u32, function: &Function, origin: Option<Origin>) {
         self.types.function(type_index);
@@ -43,20 +52,35 @@ impl Functions<'_> {
 
     pub(super) fn write_all(&mut self) -> Result<()> {
         let module = self.plan.module();
+        // Wrappers come first, since the bodies that call them may use their counters.
+        let (mut wrappers, mut quick) = (VecDeque::new(), HashMap::new());
+        for role in &self.routes.roles {
+            if let Role::Wrapper { contract, target } = *role {
+                let first_counter = self.additions.first_global + self.additions.globals.len() as u32;
+                wrappers.push_back(self.wrapper(contract, target, first_counter)?);
+                quick.extend(self.map.first_counters[contract].map(|_| (contract, first_counter)));
+            }
+        }
+        let shortcuts = Shortcuts::new(self.plan, self.routes, &quick);
         for role in &self.routes.roles {
             match *role {
                 Role::Import => self.map.origins.push(None),
                 Role::Body(index) => {
                     let function = module.function(index);
                     let extent = function.body.clone().unwrap_or_default();
-                    let edited = body::edit(self.routes, function.parameters.len(), &module.bytes[extent.clone()])?;
+                    let (parameters, original) = (function.parameters.len(), &module.bytes[extent.clone()]);
+                    let edits = shortcuts.edits(self.plan, self.routes, &mut self.additions, parameters, original)?;
+                    let edited = body::edit(self.routes, parameters, original, edits)?;
                     self.add_raw(
                         function.type_index,
                         &edited.bytes,
                         Some(Origin::of(index, extent.start, edited.shifts)),
                     );
                 }
-                Role::Wrapper { contract, target } => self.wrapper(contract, target)?,
+                Role::Wrapper { .. } => {
+                    let Written { type_index, code, origin } = wrappers.pop_front().expect("each has been written");
+                    self.add(type_index, &code, origin);
+                }
                 Role::Thunk(import) => {
                     let function = module.function(import);
                     let mut emitter = Emitter::new(self.plan, &mut self.additions, function.parameters.len());
@@ -79,13 +103,12 @@ impl Functions<'_> {
         Ok(())
     }
 
-    fn wrapper(&mut self, index: usize, target: u32) -> Result<()> {
+    fn wrapper(&mut self, index: usize, target: u32, first_counter: u32) -> Result<Written> {
         let contract = &self.plan.contracts[index];
         if self.mode.is_interpreted() {
-            return self.extra(Extra::Framed { contract: index, target });
+            return Ok(self.framed(index, target));
         }
         let function = self.plan.module().function(contract.function);
-        let first_counter = self.additions.first_global + self.additions.globals.len() as u32;
         let mut emitter = Emitter::new(self.plan, &mut self.additions, function.parameters.len());
         let mut body = Target::new(&mut emitter, self.routes, target)?;
         if self.mode == Mode::Standalone {
@@ -94,7 +117,7 @@ impl Functions<'_> {
                 .wrapper(&mut body);
         } else if let Err(why) = quick::wrapper(&mut emitter, self.routes, index, &mut body, first_counter) {
             contract.sometimes.iter().for_each(|clause| self.findings.note(clause.property, Err(why.clone())));
-            return self.extra(Extra::Framed { contract: index, target });
+            return Ok(self.framed(index, target));
         } else {
             contract.sometimes.iter().for_each(|clause| self.findings.note(clause.property, Ok(())));
             self.map.first_counters[index] = Some(self.map.counters.len());
@@ -103,10 +126,16 @@ impl Functions<'_> {
                 self.map.counters.push(counter);
             }
         }
-        let (wrapper, code_start) = emitter.finish();
-        let origin = body.origin(code_start);
-        self.add(function.type_index, &wrapper, origin);
-        Ok(())
+        let (code, code_start) = emitter.finish();
+        Ok(Written { type_index: function.type_index, code, origin: body.origin(code_start) })
+    }
+
+    fn framed(&mut self, contract: usize, target: u32) -> Written {
+        let function = self.plan.module().function(self.plan.contracts[contract].function);
+        let mut emitter = Emitter::new(self.plan, &mut self.additions, function.parameters.len());
+        let findings = (!self.mode.is_interpreted()).then_some(&mut self.findings);
+        Framed { emitter: &mut emitter, routes: self.routes }.wrapper(contract, target, findings);
+        Written { type_index: function.type_index, code: emitter.finish().0, origin: None }
     }
 
     fn extra(&mut self, extra: Extra) -> Result<()> {
@@ -117,12 +146,8 @@ impl Functions<'_> {
                 self.add_raw(type_index, &helper.body(module)?, None);
             }
             Extra::Framed { contract, target } => {
-                let function = module.function(plan.contracts[contract].function);
-                let mut emitter = Emitter::new(plan, &mut self.additions, function.parameters.len());
-                let findings = (!self.mode.is_interpreted()).then_some(&mut self.findings);
-                Framed { emitter: &mut emitter, routes: self.routes }.wrapper(contract, target, findings);
-                let (wrapper, _) = emitter.finish();
-                self.add(function.type_index, &wrapper, None);
+                let Written { type_index, code, origin } = self.framed(contract, target);
+                self.add(type_index, &code, origin);
             }
             Extra::Late { contract, kept } => {
                 let mut emitter = Emitter::new(plan, &mut self.additions, kept.len());

@@ -18,6 +18,7 @@ mod purity;
 mod quick;
 mod routes;
 mod sections;
+mod shortcut;
 mod standalone;
 
 pub(crate) use map::WovenMap;

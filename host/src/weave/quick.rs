@@ -5,7 +5,7 @@
 //! by a tail call, so the evaluator alone decides what is reported.
 
 use super::additions::Extra;
-use super::compile::{Compiled, Core, Emitter, Unsupported};
+use super::compile::{Compiled, Core, Emitter, Label, Unsupported};
 use super::framed::check_compilable;
 use super::inline::Target;
 use super::routes::Routes;
@@ -58,6 +58,42 @@ pub(super) fn counters(contract: &Contract) -> Vec<Counter> {
         .collect()
 }
 
+/// Goes to `slow` unless the call may be counted here and its preconditions hold. Gives the local that has the count.
+pub(super) fn admit(
+    emitter: &mut Emitter,
+    routes: &Routes,
+    contract: &Contract,
+    arguments: &[Core],
+    first_counter: u32,
+    slow: Label,
+) -> Compiled<u32> {
+    let entered = emitter.local(I64);
+    emitter.op().global_get(first_counter).local_tee(entered).i64_eqz();
+    emitter.jump_rarely_if(slow);
+    if let Some(careful) = routes.global(Added::Careful) {
+        emitter.op().global_get(careful);
+        emitter.jump_rarely_if(slow);
+    }
+    emitter.attempt(slow, |emitter| {
+        (0..contract.layout.parameters.len())
+            .for_each(|position| emitter.bind_parameter(&contract.layout, position, arguments));
+        contract.preconditions.iter().try_for_each(|clause| emitter.require(&clause.node))
+    })?;
+    Ok(entered)
+}
+
+pub(super) fn require_postconditions(
+    emitter: &mut Emitter,
+    contract: &Contract,
+    results: &[Core],
+    failed: Label,
+) -> Compiled<()> {
+    emitter.attempt(failed, |emitter| {
+        emitter.bind_result(&contract.layout, results);
+        contract.postconditions.iter().try_for_each(|clause| emitter.require(&clause.node))
+    })
+}
+
 /// `first_counter` is the global of the first of `counters`.
 pub(super) fn wrapper(
     emitter: &mut Emitter,
@@ -76,17 +112,8 @@ pub(super) fn wrapper(
     let mut kept = emitter.keep_all(&function.parameters);
 
     let slow = emitter.block();
-    let entered = emitter.local(I64);
-    emitter.op().global_get(first_counter).local_tee(entered).i64_eqz();
-    emitter.jump_rarely_if(slow);
-    if let Some(careful) = routes.global(Added::Careful) {
-        emitter.op().global_get(careful);
-        emitter.jump_rarely_if(slow);
-    }
+    let entered = admit(emitter, routes, contract, &arguments, first_counter, slow)?;
     emitter.attempt(slow, |emitter| {
-        (0..contract.layout.parameters.len())
-            .for_each(|position| emitter.bind_parameter(&contract.layout, position, &arguments));
-        contract.preconditions.iter().try_for_each(|clause| emitter.require(&clause.node))?;
         contract.olds.iter().try_for_each(|(slot, earlier)| {
             let value = emitter.snapshot(earlier)?;
             kept.extend(emitter.words_of(&value));
@@ -99,10 +126,7 @@ pub(super) fn wrapper(
 
     let results = target.run(emitter, &arguments, &function.results);
     let late = emitter.block();
-    emitter.attempt(late, |emitter| {
-        emitter.bind_result(&contract.layout, &results);
-        contract.postconditions.iter().try_for_each(|clause| emitter.require(&clause.node))
-    })?;
+    require_postconditions(emitter, contract, &results, late)?;
     let mut outcomes = Vec::new();
     for (clause, if_false) in contract.sometimes.iter().zip((first_counter + 2..).step_by(2)) {
         let (outcome, untrue) = (emitter.local(I32), emitter.block());

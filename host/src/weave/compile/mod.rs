@@ -181,6 +181,11 @@ impl<'a> Emitter<'a> {
         self.op().global_get(global).i64_const(1).i64_add().global_set(global);
     }
 
+    /// Those that it added, where its code goes into a function of the guest's.
+    pub(super) fn into_locals(self) -> Vec<ValType> {
+        self.locals
+    }
+
     /// The function, and where in it `code` begins.
     pub(super) fn finish(mut self) -> (Function, usize) {
         self.op().end();
