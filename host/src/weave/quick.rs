@@ -58,17 +58,16 @@ pub(super) fn counters(contract: &Contract) -> Vec<Counter> {
         .collect()
 }
 
-/// Goes to `slow` unless the call may be counted here and its preconditions hold. Gives the local that has the count.
+/// Goes to `slow` unless the call may be counted here and its preconditions hold. The local `entered` has the count.
 pub(super) fn admit(
     emitter: &mut Emitter,
     routes: &Routes,
     contract: &Contract,
     arguments: &[Core],
-    first_counter: u32,
+    entered: u32,
     slow: Label,
-) -> Compiled<u32> {
-    let entered = emitter.local(I64);
-    emitter.op().global_get(first_counter).local_tee(entered).i64_eqz();
+) -> Compiled<()> {
+    emitter.op().local_get(entered).i64_eqz();
     emitter.jump_rarely_if(slow);
     if let Some(careful) = routes.global(Added::Careful) {
         emitter.op().global_get(careful);
@@ -78,8 +77,7 @@ pub(super) fn admit(
         (0..contract.layout.parameters.len())
             .for_each(|position| emitter.bind_parameter(&contract.layout, position, arguments));
         contract.preconditions.iter().try_for_each(|clause| emitter.require(&clause.node))
-    })?;
-    Ok(entered)
+    })
 }
 
 pub(super) fn require_postconditions(
@@ -112,7 +110,9 @@ pub(super) fn wrapper(
     let mut kept = emitter.keep_all(&function.parameters);
 
     let slow = emitter.block();
-    let entered = admit(emitter, routes, contract, &arguments, first_counter, slow)?;
+    emitter.op().global_get(first_counter);
+    let entered = emitter.keep(I64);
+    admit(emitter, routes, contract, &arguments, entered, slow)?;
     emitter.attempt(slow, |emitter| {
         contract.olds.iter().try_for_each(|(slot, earlier)| {
             let value = emitter.snapshot(earlier)?;

@@ -12,8 +12,10 @@ use super::routes::{Role, Routes};
 use crate::plan::{Contract, Plan};
 use anyhow::Result;
 use std::collections::HashMap;
+use std::ops::Range;
 use wasm_encoder::Encode;
-use wasmparser::{BinaryReader, FunctionBody, Operator, ValType};
+use wasm_encoder::ValType::I64;
+use wasmparser::{BinaryReader, FunctionBody, Operator, OperatorsReader, ValType};
 
 // These keep the growth of a function small, and within the limits of engines.
 const BODY_BYTES: usize = 64;
@@ -30,6 +32,14 @@ struct Shortcut<'a> {
     contract: &'a Contract,
     first_counter: u32,
     body: Vec<Instruction<'a>>,
+}
+
+struct Loop {
+    start: usize,
+    /// The calls that get a shortcut: where each is, and its function.
+    sites: Vec<(Range<usize>, u32)>,
+    /// Whether anything else in it could change the counts.
+    runs_other_code: bool,
 }
 
 /// By function.
@@ -69,34 +79,31 @@ impl<'a> Shortcuts<'a> {
         let (groups, end_of_count) = (locals.get_count(), locals.original_position());
         let taken =
             locals.into_iter().try_fold(parameters as u32, |total, group| group.map(|(count, _)| total + count))?;
-        let mut code = body.get_operators_reader()?;
+        if taken > CALLER_LOCALS {
+            return Ok(Vec::new());
+        }
+        let code = body.get_operators_reader()?;
         let first_instruction = code.original_position();
-        let mut emitter = Emitter::new(plan, additions, taken as usize);
-        // The depth of the outermost open loop.
-        let (mut edits, mut depth, mut in_loop) = (Vec::new(), 0u32, None);
-        while !code.eof() && edits.len() < 2 * SITES && taken <= CALLER_LOCALS {
-            let (operator, start) = code.read_with_offset()?;
-            match operator {
-                Operator::Block { .. } | Operator::If { .. } | Operator::TryTable { .. } => depth += 1,
-                Operator::Loop { .. } => {
-                    depth += 1;
-                    in_loop.get_or_insert(depth);
-                }
-                Operator::End => {
-                    in_loop.take_if(|outermost| *outermost == depth);
-                    depth = depth.saturating_sub(1);
-                }
-                Operator::Call { function_index }
-                    if in_loop.is_some()
-                        && let Some(shortcut) = self.0.get(&function_index) =>
-                {
-                    // The wrapper compiled, so only the room for locals can run out.
-                    let Ok([before, after]) = shortcut.around_call(&mut emitter, routes) else { break };
-                    let end = code.original_position();
-                    edits.extend([(start..start, before), (end..end, after)]);
-                }
-                _ => {}
+        let (mut emitter, mut edits) = (Emitter::new(plan, additions, taken as usize), Vec::new());
+        'loops: for Loop { start, sites, runs_other_code } in self.loops(code)? {
+            let counts = [(); 2].map(|()| emitter.local(I64));
+            // A count that went through memory on each turn would make the turns wait for each other.
+            let keeps_counts = !runs_other_code && sites.iter().all(|(_, function)| *function == sites[0].1);
+            if keeps_counts {
+                self.0[&sites[0].1].read_counts(&mut emitter, counts);
+                edits.push((start..start, std::mem::take(&mut emitter.code)));
             }
+            let mut around = Vec::new();
+            for (call, function) in sites {
+                let shortcut = &self.0[&function];
+                if !keeps_counts {
+                    shortcut.read_counts(&mut emitter, counts);
+                }
+                // The wrapper compiled, so only the room for locals can run out.
+                let Ok([before, after]) = shortcut.around_call(&mut emitter, routes, counts) else { break 'loops };
+                around.extend([(call.start..call.start, before), (call.end..call.end, after)]);
+            }
+            edits.extend(around);
         }
         let (added, mut count, mut declared) = (emitter.into_locals(), Vec::new(), Vec::new());
         if !added.is_empty() {
@@ -109,18 +116,56 @@ impl<'a> Shortcuts<'a> {
         }
         Ok(edits)
     }
+
+    /// The outermost loops that have a site.
+    fn loops(&self, mut code: OperatorsReader) -> Result<Vec<Loop>> {
+        let (mut loops, mut room) = (Vec::<Loop>::new(), SITES);
+        // How many blocks are open, from the outermost loop in.
+        let mut depth = 0u32;
+        while !code.eof() {
+            let (operator, start) = code.read_with_offset()?;
+            if depth == 0 && matches!(operator, Operator::Loop { .. }) {
+                loops.push(Loop { start, sites: Vec::new(), runs_other_code: false });
+                depth = 1;
+                continue;
+            }
+            let Some(open) = loops.last_mut().filter(|_| depth > 0) else { continue };
+            match operator {
+                Operator::Block { .. } | Operator::If { .. } | Operator::Loop { .. } => depth += 1,
+                Operator::TryTable { .. } => (depth, open.runs_other_code) = (depth + 1, true),
+                Operator::End => depth -= 1,
+                Operator::Call { function_index } if room > 0 && self.0.contains_key(&function_index) => {
+                    open.sites.push((start..code.original_position(), function_index));
+                    room -= 1;
+                }
+                Operator::Call { .. } | Operator::CallIndirect { .. } | Operator::CallRef { .. } => {
+                    open.runs_other_code = true
+                }
+                _ => {}
+            }
+        }
+        loops.retain(|it| !it.sites.is_empty());
+        Ok(loops)
+    }
 }
 
 impl Shortcut<'_> {
-    /// The code that goes before the call, and after it.
-    fn around_call(&self, emitter: &mut Emitter, routes: &Routes) -> Compiled<[Vec<u8>; 2]> {
+    /// Copies the counts of its entries and its exits to two locals.
+    fn read_counts(&self, emitter: &mut Emitter, counts: [u32; 2]) {
+        (self.first_counter..)
+            .zip(counts)
+            .for_each(|(global, local)| _ = emitter.op().global_get(global).local_set(local));
+    }
+
+    /// The code that goes before the call, and after it. The locals `counts` must be current, and are left so.
+    fn around_call(&self, emitter: &mut Emitter, routes: &Routes, counts: [u32; 2]) -> Compiled<[Vec<u8>; 2]> {
         let (contract, function) = (self.contract, emitter.plan.module().function(self.contract.function));
         let arguments = emitter.keep_all(&function.parameters);
         let kept: Vec<_> = function.results.iter().map(|ty| (emitter.local(encoded(ty)), *ty)).collect();
         let set_kept =
             |emitter: &mut Emitter| kept.iter().rev().for_each(|(local, _)| _ = emitter.op().local_set(*local));
         let (done, slow) = (emitter.block(), emitter.block());
-        let entered = quick::admit(emitter, routes, contract, &arguments, self.first_counter, slow)?;
+        quick::admit(emitter, routes, contract, &arguments, counts[0], slow)?;
         for instruction in &self.body {
             match instruction {
                 Instruction::Parameter(position) => _ = emitter.op().local_get(arguments[*position as usize].0),
@@ -129,13 +174,15 @@ impl Shortcut<'_> {
         }
         set_kept(emitter);
         quick::require_postconditions(emitter, contract, &kept, slow)?;
-        emitter.op().local_get(entered).i64_const(1).i64_add().global_set(self.first_counter);
-        emitter.increment(self.first_counter + 1);
+        for (global, local) in (self.first_counter..).zip(counts) {
+            emitter.op().local_get(local).i64_const(1).i64_add().local_tee(local).global_set(global);
+        }
         emitter.jump(done);
         emitter.close();
         emitter.push_all(&arguments);
         let before = std::mem::take(&mut emitter.code);
         set_kept(emitter);
+        self.read_counts(emitter, counts);
         emitter.close();
         emitter.push_all(&kept);
         emitter.slots.clear();
