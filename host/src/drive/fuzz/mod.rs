@@ -81,7 +81,8 @@ impl Fuzzer {
         let plan = sandbox.plan();
         let is_stateless = plan.state.is_empty()
             && matches!(&*plan.guest, Guest::Module(module)
-                if module.address_type.is_none() && module.globals.is_empty() && !module.has_tables && module.imports.is_empty());
+                if module.address_type.is_none() && module.globals.is_empty()
+                    && !module.has_tables && module.imports.is_empty());
         let may_block = plan.guest.imports_any(&["poll_oneoff", "poll", "[method]pollable.block"])
             || !sandbox.grants.dirs.is_empty();
         let (constants, interrupted) = (Constants::of(plan), Arc::default());

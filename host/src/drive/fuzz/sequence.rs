@@ -111,7 +111,6 @@ impl Ran {
 pub(super) struct Setting {
     pub recorder: Recorder,
     pub timeout: Option<Duration>,
-
     /// Set once its result is no longer wanted.
     pub cancelled: Arc<AtomicBool>,
 }

@@ -4,13 +4,11 @@ use super::Checked;
 use super::call::{ComponentMachine, Open};
 use super::values::{Lowering, lift};
 use super::versions::Versions;
-use crate::catalog::GUEST_API;
-use crate::catalog::parse_record;
+use crate::catalog::{GUEST_API, parse_record};
 use crate::diagnostic::Diagnostic;
 use crate::expr::Value;
 use crate::expr::eval::Stop;
 use crate::plan::Contract;
-
 use crate::runtime::{Entry, run_steps};
 use std::sync::Arc;
 use wasmtime::component::{Func, Linker, Val};

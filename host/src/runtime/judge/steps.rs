@@ -2,10 +2,9 @@
 
 use super::{Call, Judge, Subject};
 use crate::diagnostic::Diagnostic;
-use crate::expr::TrapKind;
-use crate::expr::Value;
 use crate::expr::eval::{Evaluator, Flow, Machine, Stop};
 use crate::expr::tree::Step;
+use crate::expr::{TrapKind, Value};
 use crate::plan::Contract;
 use crate::runtime::describe_trap;
 use crate::runtime::fault::HostTrap;

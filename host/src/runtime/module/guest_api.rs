@@ -2,8 +2,7 @@
 
 use super::values::CoreValues;
 use super::{Checked, InstanceMachine};
-use crate::catalog::GUEST_API;
-use crate::catalog::{CatalogError, parse_record};
+use crate::catalog::{CatalogError, GUEST_API, parse_record};
 use crate::expr::eval::{Machine, Refusal, memory};
 use crate::guest::module::{Import, Module};
 use crate::runtime::Entry;

@@ -7,7 +7,6 @@ use crate::expr::Value;
 use crate::expr::eval::{Argument, Machine, Stop};
 use crate::plan::{Contract, Stub};
 use crate::runtime::Entry;
-
 use crate::runtime::judge::run_steps;
 use std::sync::Arc;
 use wasmtime::{AsContextMut, Func, FuncType, StoreContextMut, Val};

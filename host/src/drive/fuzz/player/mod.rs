@@ -295,7 +295,7 @@ impl<'a> Player<'a> {
                 self.traps += 1;
                 let goes_on = trap.kind != TrapKind::Exit
                     && matches!(&*plan.guest, Guest::Module(module)
- if self.traps < MOST_TRAPS || module.globals.is_empty() || module.address_type.is_none());
+                        if self.traps < MOST_TRAPS || module.globals.is_empty() || module.address_type.is_none());
                 Ok((if goes_on { Played::Made } else { Played::Ended }, true))
             }
             Err(stop) => Err(self.ending(stop)),
