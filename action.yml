@@ -7,7 +7,9 @@ inputs:
   guest:
     description: A guest to use in place of the one that a spec names
   baseline:
-    description: A catalog whose properties must all still exist
+    description: A catalog whose properties and scenarios must all still be as they were
+  shard:
+    description: With `K/N`, only that share of the scenarios runs
   partial:
     description: With `true`, what was never hit is left to a later `proviso report`
     default: "false"
@@ -27,10 +29,10 @@ runs:
       shell: bash
       run: '"$GITHUB_ACTION_PATH/.github/action/digest" >>"$GITHUB_OUTPUT"'
     - id: cache
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v6
       with:
         path: ${{ runner.temp }}/proviso
-        key: proviso-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.digest }}
+        key: proviso-${{ runner.os }}-${{ steps.source.outputs.os-version }}-${{ runner.arch }}-${{ steps.source.outputs.digest }}
     - if: steps.cache.outputs.cache-hit != 'true'
       shell: bash
       # From its own folder, so that a `rust-toolchain.toml` for the guests has no say.
@@ -38,7 +40,7 @@ runs:
       run: cargo install --locked --path host --root "$RUNNER_TEMP/proviso"
     # Saved before the gate, which would otherwise have to pass for the build to be kept.
     - if: steps.cache.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v6
       with:
         path: ${{ runner.temp }}/proviso
         key: ${{ steps.cache.outputs.cache-primary-key }}
@@ -50,6 +52,7 @@ runs:
         SPECS: ${{ inputs.specs }}
         GUEST: ${{ inputs.guest }}
         BASELINE: ${{ inputs.baseline }}
+        SHARD: ${{ inputs.shard }}
         PARTIAL: ${{ inputs.partial }}
         EVENTS: ${{ inputs.events }}
         JUNIT: ${{ inputs.junit }}

@@ -16,25 +16,43 @@ export function describe(module) {
   if (sections("proviso.spec").length > 0) {
     throw new Error("the module carries contracts that nothing here would check: use `proviso weave` first");
   }
-  if (imports("hit") && !imports("declare") && sections("proviso.catalog").length === 0) {
+  const keeps = (/** @type {string} */ what) =>
+    WebAssembly.Module.exports(module).some(({ name }) => name.startsWith(`proviso-keep:${what}:`));
+  if ((keeps("catalog") || (imports("hit") && !imports("declare"))) && sections("proviso.catalog").length === 0) {
     throw new Error("the module has assertions but no `proviso.catalog` section, so it has been stripped");
   }
   const [woven] = sections("proviso.woven");
+  if (keeps("spec") && !woven) {
+    throw new Error("the module was built with contracts but has no `proviso.spec` section, so it has been stripped");
+  }
   if ((woven !== undefined) !== WebAssembly.Module.exports(module).some(({ name }) => name === COUNT_EXPORT)) {
     throw new Error(`the module has only one of \`proviso.woven\` and \`${COUNT_EXPORT}\`, so it has been stripped`);
   }
-  /** @type {{version: number, properties: {id: string}[], waivers: Record<string, string>}} */
+  /** @type {{version: number, properties: {id: string, text?: string, vacuous?: boolean}[], waivers: Record<string, string>}} */
   const key = woven ? JSON.parse(new TextDecoder().decode(woven)) : { version: 1, properties: [], waivers: {} };
   if (key.version !== 1) throw new Error(`\`proviso.woven\` is of the unknown version ${key.version}`);
 
   const sites = sections("proviso.catalog").flatMap((section) => parseRecords(new Uint8Array(section)));
   const byId = new Map(sites.map((site) => [site.id, site]));
-  const counted = key.properties.map(({ id }) => {
+  const counted = key.properties.map(({ id, text = "", vacuous }) => {
     const site = byId.get(id);
     if (!site) throw new Error(`\`${id}\` is not in the module's catalog, so it has been stripped`);
+    site.clause = { text, vacuous };
     return site;
   });
-  return { sites, counted, waivers: key.waivers };
+  return { sites, counted, waivers: key.waivers, key: fingerprint(module, sites) };
+}
+
+/**
+ * JavaScript cannot read a module's bytes, so one is known by its interface and its assertions.
+ * @param {WebAssembly.Module} module
+ * @param {import("./records.js").Site[]} sites
+ */
+function fingerprint(module, sites) {
+  const text = JSON.stringify([WebAssembly.Module.imports(module), WebAssembly.Module.exports(module), sites]);
+  let hash = 0xcbf29ce484222325n;
+  for (const byte of new TextEncoder().encode(text)) hash = BigInt.asUintN(64, (hash ^ BigInt(byte)) * 0x100000001b3n);
+  return `JavaScript module ${hash.toString(16)}`;
 }
 
 /**

@@ -22,14 +22,14 @@ export class Run {
    * @param {(line: string) => void} write Takes each line of the log, with its newline.
    */
   constructor(module, write) {
-    const { sites, counted, waivers } = describe(module);
+    const { sites, counted, waivers, key } = describe(module);
     this.#module = module;
     this.#counted = counted;
     const writeUntilEnd = (/** @type {string} */ line) => {
       this.#checkNotEnded();
       write(line);
     };
-    this.#log = new Log(writeUntilEnd, waivers);
+    this.#log = new Log(writeUntilEnd, waivers, key);
     for (const site of sites) this.#log.declare(site);
   }
 

@@ -18,12 +18,14 @@ export class Log {
   /**
    * @param {(line: string) => void} write
    * @param {Record<string, string>} waivers
+   * @param {string} key Tells the module from others in a report.
    */
-  constructor(write, waivers) {
+  constructor(write, waivers, key) {
     this.#write = write;
+    const run = this.#run;
     const language = { name: "Proviso", version: VERSION };
-    this.#line("antithesis_sdk", JSON.stringify({ language, sdk_version: VERSION, protocol_version: "1.1.0" }));
-    this.#line("proviso_start", JSON.stringify({ run: this.#run, waivers }));
+    this.#line("antithesis_sdk", JSON.stringify({ language, sdk_version: VERSION, protocol_version: "1.1.0", run }));
+    this.#line("proviso_start", JSON.stringify({ run, version: 2, guest: { key }, waivers }));
   }
 
   /** @param {Site} site */
@@ -31,7 +33,7 @@ export class Log {
     let property = this.#properties.get(site.id);
     if (property?.site.kind === site.kind) return property;
     // A second kind is written too, so that `report` refuses the log.
-    this.#line("antithesis_assert", JSON.stringify(assertion(site, false, false)));
+    this.#line("antithesis_assert", JSON.stringify({ ...assertion(site, false, false), ...site.clause, run: this.#run }));
     if (property) throw new Error(`\`${site.id}\` is both ${property.site.kind} and ${site.kind}`);
     if (site.guidance) this.#line("antithesis_guidance", JSON.stringify(guidance(site, false)));
     property = { site, told: new Set() };
@@ -49,7 +51,8 @@ export class Log {
     const { told } = this.declare(site);
     if (told.has(condition)) return;
     told.add(condition);
-    this.#line("antithesis_assert", withField(assertion(site, true, condition), "details", asObject(details)));
+    const line = { ...assertion(site, true, condition), run: this.#run };
+    this.#line("antithesis_assert", withField(line, "details", asObject(details)));
   }
 
   /**

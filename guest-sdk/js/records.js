@@ -6,6 +6,7 @@
  * @property {string} guidance
  * @property {string} id
  * @property {{file: string, function: string, class: string, begin_line: number, begin_column: number}} location
+ * @property {{text: string, vacuous?: boolean}} [clause] Set if it is a woven clause.
  */
 
 /** Each kind's `assert_type` and `must_hit`. */

@@ -25,8 +25,8 @@ mod calls {
         \x0b\x0d\x01\x00\x07imports\x03\x00\x00";
 
     // The linker keeps this with the object file of this module, so no function here may be inlined elsewhere.
-    // Sections of one name are joined, so each version of the crate has its own.
-    #[unsafe(link_section = concat!("component-type:wasm-proviso-guest:", env!("CARGO_PKG_VERSION")))]
+    // Sections of one name are joined, so each copy of the crate has its own.
+    #[unsafe(link_section = concat!("component-type:wasm-proviso-guest:", wasm_proviso_guest_macros::crate_id!()))]
     #[allow(dead_code)]
     static COMPONENT_TYPE: [u8; WORLD.len()] = *WORLD.first_chunk().unwrap();
 

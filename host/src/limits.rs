@@ -40,8 +40,16 @@ pub(crate) const CAPTURED_OUTPUT: usize = 256 * MIB;
 pub(crate) const VALUE_BYTES: usize = if cfg!(fuzzing) { 1 << 14 } else { 1024 * MIB };
 /// Items in one list or map.
 pub(crate) const VALUE_ITEMS: usize = if cfg!(fuzzing) { 1 << 8 } else { 1 << 24 };
-/// Checked calls that have begun and not ended. Only a chain of tail calls gets near it.
-pub(crate) const RUNNING_CALLS: usize = 1 << 24;
+/// Bytes in the variables of some steps and in the state, together.
+pub(crate) const VARIABLE_BYTES: usize = VALUE_BYTES;
+/// Bytes kept for the checked calls that wait for another to end, as in a recursion or a chain of tail calls.
+pub(crate) const WAITING_BYTES: usize = 512 * MIB;
+/// Bytes of a guest's that one `pure` call may overwrite, with what it takes to note each write.
+pub(crate) const UNDONE_BYTES: usize = 256 * MIB;
+/// Bytes that a guest may hand to the host in one call. In a component, wasmtime counts 48 for each item of a list.
+pub(crate) const HOSTCALL_BYTES: usize = 1024 * MIB;
+/// Live handles of a component, and of WASI.
+pub(crate) const HANDLES: usize = 1 << 22;
 /// Calls from steps or clauses that are running inside one another, as when a stub calls back.
 pub(crate) const REENTRY: usize = 100;
 

@@ -74,7 +74,7 @@ pub fn apply(contract: &Contract, function: Function, exports: &[Export]) -> Res
         let mut support = TokenStream::new();
         if derives_signature {
             pieces.extend(signature::pieces(signature));
-            support = signature::type_names();
+            support = signature::type_names(signature);
         }
         let section = section(&pieces);
         body.stmts.insert(

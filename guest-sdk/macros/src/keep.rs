@@ -3,6 +3,7 @@
 //! It takes a dependency's object file only if something refers to it, and drops the custom sections of the others.
 //! An export counts as a reference, and is the only one that a library can make: `#[used]` has no such effect on wasm.
 
+use std::any::TypeId;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -25,8 +26,11 @@ pub fn export(section: &str) -> TokenStream {
 
 /// Tells apart the crates of one guest, as the compiler does: by name and `-C metadata`. Cargo's variables stand in
 /// where the arguments come from a file.
-fn crate_id() -> u64 {
+pub fn crate_id() -> u64 {
     let mut hasher = DefaultHasher::new();
+    // Each copy of these macros counts its own expansions, and has types of its own.
+    struct Copy;
+    TypeId::of::<Copy>().hash(&mut hasher);
     for variable in ["CARGO_PKG_NAME", "CARGO_PKG_VERSION", "CARGO_CRATE_NAME", "CARGO_BIN_NAME"] {
         std::env::var_os(variable).hash(&mut hasher);
     }

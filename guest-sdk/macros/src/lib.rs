@@ -77,3 +77,10 @@ fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> {
     }
     Ok(item.into_token_stream().into())
 }
+
+/// Text that differs between the crates of one guest, and so between two copies of the SDK.
+#[doc(hidden)]
+#[proc_macro]
+pub fn crate_id(_: TokenStream) -> TokenStream {
+    format!("{:016x}", keep::crate_id()).into_token_stream().into()
+}

@@ -75,7 +75,9 @@ impl VisitMut for Detach {
 }
 
 /// The trait that names the Rust types which are passed as one core value.
-pub fn type_names() -> TokenStream {
+pub fn type_names(signature: &Signature) -> TokenStream {
+    // Rust's own ABI does not extend a small integer.
+    let is_rust_abi = signature.abi.as_ref().is_none_or(|abi| abi.name.as_ref().is_some_and(|it| it.value() == "Rust"));
     let implement = |generics: TokenStream, rust: Type, name: TokenStream| quote!(impl<#generics> __ProvisoType for #rust { const NAME: &'static str = #name; });
     let mut impls = vec![implement(quote!(), parse_quote!(()), quote!(""))];
     for name in "i8 i16 i32 i64 isize u8 u16 u32 u64 usize f32 f64 bool char".split(' ') {
@@ -85,6 +87,10 @@ pub fn type_names() -> TokenStream {
             Some(sign) => {
                 let (narrow, wide) = (format!("{sign}32"), format!("{sign}64"));
                 quote!(if ::core::primitive::usize::BITS == 64 { #wide } else { #narrow })
+            }
+            None if is_rust_abi && matches!(&signed[1..], "8" | "16") => {
+                let low = format!("low {signed}");
+                quote!(#low)
             }
             None => quote!(#signed),
         };

@@ -27,17 +27,36 @@ pub struct Assertion {
     pub location: SourceLocation,
     /// The hint that it gives a fuzzer, if any.
     pub guidance: Option<Guidance>,
+    /// Set if it is a contract's, and not a guest's own.
+    pub(crate) clause: Option<ClauseText>,
+}
+
+/// What a clause says.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct ClauseText {
+    /// On one line, with all that its meaning depends on. Empty if that is not known.
+    pub text: String,
+    /// No guest could make it false.
+    pub is_vacuous: bool,
 }
 
 impl Assertion {
     /// An assertion whose id is its message, with no guidance.
     pub fn new(message: impl Into<String>, kind: AssertionKind, location: SourceLocation) -> Self {
         let message = message.into();
-        Assertion { id: message.clone(), message, kind, location, guidance: None }
+        Assertion { id: message.clone(), message, kind, location, guidance: None, clause: None }
+    }
+
+    pub(crate) fn text(&self) -> &str {
+        self.clause.as_ref().map_or("", |clause| &clause.text)
+    }
+
+    pub(crate) fn is_vacuous(&self) -> bool {
+        self.clause.as_ref().is_some_and(|clause| clause.is_vacuous)
     }
 
     /// By file, line and message. The other keys settle ties, so that the linker's order of records never shows.
-    pub(super) fn catalog_order(&self, other: &Self) -> Ordering {
+    pub(crate) fn catalog_order(&self, other: &Self) -> Ordering {
         fn key(site: &Assertion) -> impl Ord {
             let place = &site.location;
             (&place.file, place.begin_line, &site.message, place.begin_column, &place.class, &place.function)
@@ -124,7 +143,7 @@ pub enum Guidance {
 }
 
 /// Where an assertion is written. What is not known is empty or 0.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct SourceLocation {
     /// The source file or spec.
     pub file: String,

@@ -35,6 +35,17 @@ pub(super) fn bounded(details: Value) -> Value {
     Value::Object(kept)
 }
 
+/// Roughly what a value takes in memory, which can be many times its text.
+pub(super) fn bytes_kept(value: &Value) -> usize {
+    size_of::<Value>()
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(bytes_kept).sum(),
+            Value::Object(fields) => fields.iter().map(|(name, field)| name.len() + bytes_kept(field)).sum(),
+            _ => 0,
+        }
+}
+
 pub(super) fn over_limit() -> String {
     format!("the details are over the limit of {} or {DETAILS_DEPTH} levels", size_text(DETAILS_BYTES as u64))
 }

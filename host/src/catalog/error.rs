@@ -7,30 +7,24 @@ use std::path::Path;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CatalogError {
     message: String,
-    kind: Kind,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Kind {
-    Stripped,
-    Limit,
-    Other,
+    is_limit: bool,
 }
 
 impl CatalogError {
-    pub(super) fn new(message: impl Display) -> Self {
+    pub(crate) fn new(message: impl Display) -> Self {
         let lines: Vec<_> = message.to_string().split('\n').map(|line| printable(line).into_owned()).collect();
-        CatalogError { message: lines.join("\n"), kind: Kind::Other }
+        CatalogError { message: lines.join("\n"), is_limit: false }
     }
 
     pub(super) fn limit(message: impl Display) -> Self {
-        CatalogError { kind: Kind::Limit, ..CatalogError::new(message) }
+        CatalogError { is_limit: true, ..CatalogError::new(message) }
     }
 
-    pub(super) fn stripped() -> Self {
-        let message = "the guest imports `hit` but has no `proviso.catalog` section, so it has been stripped and \
-                       its unreached assertions are unknown; use the guest as it was before stripping";
-        CatalogError { message: message.to_owned(), kind: Kind::Stripped }
+    pub(super) fn stripped(section: &str) -> Self {
+        CatalogError::new(format_args!(
+            "the guest was built with a `{section}` section, which has been stripped, so some of its checks are \
+             unknown; use the guest as it was before stripping"
+        ))
     }
 
     pub(super) fn two_kinds(first: &Assertion, second: &Assertion) -> Self {
@@ -54,14 +48,9 @@ impl CatalogError {
         self
     }
 
-    /// Whether the only fault is that the guest's catalog section was removed.
-    pub(crate) fn is_stripped(&self) -> bool {
-        self.kind == Kind::Stripped
-    }
-
     /// Whether it is ours to answer for, and so no trap of the guest's.
     pub(crate) fn is_limit(&self) -> bool {
-        self.kind == Kind::Limit
+        self.is_limit
     }
 }
 

@@ -1,13 +1,14 @@
 //! The lines that Proviso writes to a catalog or a log, and where they go.
 
-use super::{Assertion, Guidance, SourceLocation};
+use super::{Assertion, Entry, Guidance, Run, ScenarioFailure, ScenarioId, SourceLocation};
 use crate::terminal::inert_json;
 use serde_json::{Map, Value, json};
-use std::collections::BTreeMap;
 use std::io;
 
 /// The `language.name` of our header, by which a reader knows that a `proviso_start` must follow.
 pub(super) const WRITER: &str = "Proviso";
+/// Of our own lines. In version 1, a declaration or a hit does not name its run, nor a run its guest.
+pub(super) const LOG_VERSION: u32 = 2;
 
 /// Takes the events of a run, in order.
 pub trait Sink: Send {
@@ -35,25 +36,42 @@ impl Event {
         Event { line: inert_json(format!("{}\n", Value::Object(Map::from_iter([(name.to_owned(), body)])))) }
     }
 
-    pub(super) fn header() -> Self {
+    pub(super) fn header(run: &str) -> Self {
         let version = env!("CARGO_PKG_VERSION");
         let language = json!({"name": WRITER, "version": version});
-        let body = json!({"language": language, "sdk_version": version, "protocol_version": "1.1.0"});
+        let body = json!({"language": language, "sdk_version": version, "protocol_version": "1.1.0", "run": run});
         Event::named("antithesis_sdk", body)
     }
 
-    pub(super) fn start(run: &str, waivers: &BTreeMap<String, String>) -> Self {
-        Event::named("proviso_start", json!({"run": run, "waivers": waivers}))
+    pub(super) fn start(id: &str, run: &Run) -> Self {
+        let mut body = json!({"run": id, "version": LOG_VERSION});
+        extend(&mut body, json!(run));
+        Event::named("proviso_start", body)
     }
 
     /// The assertion's line, then its guidance's if it has any.
-    pub(super) fn declarations(assertion: &Assertion) -> impl Iterator<Item = Self> {
-        let declaration = Event::named("antithesis_assert", assertion_body(assertion, false, false));
-        [Some(declaration), Event::guidance(assertion, None)].into_iter().flatten()
+    pub(super) fn declarations(entry: &Entry) -> impl Iterator<Item = Self> + use<> {
+        let declaration = match &entry.assertion {
+            Some(assertion) => {
+                let mut body = assertion_body(assertion, false, false);
+                if let Some(clause) = &assertion.clause {
+                    body["text"] = clause.text.as_str().into();
+                }
+                if assertion.is_vacuous() {
+                    body["vacuous"] = true.into();
+                }
+                extend(&mut body, json!(entry));
+                Event::named("antithesis_assert", body)
+            }
+            None => Event::named("proviso_scenarios", json!(entry)),
+        };
+        let guidance = entry.assertion.as_ref().and_then(|assertion| Event::guidance(assertion, None));
+        [Some(declaration), guidance].into_iter().flatten()
     }
 
-    pub(super) fn hit(site: &Assertion, condition: bool, details: Option<&Value>) -> Self {
+    pub(super) fn hit(run: &str, site: &Assertion, condition: bool, details: Option<&Value>) -> Self {
         let mut body = assertion_body(site, true, condition);
+        body["run"] = run.into();
         if let Some(details) = details {
             body["details"] = details.clone();
         }
@@ -79,29 +97,38 @@ impl Event {
         Some(Event::named("antithesis_guidance", body))
     }
 
-    pub(super) fn setup_complete(details: Option<Value>) -> Self {
-        let mut body = json!({"status": "complete"});
-        if let Some(details) = details {
-            body["details"] = details;
+    pub(super) fn scenario(run: &str, id: &ScenarioId, shown: &str, failure: Option<&ScenarioFailure>) -> Self {
+        let reason = failure.map(|failure| &failure.reason);
+        let mut body = json!({"run": run, "name": shown, "passed": failure.is_none(), "reason": reason});
+        if !id.spec.is_empty() {
+            body["scenario"] = json!(id);
         }
-        Event::named("antithesis_setup", body)
-    }
-
-    pub(super) fn scenario(run: &str, name: &str, failure: Option<&str>, replay: Option<&str>) -> Self {
-        let mut body = json!({"run": run, "name": name, "passed": failure.is_none(), "reason": failure});
-        if let Some(replay) = failure.and(replay) {
+        if let Some(replay) = failure.and_then(|failure| failure.replay.as_deref()) {
             body["replay"] = replay.into();
+        }
+        if let Some(failure) = failure.filter(|failure| !failure.notes.is_empty()) {
+            body["notes"] = failure.notes.iter().cloned().collect();
         }
         Event::named("proviso_scenario", body)
     }
 
-    pub(super) fn end<'a>(run: &str, counts: impl Iterator<Item = (&'a str, [u64; 2])>, expects: u64) -> Self {
-        let counts: Map<_, _> = counts.map(|(id, counts)| (id.to_owned(), json!(counts))).collect();
+    pub(super) fn refusal(run: &str, reason: &str) -> Self {
+        Event::named("proviso_refused", json!({"run": run, "reason": reason}))
+    }
+
+    pub(super) fn end(run: &str, counts: &[(&str, [u64; 2])], expects: u64) -> Self {
+        let counts: Map<_, _> = counts.iter().map(|(id, counts)| ((*id).to_owned(), json!(counts))).collect();
         let mut body = json!({"run": run, "counts": counts});
         if expects > 0 {
             body["expects"] = expects.into();
         }
         Event::named("proviso_end", body)
+    }
+}
+
+fn extend(body: &mut Value, more: Value) {
+    if let (Value::Object(body), Value::Object(more)) = (body, more) {
+        body.extend(more);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::line::Line;
 use super::lines::{for_each_line, open};
-use super::{Assertion, CatalogError, Event, Recorder};
+use super::{Assertion, CatalogError, Entry, Event, Recorder};
 use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -18,6 +18,7 @@ pub struct Loaded {
     pub assertions: Vec<Assertion>,
     /// The lines that were not understood, each with its place and cause.
     pub skipped: Vec<CatalogError>,
+    pub(crate) entries: Vec<Entry>,
 }
 
 /// Reads the declarations of a catalog or a log, ours or an Antithesis SDK's.
@@ -40,16 +41,18 @@ pub fn load(path: impl AsRef<Path>) -> Result<Loaded, CatalogError> {
     let mut unguided = HashMap::<String, Vec<usize>>::new();
     for_each_line(&path, open(&path)?, |number, line| {
         let taken = line.and_then(|line| match line {
-            Line::Declaration(assertion) => {
-                unguided.entry(assertion.id.clone()).or_default().push(loaded.assertions.len());
-                loaded.assertions.push(assertion);
+            Line::Declaration(entry) => {
+                if let Some(assertion) = &entry.assertion {
+                    unguided.entry(assertion.id.clone()).or_default().push(loaded.entries.len());
+                }
+                loaded.entries.push(entry);
                 Ok(())
             }
             Line::GuidanceDeclaration(declared) => {
                 let (id, guidance) = declared.ok_or_else(|| CatalogError::new("the guidance is damaged"))?;
                 let sites = unguided.get_mut(&id).ok_or_else(|| CatalogError::new("the guidance has no assertion"))?;
-                if let Some(index) = sites.pop() {
-                    loaded.assertions[index].guidance = Some(guidance);
+                if let Some(assertion) = sites.pop().and_then(|index| loaded.entries[index].assertion.as_mut()) {
+                    assertion.guidance = Some(guidance);
                 }
                 Ok(())
             }
@@ -58,6 +61,7 @@ pub fn load(path: impl AsRef<Path>) -> Result<Loaded, CatalogError> {
         loaded.skipped.extend(taken.err().map(|error| error.at(format_args!("{}:{number}", path.display()))));
         Ok(())
     })?;
+    loaded.assertions = loaded.entries.iter().filter_map(|entry| entry.assertion.clone()).collect();
     Ok(loaded)
 }
 
@@ -75,8 +79,12 @@ pub fn load(path: impl AsRef<Path>) -> Result<Loaded, CatalogError> {
 /// assert!(out.starts_with(br#"{"antithesis_assert":{"hit":false"#));
 /// # Ok::<(), std::io::Error>(())
 /// ```
-pub fn write(assertions: &[Assertion], mut out: impl io::Write) -> io::Result<()> {
-    for event in assertions.iter().flat_map(Event::declarations) {
+pub fn write(assertions: &[Assertion], out: impl io::Write) -> io::Result<()> {
+    write_entries(&assertions.iter().cloned().map(Entry::of).collect::<Vec<_>>(), out)
+}
+
+pub(crate) fn write_entries(entries: &[Entry], mut out: impl io::Write) -> io::Result<()> {
+    for event in entries.iter().flat_map(Event::declarations) {
         out.write_all(event.line().as_bytes())?;
     }
     out.flush()
@@ -99,7 +107,7 @@ pub fn assertions() -> Result<Loaded, CatalogError> {
     }
 }
 
-/// Declares assertions in a run, so that those it never reaches are in its log and its verdict.
+/// Declares assertions to a recorder, so that those that no guest reaches are in its log and its verdict.
 ///
 /// # Errors
 ///
@@ -113,7 +121,7 @@ pub fn assertions() -> Result<Loaded, CatalogError> {
 /// # Ok::<(), proviso::catalog::CatalogError>(())
 /// ```
 pub fn register(recorder: &Recorder, assertions: &[Assertion]) -> Result<(), CatalogError> {
-    assertions.iter().try_for_each(|assertion| recorder.declare(assertion).map(drop))
+    assertions.iter().try_for_each(|assertion| recorder.list(&Entry::of(assertion.clone())))
 }
 
 pub(crate) fn catalog_file(path: &Path) -> Result<PathBuf, CatalogError> {

@@ -1,31 +1,63 @@
-//! Adds up declarations and hits. A live run and a reader of logs both keep one, so their verdicts cannot differ.
+//! Adds up what each run declared and hit. A live run and a reader of logs both keep one, so their verdicts cannot
+//! differ.
 
-use super::verdict::{Failure, PropertyResult, ScenarioResult, Verdict};
-use super::{Assertion, CatalogError};
+use super::verdict::{Failure, ScenarioFailure};
+use super::{Assertion, CatalogError, Entry, GuestId, Run, ScenarioId, SourceLocation};
 use crate::limits::PROPERTIES;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
-use std::collections::BTreeMap;
+use std::collections::HashMap;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct RunIndex(pub usize);
+
+#[derive(Clone, Copy)]
+pub(super) struct AccountIndex(usize);
 
 #[derive(Clone, Default)]
-pub(super) struct Ledger {
-    /// By message.
-    accounts: IndexMap<String, Account>,
-    scenarios: IndexMap<String, ScenarioResult>,
-    pub(super) waivers: BTreeMap<String, String>,
-    pub(super) expects: u64,
+pub(crate) struct Ledger {
+    pub(super) runs: Vec<RunAccount>,
+    pub(super) accounts: Vec<Account>,
+    pub(super) scenarios: IndexMap<(RunIndex, ScenarioId), ScenarioAccount>,
+    /// A message has one kind everywhere, since other tools know a property by that alone.
+    by_message: HashMap<String, Namesakes>,
+    /// By the name of the guest.
+    catalogs: HashMap<String, RunIndex>,
 }
 
-/// One property. Each pair of counts is `[true, false]`.
+#[derive(Clone)]
+struct Namesakes {
+    first: AccountIndex,
+    /// By run and text.
+    all: HashMap<(RunIndex, String), AccountIndex>,
+}
+
+#[derive(Clone)]
+pub(super) struct RunAccount {
+    pub run: Run,
+    /// A catalog asks for its properties to be met, but is no evidence that they exist.
+    pub is_catalog: bool,
+    pub expects: u64,
+}
+
+/// One property in one run. Each pair of counts is `[true, false]`.
 #[derive(Clone)]
 pub(super) struct Account {
-    assertion: Assertion,
+    pub run: RunIndex,
+    pub assertion: Assertion,
+    pub sites: IndexSet<SourceLocation>,
     /// Hits seen one by one.
     seen: [u64; 2],
     /// Totals given at the ends of runs, which include the hits seen.
     totals: [u64; 2],
-    pub(super) is_clause: bool,
-    first_failure: Option<Failure>,
+    pub is_exact: bool,
+    pub first_failure: Option<Failure>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct ScenarioAccount {
+    pub runs: u64,
+    pub failure: Option<ScenarioFailure>,
 }
 
 /// Where a pair of counts keeps `condition`.
@@ -43,6 +75,11 @@ impl Account {
         self.seen[side(condition)] == 1
     }
 
+    /// Returns whether the site is new.
+    pub(super) fn add_site(&mut self, site: &SourceLocation) -> bool {
+        !self.sites.contains(site) && self.sites.len() < PROPERTIES && self.sites.insert(site.clone())
+    }
+
     pub(super) fn add_totals(&mut self, counts: [u64; 2]) {
         self.totals = [0, 1].map(|side| self.totals[side].saturating_add(counts[side]));
     }
@@ -53,61 +90,90 @@ impl Account {
         [true, false].into_iter().filter(is_untold).collect()
     }
 
-    fn counts(&self) -> [u64; 2] {
+    pub(super) fn counts(&self) -> [u64; 2] {
         [0, 1].map(|side| self.seen[side].max(self.totals[side]))
     }
 }
 
 impl Ledger {
-    pub(super) fn find(&mut self, message: &str) -> Option<&mut Account> {
-        self.accounts.get_mut(message)
+    pub(super) fn begin(&mut self, run: Run) -> RunIndex {
+        let index = RunIndex(self.runs.len());
+        self.scenarios.extend(run.scenarios.iter().map(|id| ((index, id.clone()), ScenarioAccount::default())));
+        self.runs.push(RunAccount { run, is_catalog: false, expects: 0 });
+        index
     }
 
-    /// The account of this site's property, opened if need be.
-    pub(super) fn declare(&mut self, site: &Assertion) -> Result<&mut Account, CatalogError> {
-        let index = match self.accounts.get_index_of(&site.message) {
-            Some(index) => index,
-            None if self.accounts.len() >= PROPERTIES => return Err(too_many_properties()),
-            None => {
-                let assertion = site.clone();
-                let account =
-                    Account { assertion, seen: [0; 2], totals: [0; 2], is_clause: false, first_failure: None };
-                self.accounts.insert_full(site.message.clone(), account).0
+    pub(super) fn run(&self, index: RunIndex) -> &RunAccount {
+        &self.runs[index.0]
+    }
+
+    pub(super) fn run_mut(&mut self, index: RunIndex) -> &mut RunAccount {
+        &mut self.runs[index.0]
+    }
+
+    pub(super) fn account(&mut self, index: AccountIndex) -> &mut Account {
+        &mut self.accounts[index.0]
+    }
+
+    /// The account of this site's property in a run, opened if need be.
+    pub(super) fn open(&mut self, run: RunIndex, site: &Assertion) -> Result<AccountIndex, CatalogError> {
+        let next = AccountIndex(self.accounts.len());
+        if !self.by_message.contains_key(&site.message) {
+            if self.by_message.len() >= PROPERTIES {
+                return Err(too_many_properties());
             }
-        };
-        let account = &mut self.accounts[index];
-        if account.assertion.kind != site.kind {
-            return Err(CatalogError::two_kinds(&account.assertion, site));
+            self.by_message.insert(site.message.clone(), Namesakes { first: next, all: HashMap::new() });
         }
-        Ok(account)
-    }
-
-    pub(super) fn scenario(&mut self, name: &str, failure: Option<&str>, replay: Option<&str>) {
-        let new = || ScenarioResult { name: name.to_owned(), ..Default::default() };
-        let scenario = self.scenarios.entry(name.to_owned()).or_insert_with(new);
-        scenario.runs += 1;
-        if scenario.failure.is_none() && failure.is_some() {
-            scenario.failure = failure.map(str::to_owned);
-            scenario.replay = replay.map(str::to_owned);
+        let namesakes = self.by_message.get_mut(&site.message).expect("it has been inserted");
+        if let Some(first) = self.accounts.get(namesakes.first.0).filter(|first| first.assertion.kind != site.kind) {
+            return Err(CatalogError::two_kinds(&first.assertion, site));
         }
+        let index = *namesakes.all.entry((run, site.text().to_owned())).or_insert(next);
+        if index.0 == next.0 {
+            self.accounts.push(Account {
+                run,
+                assertion: site.clone(),
+                sites: IndexSet::new(),
+                seen: [0; 2],
+                totals: [0; 2],
+                is_exact: site.clause.is_some(),
+                first_failure: None,
+            });
+        }
+        Ok(index)
     }
 
-    pub(super) fn clause_counts(&self) -> impl Iterator<Item = (&str, [u64; 2])> {
-        let clauses = self.accounts.values().filter(|account| account.is_clause);
-        clauses.map(|account| (account.assertion.id.as_str(), account.counts()))
+    /// Returns whether the site is new to the run.
+    pub(super) fn declare(&mut self, run: RunIndex, site: &Assertion) -> Result<bool, CatalogError> {
+        let index = self.open(run, site)?;
+        Ok(self.account(index).add_site(&site.location))
     }
 
-    pub(super) fn into_verdict(self) -> Verdict {
-        let result = |account: Account| {
-            let [trues, falses] = account.counts();
-            let waiver = self.waivers.get(&account.assertion.id).cloned();
-            let Account { assertion, is_clause, first_failure, .. } = account;
-            PropertyResult { assertion, trues, falses, exact: is_clause, first_failure, waiver }
-        };
-        let mut properties: Vec<_> = self.accounts.into_values().map(result).collect();
-        properties.sort_by(|a, b| a.assertion.catalog_order(&b.assertion));
-        let scenarios = self.scenarios.into_values().collect();
-        Verdict { properties, scenarios, expects: self.expects, ..Default::default() }
+    /// Adds what a catalog lists. Returns whether it is new.
+    pub(super) fn list(&mut self, entry: &Entry) -> Result<bool, CatalogError> {
+        let guest = entry.guest.clone().unwrap_or_default();
+        let run = self.catalogs.get(&guest).copied().unwrap_or_else(|| {
+            let run =
+                self.begin(Run { guest: GuestId { name: guest.clone(), ..GuestId::default() }, ..Run::default() });
+            self.run_mut(run).is_catalog = true;
+            *self.catalogs.entry(guest).or_insert(run)
+        });
+        for id in &entry.scenarios {
+            self.scenarios.entry((run, id.clone())).or_default();
+        }
+        entry.assertion.as_ref().map_or(Ok(false), |assertion| self.declare(run, assertion))
+    }
+
+    /// Adds a run that is only planned, so that its properties can be compared with a baseline.
+    pub(crate) fn add_planned(&mut self, run: Run, sites: &[Assertion]) -> Result<(), CatalogError> {
+        let run = self.begin(run);
+        sites.iter().try_for_each(|site| self.declare(run, site).map(drop))
+    }
+
+    pub(super) fn scenario(&mut self, run: RunIndex, id: ScenarioId, failure: Option<ScenarioFailure>) {
+        let account = self.scenarios.entry((run, id)).or_default();
+        account.runs += 1;
+        account.failure = account.failure.take().or(failure);
     }
 }
 

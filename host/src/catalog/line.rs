@@ -1,56 +1,86 @@
 //! Understands one line of a catalog or a log, ours or another SDK's.
 
-use super::event::WRITER;
-use super::{Assertion, AssertionKind, CatalogError, Guidance, SourceLocation};
-use serde::Deserialize;
+use super::event::{LOG_VERSION, WRITER};
+use super::{Assertion, AssertionKind, CatalogError, ClauseText, Entry, Guidance, Run, ScenarioFailure, ScenarioId};
+use super::{SourceLocation, python_json};
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
 
 pub(super) enum Line {
-    Declaration(Assertion),
+    Declaration(Entry),
     Hit {
+        run: Option<String>,
         site: Assertion,
         condition: bool,
         details: Option<Value>,
     },
     /// A declaration of guidance, unless it is too damaged to say which.
     GuidanceDeclaration(Option<(String, Guidance)>),
-    /// The header of a log of ours.
-    Header,
+    /// The header of a log of ours, with the run that follows it.
+    Header(Option<String>),
+    ForeignHeader,
     Start(Start),
-    Scenario(Scenario),
+    Scenario {
+        run: String,
+        id: ScenarioId,
+        failure: Option<ScenarioFailure>,
+    },
     End(End),
+    Refused {
+        run: String,
+        reason: String,
+    },
     /// An event that has no bearing on a verdict.
     Other,
 }
 
 #[derive(Deserialize)]
 pub(super) struct Start {
-    pub(super) run: Value,
+    #[serde(rename = "run", deserialize_with = "run_id")]
+    pub(super) id: String,
     #[serde(default)]
-    pub(super) waivers: BTreeMap<String, String>,
+    pub(super) version: u32,
+    #[serde(flatten)]
+    pub(super) run: Run,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Scenario {
-    pub(super) name: String,
-    pub(super) passed: bool,
-    pub(super) reason: Option<String>,
-    pub(super) replay: Option<String>,
+struct Scenario {
+    #[serde(default, deserialize_with = "run_id")]
+    run: String,
+    name: String,
+    scenario: Option<ScenarioId>,
+    passed: bool,
+    reason: Option<String>,
+    replay: Option<String>,
+    #[serde(default)]
+    notes: Map<String, Value>,
 }
 
 #[derive(Deserialize)]
 pub(super) struct End {
-    pub(super) run: Value,
+    #[serde(rename = "run", deserialize_with = "run_id")]
+    pub(super) id: String,
     #[serde(default)]
     pub(super) counts: BTreeMap<String, [u64; 2]>,
     #[serde(default)]
     pub(super) expects: u64,
 }
 
+fn run_id<'de, D: Deserializer<'de>>(field: D) -> Result<String, D::Error> {
+    Value::deserialize(field).map(|id| as_text(&id))
+}
+
+fn as_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
 pub(super) fn parse_line(bytes: &[u8]) -> Result<Line, CatalogError> {
-    let Value::Object(mut object) = serde_json::from_slice(bytes).map_err(not_json)? else {
+    let parsed = serde_json::from_slice(bytes)
+        .or_else(|error| serde_json::from_slice(&python_json::to_plain(bytes)).map_err(|_| not_json(error)));
+    let Value::Object(mut object) = parsed? else {
         return Err(CatalogError::new("the line is not a JSON object"));
     };
     match object.swap_remove("antithesis_assert") {
@@ -63,10 +93,13 @@ pub(super) fn parse_line(bytes: &[u8]) -> Result<Line, CatalogError> {
     }
     let Some((name, body)) = object.into_iter().next() else { return Ok(Line::Other) };
     Ok(match name.as_str() {
-        "antithesis_sdk" if body["language"]["name"] == WRITER => Line::Header,
+        "antithesis_sdk" if body["language"]["name"] == WRITER => Line::Header(body.get("run").map(as_text)),
+        "antithesis_sdk" => Line::ForeignHeader,
         "antithesis_guidance" if body["hit"] != true => Line::GuidanceDeclaration(guidance(&body)),
-        "proviso_start" => Line::Start(fields(&name, body)?),
-        "proviso_scenario" => Line::Scenario(fields(&name, body)?),
+        "proviso_start" => start(fields(&name, body)?)?,
+        "proviso_scenario" => scenario(fields(&name, body)?),
+        "proviso_scenarios" => Line::Declaration(fields(&name, body)?),
+        "proviso_refused" => Line::Refused { run: as_text(&body["run"]), reason: as_text(&body["reason"]) },
         "proviso_end" => Line::End(fields(&name, body)?),
         _ if name.starts_with("proviso_") => {
             return Err(CatalogError::new(format_args!("`{name}` is not an event that this version knows")));
@@ -76,6 +109,21 @@ pub(super) fn parse_line(bytes: &[u8]) -> Result<Line, CatalogError> {
         }
         _ => Line::Other,
     })
+}
+
+fn start(start: Start) -> Result<Line, CatalogError> {
+    if start.version > LOG_VERSION {
+        let cause = format!("the log is of version {}, and this Proviso reads up to {LOG_VERSION}", start.version);
+        return Err(CatalogError::new(cause));
+    }
+    Ok(Line::Start(start))
+}
+
+fn scenario(Scenario { run, name, scenario, passed, reason, replay, notes }: Scenario) -> Line {
+    let reason = reason.unwrap_or_else(|| "no reason given".to_owned());
+    let notes = notes.into_iter().map(|(name, text)| (name, as_text(&text))).collect();
+    let failure = (!passed).then_some(ScenarioFailure { reason, notes, replay });
+    Line::Scenario { run, id: scenario.unwrap_or_else(|| ScenarioId::named(name)), failure }
 }
 
 fn not_json(error: serde_json::Error) -> CatalogError {
@@ -93,7 +141,7 @@ fn fields<T: DeserializeOwned>(name: &str, body: Value) -> Result<T, CatalogErro
 
 fn assertion(mut body: Map<String, Value>) -> Result<Line, CatalogError> {
     let text = |name| body.get(name).and_then(Value::as_str);
-    let message = text("message")
+    let message = (body.get("message").filter(|message| !message.is_null()).map(as_text))
         .ok_or_else(|| CatalogError::new("the line is neither an event nor an assertion with a `message`"))?;
     let kind = kind(&body)?;
     let place = ["location", "location_info"].iter().find_map(|name| body.get(*name).filter(|it| it.is_object()));
@@ -102,7 +150,10 @@ fn assertion(mut body: Map<String, Value>) -> Result<Line, CatalogError> {
         site.id = id.to_owned();
     }
     if !flag(&body, "hit")?.unwrap_or(false) {
-        return Ok(Line::Declaration(site));
+        let is_vacuous = flag(&body, "vacuous")?.unwrap_or(false);
+        site.clause = text("text").map(|text| ClauseText { text: text.to_owned(), is_vacuous });
+        let entry: Entry = fields("antithesis_assert", Value::Object(body))?;
+        return Ok(Line::Declaration(Entry { assertion: Some(site), ..entry }));
     }
     let condition = match (kind, body.get("condition")) {
         (AssertionKind::Unreachable, _) => false,
@@ -110,7 +161,8 @@ fn assertion(mut body: Map<String, Value>) -> Result<Line, CatalogError> {
         (AssertionKind::Reachable, None) => true,
         (_, None) => return Err(CatalogError::new("the hit has no `condition`")),
     };
-    Ok(Line::Hit { site, condition, details: body.swap_remove("details").filter(|details| !details.is_null()) })
+    let details = body.swap_remove("details").filter(|details| !details.is_null());
+    Ok(Line::Hit { run: body.get("run").map(as_text), site, condition, details })
 }
 
 fn kind(body: &Map<String, Value>) -> Result<AssertionKind, CatalogError> {

@@ -6,17 +6,24 @@
 mod assertion;
 mod baseline;
 mod details;
+mod entry;
 mod error;
 mod event;
 mod extract;
 mod file;
 mod guidance;
+mod identity;
+mod judging;
 mod ledger;
 mod line;
 mod lines;
 mod logs;
+mod matching;
+mod python_json;
 mod record;
 mod recorder;
+mod redact;
+mod run;
 mod sections;
 mod source;
 mod verdict;
@@ -29,17 +36,19 @@ pub use file::{Loaded, assertions, load, register, write};
 pub use recorder::Recorder;
 pub use source::{scan_ast, scan_source, scan_tree};
 
-pub(crate) use assertion::merge;
-pub(crate) use baseline::{Dropped, dropped, load_baseline};
+pub(crate) use assertion::{ClauseText, merge};
+pub(crate) use baseline::{Baseline, Change, Dropped};
+pub(crate) use entry::Entry;
 pub(crate) use event::location_json;
-pub(crate) use extract::{GUEST_API, survey_file};
-pub(crate) use file::{VARIABLE, catalog_file};
-pub(crate) use ledger::too_many_properties;
+pub(crate) use extract::{COUNT_EXPORT, GUEST_API, SDK_MARKER, Survey, survey, survey_file};
+pub(crate) use file::{VARIABLE, catalog_file, write_entries};
+pub(crate) use ledger::{Ledger, too_many_properties};
 pub(crate) use logs::LogReader;
 pub(crate) use record::{as_field, parse_record, record_of};
-pub(crate) use recorder::{Property, Signal, Tally};
+pub(crate) use recorder::{Property, RunRecorder, Signal, Tally};
+pub(crate) use run::{GuestId, Run, ScenarioId, short_digest};
 pub(crate) use source::Scan;
-pub(crate) use verdict::{DeadRun, Outcome, PropertyResult, ScenarioResult, Verdict};
+pub(crate) use verdict::{DeadRun, Outcome, PropertyResult, ScenarioFailure, ScenarioResult, Verdict};
 
 fn without_bom(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)

@@ -10,13 +10,17 @@ const HEADER_BYTES: u64 = 8;
 pub(super) enum SectionKind {
     Catalog,
     Spec,
+    Woven,
     CoreImports,
+    CoreExports,
     ComponentImports,
     ComponentAliases,
 }
 
 pub(super) struct Section {
     pub(super) kind: SectionKind,
+    /// Where its module or component ends, which tells those apart.
+    pub(super) container: u64,
     pub(super) offset: usize,
     /// For a custom section, what follows its name.
     pub(super) bytes: Vec<u8>,
@@ -53,6 +57,7 @@ impl<R: Read + Seek> Sections<R> {
             let kind = match (is_component, id) {
                 (_, 0) => self.custom_kind(section_end)?,
                 (false, 2) => Some(SectionKind::CoreImports),
+                (false, 7) => Some(SectionKind::CoreExports),
                 (true, 6) => Some(SectionKind::ComponentAliases),
                 (true, 10) => Some(SectionKind::ComponentImports),
                 // A nested module or component.
@@ -65,7 +70,7 @@ impl<R: Read + Seek> Sections<R> {
             };
             let (offset, rest) = (self.position as usize, section_end - self.position);
             if let Some(kind) = kind {
-                return Ok(Some(Section { kind, offset, bytes: self.take(rest, section_end)? }));
+                return Ok(Some(Section { kind, container: end, offset, bytes: self.take(rest, section_end)? }));
             }
             self.reader.seek_relative(rest as i64)?;
             self.position = section_end;
@@ -88,6 +93,7 @@ impl<R: Read + Seek> Sections<R> {
         Ok(match self.take(name_end - self.position, end)?.as_slice() {
             b"proviso.catalog" => Some(SectionKind::Catalog),
             b"proviso.spec" => Some(SectionKind::Spec),
+            b"proviso.woven" => Some(SectionKind::Woven),
             _ => None,
         })
     }

@@ -1,6 +1,7 @@
 //! What one or many runs came to.
 
-use super::{Assertion, AssertionKind, CatalogError, SourceLocation};
+use super::{Assertion, CatalogError, ScenarioId, SourceLocation};
+use indexmap::IndexSet;
 use serde_json::Value;
 
 /// Every property and scenario, with what became of it.
@@ -10,6 +11,10 @@ pub(crate) struct Verdict {
     pub(crate) properties: Vec<PropertyResult>,
     /// In the order they were first met.
     pub(crate) scenarios: Vec<ScenarioResult>,
+    /// The names of the guests that ran.
+    pub(crate) guests: IndexSet<String>,
+    /// The specs, guests and logs of which nothing was checked.
+    pub(crate) unchecked: Vec<String>,
     pub(crate) dead_runs: Vec<DeadRun>,
     /// Faults that make the verdict unusable, such as one message with two kinds.
     pub(crate) errors: Vec<CatalogError>,
@@ -19,26 +24,48 @@ pub(crate) struct Verdict {
 
 impl Verdict {
     pub(crate) fn any_failed(&self) -> bool {
-        self.properties.iter().any(|property| property.waiver.is_none() && property.outcome() == Outcome::Failed)
+        self.properties.iter().any(|property| property.waiver.is_none() && property.outcome == Outcome::Failed)
     }
 
     pub(crate) fn checked_nothing(&self) -> bool {
-        self.expects == 0 && !self.properties.iter().any(PropertyResult::was_hit)
+        self.expects == 0 && !self.properties.iter().any(PropertyResult::was_checked)
     }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct PropertyResult {
     pub(crate) assertion: Assertion,
+    pub(crate) holders: Holders,
+    pub(crate) outcome: Outcome,
     pub(crate) trues: u64,
     pub(crate) falses: u64,
     /// False where the counts are lower bounds: a guest need report only its first true and first false hit.
     pub(crate) exact: bool,
     pub(crate) first_failure: Option<Failure>,
+    /// Set unless the property fails a run that does not waive it.
     pub(crate) waiver: Option<String>,
+    /// The specs of each run that waives it, with the reason.
+    pub(crate) waived_by: Vec<(Vec<String>, String)>,
 }
 
-/// What the hits of a property amount to, whether or not it is waived.
+/// Where a property or a scenario was found.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Holders {
+    /// The names of the guests. That of an unknown one is empty.
+    pub(crate) guests: IndexSet<String>,
+    /// The names of its source files, without their folders.
+    pub(crate) files: IndexSet<String>,
+    /// False if only a catalog lists it.
+    pub(crate) is_in_build: bool,
+}
+
+impl Holders {
+    pub(crate) fn guest(&self) -> Option<&str> {
+        self.guests.iter().map(String::as_str).find(|name| !name.is_empty())
+    }
+}
+
+/// What the hits of a property amount to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Outcome {
     Failed,
@@ -48,19 +75,9 @@ pub(crate) enum Outcome {
 }
 
 impl PropertyResult {
-    pub(crate) fn was_hit(&self) -> bool {
-        self.trues > 0 || self.falses > 0
-    }
-
-    pub(crate) fn outcome(&self) -> Outcome {
-        let kind = self.assertion.kind;
-        match kind {
-            AssertionKind::Always | AssertionKind::AlwaysOrUnreachable if self.falses > 0 => Outcome::Failed,
-            AssertionKind::Unreachable if self.was_hit() => Outcome::Failed,
-            _ if !kind.must_hit() || self.trues > 0 => Outcome::Passed,
-            _ if self.was_hit() => Outcome::NeverTrue,
-            _ => Outcome::NeverHit,
-        }
+    /// Whether it was put to a test that it could have failed.
+    pub(crate) fn was_checked(&self) -> bool {
+        self.falses > 0 || (self.trues > 0 && !self.assertion.is_vacuous())
     }
 }
 
@@ -72,13 +89,25 @@ pub(crate) struct Failure {
     pub(crate) details: Option<Value>,
 }
 
-/// All the runs of the scenarios with one name.
+/// All the runs of one scenario.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct ScenarioResult {
+    pub(crate) id: ScenarioId,
+    /// With its spec's, where there are several specs.
     pub(crate) name: String,
+    pub(crate) holders: Holders,
     pub(crate) runs: u64,
-    /// Why the first run that failed did.
-    pub(crate) failure: Option<String>,
+    /// Whether some run must run it.
+    pub(crate) is_due: bool,
+    /// Of the first run that failed.
+    pub(crate) failure: Option<ScenarioFailure>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct ScenarioFailure {
+    pub(crate) reason: String,
+    /// What the terminal shows beside it, such as the step and the guest's output.
+    pub(crate) notes: Vec<(String, String)>,
     pub(crate) replay: Option<String>,
 }
 
@@ -89,4 +118,6 @@ pub(crate) struct DeadRun {
     pub(crate) run: Option<String>,
     /// The log, and the line at which the run began.
     pub(crate) location: SourceLocation,
+    /// Why its command gave up, if it did so by itself.
+    pub(crate) refusal: Option<String>,
 }

@@ -1,12 +1,14 @@
 //! `proviso catalog`: every property of a guest, without running it.
 
 use super::exit::Exit;
-use super::{diagnostics, load, output};
-use crate::catalog::{self, Assertion, Scan};
+use super::files::{self, Inputs};
+use super::{diagnostics, load, logs, output};
+use crate::catalog::{self, Assertion, Baseline, Entry, GuestId, Ledger, Run, Scan, SourceLocation};
 use crate::diagnostic::Diagnostics;
 use crate::report::describe_dropped;
 use crate::terminal::printable;
 use anyhow::ensure;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
@@ -18,7 +20,7 @@ Examples:
 
 Exit status:
   0  the catalog was written, and every check held
-  1  a property of the baseline or of the source is missing, or has another kind
+  1  something of the baseline or of the source is missing or has changed
   2  a guest, a spec, the source or the baseline is unusable";
 
 /// Print the properties of guests as JSON lines, running nothing
@@ -37,7 +39,7 @@ pub(crate) struct Args {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
-    /// Fail if a property of this catalog is gone or has changed kind
+    /// Fail if a property or a scenario of this catalog is gone, a clause has changed, or a waiver is new
     #[arg(long, value_name = "BASELINE")]
     check: Option<PathBuf>,
 
@@ -46,32 +48,48 @@ pub(crate) struct Args {
     source: Vec<PathBuf>,
 }
 
-pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
-    let baseline = args.check.as_deref().map(catalog::load_baseline).transpose()?.unwrap_or_default();
-    let scans = args.source.iter().map(|root| scan(root)).collect::<anyhow::Result<Vec<_>>>()?;
-    let mut sites = Vec::new();
-    if args.paths.is_empty() && args.spec.is_empty() {
-        scans.iter().try_for_each(|scan| scan.catalog().map(|found| sites.extend(found)))?;
-    } else {
-        sites = properties_of_guests(&args)?;
-    }
-    let properties = catalog::merge(sites)?;
+/// A guest under its specs, and every place at which one of its properties is written.
+type Listing = (Run, Vec<Assertion>);
 
-    let mut held = true;
-    for dropped in catalog::dropped(&baseline, &properties) {
-        held = false;
-        diagnose("error", &dropped.expected, &describe_dropped(&dropped));
+pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
+    let baseline = args.check.as_deref().map(Baseline::load).transpose()?.unwrap_or_default();
+    let scans = args.source.iter().map(|root| scan(root)).collect::<anyhow::Result<Vec<_>>>()?;
+    let mut inputs = Inputs { files: logs::shared(), ..Inputs::default() };
+    inputs.files.extend(scans.iter().flat_map(|scan| scan.files.clone()));
+    let listings = match args.paths.is_empty() && args.spec.is_empty() {
+        true => vec![(Run::default(), scans.iter().map(Scan::catalog).collect::<Result<Vec<_>, _>>()?.concat())],
+        false => list_guests(&args, &mut inputs)?,
+    };
+    inputs.keep_apart(args.output.as_deref().as_slice())?;
+
+    let (mut ledger, mut entries) = (Ledger::default(), Vec::new());
+    for (run, sites) in listings {
+        entries.extend(Entry::all_of(&run, catalog::merge(sites.clone())?));
+        ledger.add_planned(run, &sites)?;
     }
+    entries.sort_by(|a, b| match (&a.assertion, &b.assertion) {
+        (Some(a), Some(b)) => a.catalog_order(b),
+        (a, b) => a.is_some().cmp(&b.is_some()),
+    });
+
+    let dropped = args.check.iter().flat_map(|_| baseline.compare(&mut ledger.verdict())).collect::<Vec<_>>();
+    for dropped in &dropped {
+        let (state, notes) = describe_dropped(dropped);
+        diagnose("error", &dropped.id, &dropped.location, &state);
+        notes.iter().for_each(|(name, text)| diagnostics::print_line(&format!("  = {name}: {}", printable(text))));
+    }
+    let mut held = dropped.is_empty();
     for scan in &scans {
-        held &= check_source(scan, &properties);
+        held &= check_source(scan, &entries);
     }
 
     let mut lines = Vec::new();
-    catalog::write(&properties, &mut lines)?;
+    catalog::write_entries(&entries, &mut lines)?;
+    let baseline_file = args.check.as_deref().map(catalog::catalog_file).transpose()?;
     match &args.output {
         // Replacing the baseline would let the same command pass the second time.
-        Some(path) if !held && args.check.as_ref().is_some_and(|baseline| output::is_same_file(path, baseline)) => {}
-        Some(path) => output::replace_file(path, &lines)?,
+        Some(path) if !held && baseline_file.is_some_and(|baseline| files::is_same_file(path, &baseline)) => {}
+        Some(path) => output::replace_file(path, &lines, None)?,
         None => output::print(&lines)?,
     }
     Ok(if held { Exit::Held } else { Exit::Failed })
@@ -79,6 +97,9 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
 
 fn scan(root: &Path) -> anyhow::Result<Scan> {
     let scan = Scan::of_tree(root)?;
+    for error in &scan.skipped {
+        diagnostics::warn(&format!("{error}; skipped"));
+    }
     for location in &scan.computed {
         diagnostics::warn(&format!("{location}: the message is not a literal, so --source cannot check it"));
     }
@@ -86,29 +107,33 @@ fn scan(root: &Path) -> anyhow::Result<Scan> {
 }
 
 /// Whether the guests have every assertion of the source.
-fn check_source(scan: &Scan, properties: &[Assertion]) -> bool {
-    for missing in catalog::dropped(&scan.test_sites, properties) {
-        diagnose("warning", &missing.expected, "only in test code, so the guest need not have it");
+fn check_source(scan: &Scan, entries: &[Entry]) -> bool {
+    let built: HashMap<_, _> = entries.iter().flat_map(|it| &it.assertion).map(|it| (&it.id, it.kind)).collect();
+    let is_missing = |site: &&Assertion| built.get(&site.id) != Some(&site.kind);
+    for site in scan.test_sites.iter().filter(is_missing) {
+        diagnose("warning", &site.id, &site.location, "only in test code, so the guest need not have it");
     }
-    let missing = catalog::dropped(&scan.sites, properties);
-    for missing in &missing {
-        let state = match missing.now {
-            Some(now) => format!("{} in the source, but {now} in the guest", missing.expected.kind),
+    let missing: Vec<_> = scan.sites.iter().filter(is_missing).collect();
+    for site in &missing {
+        let state = match built.get(&site.id) {
+            Some(now) => format!("{} in the source, but {now} in the guest", site.kind),
             None => "in the source, but not in the guest: a `cfg` left it out, the guest is stale, or the linker \
                      dropped it (if nothing names its crate, add `use CRATE as _;`)"
                 .to_owned(),
         };
-        diagnose("error", &missing.expected, &state);
+        diagnose("error", &site.id, &site.location, &state);
     }
     missing.is_empty()
 }
 
-fn diagnose(level: &str, assertion: &Assertion, state: &str) {
-    let place = assertion.location.to_string();
-    diagnostics::print_line(&format!("{level}: `{}` is {state}\n --> {}", printable(&assertion.id), printable(&place)));
+fn diagnose(level: &str, id: &str, location: &SourceLocation, state: &str) {
+    diagnostics::print_line(&format!("{level}: `{}` is {state}", printable(id)));
+    if !location.file.is_empty() {
+        diagnostics::print_line(&format!(" --> {}", printable(&location.to_string())));
+    }
 }
 
-fn properties_of_guests(args: &Args) -> anyhow::Result<Vec<Assertion>> {
+fn list_guests(args: &Args, inputs: &mut Inputs) -> anyhow::Result<Vec<Listing>> {
     let mut guests = Vec::new();
     for path in &args.paths {
         guests.extend(guests_at(path)?);
@@ -116,25 +141,29 @@ fn properties_of_guests(args: &Args) -> anyhow::Result<Vec<Assertion>> {
     if args.paths.is_empty() {
         guests.push(guest_of(&args.spec)?);
     }
-    output::keep_apart(&args.output, guests.iter().chain(&args.spec).cloned())?;
-    let (mut sites, mut errors) = (Vec::new(), Vec::new());
+    let (mut listings, mut errors) = (Vec::<Listing>::new(), Vec::new());
     for guest in guests {
-        match properties_of_guest(&guest, &args.spec) {
-            Ok(found) => sites.extend(found),
+        match list_guest(&guest, &args.spec, inputs) {
+            Ok((run, _)) if listings.iter().any(|(listed, _)| *listed == run) => {}
+            Ok(listing) => listings.push(listing),
             Err(error) => errors.push(error),
         }
     }
-    let Some(last) = errors.pop() else { return Ok(sites) };
+    let Some(last) = errors.pop() else { return Ok(listings) };
     errors.iter().for_each(diagnostics::print_error);
     Err(last)
 }
 
-fn properties_of_guest(guest: &Path, specs: &[PathBuf]) -> anyhow::Result<Vec<Assertion>> {
-    let mut survey = catalog::survey_file(guest)?;
-    if survey.embeds_spec || !specs.is_empty() {
-        survey.assertions.extend(load::clause_properties(guest, specs)?);
+fn list_guest(guest: &Path, specs: &[PathBuf], inputs: &mut Inputs) -> anyhow::Result<Listing> {
+    let survey = catalog::survey_file(guest)?;
+    if !survey.has_contracts && specs.is_empty() {
+        inputs.files.push(guest.to_owned());
+        let run = Run { guest: GuestId::new(guest, ""), ..Run::default() };
+        return Ok((run, [survey.assertions, survey.other_sites].concat()));
     }
-    Ok(survey.assertions)
+    let plan = load::plan_of_files(guest, specs)?;
+    inputs.add_plan(&plan);
+    Ok((plan.run(), plan.sites().cloned().collect()))
 }
 
 fn guest_of(specs: &[PathBuf]) -> Result<PathBuf, Diagnostics> {

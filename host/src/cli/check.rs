@@ -45,7 +45,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
             "ok: {} ({}, {}, {})",
             spec.path.clone().unwrap_or_default().display(),
             counted(plan.contracts.iter().filter(|contract| contract.span.is_some()).count(), "contract"),
-            counted(plan.listed_properties().count() + plan.assertions.len(), "check"),
+            counted(plan.listed_properties().chain(&plan.assertions).filter(|it| !it.is_vacuous()).count(), "check"),
             counted(plan.script.scenarios.len(), "scenario"),
         );
         output::print(format!("{}\n", printable(&line)).as_bytes())?;

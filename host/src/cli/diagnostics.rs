@@ -1,6 +1,6 @@
 //! Prints errors and warnings.
 
-use crate::catalog::Assertion;
+use crate::catalog::{Assertion, Entry, Loaded};
 use crate::diagnostic::{Diagnostic, Diagnostics, counted};
 use crate::terminal::{printable, without_runner_commands};
 use std::io::Write;
@@ -32,6 +32,23 @@ pub(super) fn false_assertion(site: &Assertion) -> Diagnostic {
 
 pub(super) fn print_all(diagnostics: &Diagnostics) {
     diagnostics.sorted().into_iter().for_each(print);
+}
+
+/// On one line, for a log.
+pub(super) fn first_error(error: &anyhow::Error) -> String {
+    let listed = error.downcast_ref::<Diagnostics>().and_then(|all| all.sorted().into_iter().find(|it| !it.is_warning));
+    listed.or(error.downcast_ref()).map_or_else(|| format!("{error:#}"), Diagnostic::summary)
+}
+
+/// The entries of a catalog, after a warning for each line that was skipped.
+pub(super) fn warn_of_skipped(catalog: Loaded) -> anyhow::Result<Vec<Entry>> {
+    if let Some(first) = catalog.skipped.first().filter(|_| catalog.entries.is_empty()) {
+        anyhow::bail!("{first}; nothing in the catalog can be read");
+    }
+    for error in catalog.skipped {
+        warn(&format!("{error}; skipped"));
+    }
+    Ok(catalog.entries)
 }
 
 pub(super) fn print_error(error: &anyhow::Error) {

@@ -1,15 +1,18 @@
 //! `proviso fuzz`: inputs generated from the contracts.
 
 use super::exit::Exit;
+use super::files::Inputs;
 use super::gate::GateArgs;
 use super::options::{DEFAULT_TIMEOUT, RunOptions};
+use super::results::Results;
 use super::{diagnostics, load, output};
-use crate::catalog::Recorder;
+use crate::catalog::RunRecorder;
 use crate::diagnostic::{Diagnostic, Diagnostics, counted};
 use crate::drive::fuzz::{Budget, Finding, Fuzzer, Summary};
 use crate::drive::replay::Command;
 use crate::drive::{self, Sandbox};
 use crate::plan::{Plan, Request};
+use crate::report::Extent;
 use crate::runtime::Random;
 use crate::spec::Limits;
 use crate::terminal::printable;
@@ -74,13 +77,16 @@ pub(super) struct Args {
     gate: GateArgs,
 }
 
-pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
+pub(super) fn run(args: Args, results: &Results) -> anyhow::Result<Exit> {
     let (plan, gate) = (args.plan()?, args.gate.prepare()?);
     diagnostics::print_all(&plan.warnings);
     let seed = args.options.seed.unwrap_or_else(|| Random::fresh_seed() >> 32);
     let limits =
         args.options.limits().or(plan.limits).or(Limits { timeout: Some(DEFAULT_TIMEOUT), ..Limits::default() });
-    let recorder = args.options.recorder(std::iter::once(&plan), Some(&gate))?;
+    let mut inputs = Inputs::default();
+    inputs.add_plan(&plan);
+    args.options.claim(results, inputs, Some(&gate))?;
+    let recorder = plan.begin(&results.recorder, false)?;
     let sandbox = Arc::new(Sandbox::new(&mut args.options.engines(), plan, limits, Some(seed))?);
     let (replay, interrupted) = (args.replay(seed), Arc::new(AtomicBool::new(false)));
     let (fuzzer, remarks) = Fuzzer::new(sandbox.clone(), &args.only, replay.clone(), interrupted.clone());
@@ -108,26 +114,26 @@ pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
     let shown = summary.findings.iter().try_for_each(|finding| args.show(finding, &replay));
     record(&summary, &recorder, &replay);
     print_totals(&summary, seed, started.elapsed(), interrupted.load(Relaxed));
-    let finished = recorder.finish();
-    let exit = gate.conclude(recorder.verdict(), true)?;
+    let finished = results.recorder.finish();
+    let exit = gate.conclude(results.recorder.verdict(), Extent::Partial, results)?;
     shown?;
     finished?;
     Ok(if summary.findings.iter().any(|finding| finding.is_unusable) { Exit::Unusable } else { exit })
 }
 
 /// Every finding is a failed scenario, so that it fails a later `report` too.
-fn record(summary: &Summary, recorder: &Recorder, replay: &str) {
+fn record(summary: &Summary, recorder: &RunRecorder, replay: &str) {
     for finding in &summary.findings {
-        recorder.scenario(&format!("fuzz {}", finding.target), Some(&finding.diagnostic.summary()), Some(replay));
+        recorder.result(&format!("fuzz {}", finding.target), Some(drive::as_failure(&finding.with_case(), replay)));
     }
     for (name, ..) in summary.driven.iter().filter(|(_, cases, _)| *cases > 0) {
         if summary.findings.iter().all(|finding| finding.target != *name) {
-            recorder.scenario(&format!("fuzz {name}"), None, Some(replay));
+            recorder.result(&format!("fuzz {name}"), None);
         }
     }
     if summary.findings.is_empty() && summary.driven.iter().all(|(_, cases, _)| *cases == 0) {
         let error = Diagnostic::new("nothing was driven, so no generated input was checked");
-        recorder.scenario("fuzz", Some(&error.message), Some(replay));
+        recorder.result("fuzz", Some(drive::as_failure(&error, replay)));
         diagnostics::print(
             &error.help("`fuzz` drives the exports that have a contract, and the scenarios that have `given`"),
         );
@@ -155,8 +161,8 @@ impl Args {
     }
 
     fn budget(&self, sandbox: &Sandbox) -> Budget {
-        // Instances that share a folder could see each other, so unless told otherwise they take turns.
-        let cores = std::thread::available_parallelism().ok().filter(|_| sandbox.grants.dirs.is_empty());
+        // Instances that write to a folder could see each other, so unless told otherwise they take turns.
+        let cores = std::thread::available_parallelism().ok().filter(|_| !sandbox.grants.lets_write());
         let threads = self.jobs.or(cores).map_or(1, NonZeroUsize::get);
         match (self.cases, self.time) {
             (None, None) => Budget { cases: DEFAULT_CASES, time: Some(DEFAULT_TIME), threads },

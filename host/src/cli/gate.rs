@@ -1,9 +1,10 @@
 //! The end of `test` and `report`: the verdict is judged, and every report is written.
 
 use super::exit::Exit;
-use super::{diagnostics, output};
-use crate::catalog::{self, Assertion, Verdict};
-use crate::report::{Report, github, html, json, junit, summary};
+use super::results::Results;
+use super::{diagnostics, files, output};
+use crate::catalog::{self, Baseline, Verdict};
+use crate::report::{Extent, Report, github, html, json, junit, summary};
 use anstream::{AutoStream, ColorChoice};
 use anyhow::Context;
 use std::io::{self, Write};
@@ -11,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 #[derive(clap::Args, Clone)]
 pub(crate) struct GateArgs {
-    /// Fail if a property of this catalog is gone or has changed kind
+    /// Fail if a property or a scenario of this catalog is gone, a clause has changed, or a waiver is new
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
 
@@ -41,40 +42,32 @@ impl GateArgs {
 
     /// Reads the baseline, so that an unusable one is found before anything runs.
     pub(crate) fn prepare(&self) -> anyhow::Result<Gate> {
-        let baseline = self.baseline.as_deref().map(catalog::load_baseline).transpose()?.unwrap_or_default();
-        Ok(Gate { args: self.clone(), baseline })
+        let baseline = self.baseline.as_deref().map(Baseline::load).transpose()?.unwrap_or_default();
+        Ok(Gate { args: self.clone(), baseline, step_summary: files::from_variable("GITHUB_STEP_SUMMARY") })
     }
 }
 
 pub(crate) struct Gate {
     args: GateArgs,
-    baseline: Vec<Assertion>,
+    baseline: Baseline,
+    step_summary: Option<PathBuf>,
 }
 
 impl Gate {
-    /// A catalog says what is there now, so the baseline itself must not serve as one: nothing would be dropped.
-    pub(crate) fn is_baseline(&self, catalog: &Path) -> bool {
-        self.baseline_file()
-            .zip(catalog::catalog_file(catalog).ok())
-            .is_some_and(|(baseline, catalog)| output::is_same_file(&baseline, &catalog))
-    }
-
     pub(crate) fn baseline_file(&self) -> Option<PathBuf> {
         catalog::catalog_file(self.args.baseline.as_deref()?).ok()
     }
 
-    pub(crate) fn outputs(&self) -> impl Iterator<Item = &PathBuf> {
-        self.args.junit.iter().chain(&self.args.html)
+    pub(crate) fn outputs(&self) -> Vec<&Path> {
+        self.args.junit.iter().chain(&self.args.html).chain(&self.step_summary).map(PathBuf::as_path).collect()
     }
 
     /// Writes every report that can be written. If one cannot, that is the error.
-    pub(crate) fn conclude(self, verdict: Verdict, partial: bool) -> anyhow::Result<Exit> {
-        let report = Report::new(verdict, &self.baseline, partial);
-        let write_junit = |path| output::replace_file(path, junit::render(&report)?.as_bytes());
-        let write_html = |path| output::replace_file(path, html::render(&report).as_bytes());
+    pub(super) fn conclude(self, verdict: Verdict, extent: Extent, results: &Results) -> anyhow::Result<Exit> {
+        let report = Report::new(verdict, &self.baseline, extent);
         let written = [
-            self.args.junit.as_deref().map_or(Ok(()), write_junit),
-            self.args.html.as_deref().map_or(Ok(()), write_html),
+            self.args.junit.as_deref().map_or(Ok(()), |path| results.write_report(path, &junit::render(&report))),
+            self.args.html.as_deref().map_or(Ok(()), |path| results.write_report(path, &html::render(&report))),
             self.print(&report),
             self.tell_github(&report),
         ];
@@ -96,16 +89,31 @@ impl Gate {
 
     fn tell_github(&self, report: &Report) -> anyhow::Result<()> {
         if diagnostics::is_under_github() {
-            let annotations = github::annotations(report);
+            let annotations = github::annotations(report, &from_workspace);
             // The runner reads commands from both streams, and JSON must have its own to itself.
             match self.args.format {
                 Format::Human => output::print(annotations.as_bytes())?,
                 Format::Json => io::stderr().write_all(annotations.as_bytes())?,
             }
         }
-        let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) else { return Ok(()) };
-        let file = std::fs::OpenOptions::new().create(true).append(true).open(&path);
-        file.and_then(|mut file| file.write_all(github::step_summary(report).as_bytes()))
-            .with_context(|| format!("cannot write the step summary {}", Path::new(&path).display()))
+        let Some(path) = &self.step_summary else { return Ok(()) };
+        output::append_to(path)
+            .and_then(|mut file| file.write_all(github::step_summary(report).as_bytes()))
+            .with_context(|| format!("cannot write the step summary {}", path.display()))
     }
+}
+
+/// GitHub looks for a file from the root of the repository, wherever the step ran. A compiler's path may be from any
+/// folder between the two, such as a cargo workspace's.
+fn from_workspace(file: &str) -> String {
+    let Some(root) = files::from_variable("GITHUB_WORKSPACE").map(|root| files::resolve(&root)) else {
+        return file.to_owned();
+    };
+    let working = files::resolve(Path::new("."));
+    let mut places = working.ancestors().map(|folder| files::resolve(&folder.join(file)));
+    let found = places.find(|place| place.is_file() && place.starts_with(&root));
+    let place = found.unwrap_or_else(|| files::resolve(Path::new(file)));
+    place
+        .strip_prefix(&root)
+        .map_or(file.to_owned(), |path| path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"))
 }

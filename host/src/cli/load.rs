@@ -1,13 +1,12 @@
 //! Reads specs and guests, and plans them.
 
 use super::discover::spec_paths;
-use crate::catalog::Assertion;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::guest::Guest;
 use crate::limits;
 use crate::plan::{self, Plan, Request};
 use crate::spec::Document;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -90,40 +89,12 @@ pub(super) fn plan_each(given: &[PathBuf], guest: Option<&Path>) -> Result<Vec<(
             Err(more) => errors.extend(more),
         }
     }
-    errors.extend(stray_waivers(&plans));
     if errors.has_errors() { Err(errors) } else { Ok(plans) }
 }
 
-/// Assertions with one message are one property, so a waiver that is meant for one guest would cover another's too.
-fn stray_waivers(plans: &[(Arc<Document>, Plan)]) -> Vec<Diagnostic> {
-    let guests_that_waive = |id: &str| -> Vec<&Guest> {
-        plans.iter().filter(|(_, plan)| plan.waivers.contains_key(id)).map(|(_, plan)| &*plan.guest).collect()
-    };
-    let waived: HashSet<_> = plans.iter().flat_map(|(_, plan)| plan.waivers.keys()).collect();
-    let mut errors = Vec::new();
-    for (_, plan) in plans {
-        let declared = plan.assertions.iter().chain(plan.listed_properties()).map(|assertion| &assertion.id);
-        for id in declared.filter(|id| waived.contains(id) && !plan.waivers.contains_key(*id)) {
-            let guests = guests_that_waive(id);
-            if guests.iter().all(|guest| guest.bytes() != plan.guest.bytes()) {
-                let message = format!(
-                    "`{id}` is waived for {}, which would waive it for {} too",
-                    guests[0].name(),
-                    plan.guest.name()
-                );
-                errors.push(
-                    Diagnostic::new(message).help("waive it for both, give one another message, or test them apart"),
-                );
-            }
-        }
-    }
-    errors
-}
-
-/// The clauses that these specs, and the guest's own, put on a guest.
-pub(super) fn clause_properties(guest: &Path, specs: &[PathBuf]) -> Result<Vec<Assertion>, Diagnostics> {
+/// What these specs, and the guest's own, put on a guest.
+pub(super) fn plan_of_files(guest: &Path, specs: &[PathBuf]) -> Result<Plan, Diagnostics> {
     let mut errors = Diagnostics::default();
     let specs = documents(specs, &mut errors);
-    let plan = errors.with(plan(Some(guest), &Request { specs: &specs, ..Request::default() }))?;
-    Ok(plan.listed_properties().cloned().collect())
+    errors.with(plan(Some(guest), &Request { specs: &specs, ..Request::default() }))
 }

@@ -29,7 +29,7 @@ pub(super) fn run(args: Args, root: Command) -> anyhow::Result<Exit> {
     let Some(folder) = args.output else { return output::print(&page(&root)?.1).map(|()| Exit::Held) };
     for command in std::iter::once(&root).chain(root.get_subcommands()) {
         let (name, text) = page(command)?;
-        output::replace_file(&folder.join(name), &text)?;
+        output::replace_file(&folder.join(name), &text, None)?;
     }
     Ok(Exit::Held)
 }

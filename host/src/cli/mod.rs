@@ -5,16 +5,18 @@ mod check;
 mod diagnostics;
 mod discover;
 mod eval;
-mod events;
 mod exit;
+mod files;
 mod fuzz;
 mod gate;
 mod init;
 mod load;
+mod logs;
 mod man;
 mod options;
 mod output;
 mod report;
+mod results;
 mod run;
 mod test;
 mod weave;
@@ -22,6 +24,7 @@ mod weave;
 use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
 use exit::Exit;
+use results::Results;
 use std::process::ExitCode;
 
 /// Contracts for WebAssembly: check every call against a spec, and fail CI on what broke or never ran
@@ -54,26 +57,34 @@ enum Command {
 
 /// Runs the `proviso` binary.
 pub fn main() -> ExitCode {
-    let outcome = match Cli::try_parse() {
-        Ok(cli) => dispatch(cli.command),
-        Err(misuse) if misuse.use_stderr() => misuse.exit(),
+    let words: Vec<_> = std::env::args_os().collect();
+    let parsed = Cli::try_parse_from(&words);
+    let wants_help = parsed.as_ref().is_err_and(|error| !error.use_stderr());
+    let results = if wants_help { Results::default() } else { Results::begin(&words) };
+    let outcome = match parsed {
+        Ok(cli) => dispatch(cli.command, &results),
         // Clap's own exit would ignore an error.
-        Err(help) => help.print().map(|()| Exit::Held).context("cannot write to standard output"),
+        Err(help) if wants_help => help.print().map(|()| Exit::Held).context("cannot write to standard output"),
+        Err(misuse) => {
+            results.recorder.refuse("its command line is wrong".to_owned());
+            misuse.exit()
+        }
     };
     let exit = outcome.unwrap_or_else(|error| {
+        results.recorder.refuse(diagnostics::first_error(&error));
         diagnostics::print_error(&error);
         Exit::Unusable
     });
     ExitCode::from(exit.code())
 }
 
-fn dispatch(command: Command) -> anyhow::Result<Exit> {
+fn dispatch(command: Command, results: &Results) -> anyhow::Result<Exit> {
     let print = |text: &[u8]| output::print(text).map(|()| Exit::Held);
     match command {
-        Command::Run(args) => run::run(args),
-        Command::Test(args) => test::run(args),
+        Command::Run(args) => run::run(args, results),
+        Command::Test(args) => test::run(args, results),
         Command::Catalog(args) => catalog::run(args),
-        Command::Report(args) => report::run(args),
+        Command::Report(args) => report::run(args, results),
         Command::Check(args) => check::run(args),
         Command::Init(args) => init::run(args),
         Command::Eval(args) => eval::run(args),
@@ -84,7 +95,7 @@ fn dispatch(command: Command) -> anyhow::Result<Exit> {
             print(&script)
         }
         Command::Man(args) => man::run(args, Cli::command()),
-        Command::Fuzz(args) => fuzz::run(args),
+        Command::Fuzz(args) => fuzz::run(args, results),
         Command::Weave(args) => weave::run(args),
     }
 }

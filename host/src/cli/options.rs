@@ -1,9 +1,11 @@
 //! The flags that every command that runs a guest takes.
 
+use super::diagnostics;
+use super::files::Inputs;
 use super::gate::Gate;
-use crate::catalog::Recorder;
+use super::results::Results;
+use crate::catalog;
 use crate::drive::Engines;
-use crate::plan::Plan;
 use crate::spec::Limits;
 use crate::units;
 use std::path::PathBuf;
@@ -53,26 +55,14 @@ impl RunOptions {
         Engines::new(!self.no_cache, !self.interpret)
     }
 
-    /// A recorder whose log has begun, with every property of the plans declared. Make it before compiling, which
-    /// can take minutes: a run that was killed then would leave the log of an earlier run, or no trace in a shared one.
-    pub(super) fn recorder<'a>(
-        &self,
-        plans: impl Iterator<Item = &'a Plan> + Clone,
-        gate: Option<&Gate>,
-    ) -> anyhow::Result<Recorder> {
-        let inputs = plans.clone().flat_map(|plan| plan.spec_paths.iter().cloned().chain([plan.guest.name().into()]));
-        let outputs = self.events.iter().chain(gate.into_iter().flat_map(Gate::outputs));
-        super::output::keep_apart(outputs, inputs.chain(gate.and_then(Gate::baseline_file)))?;
-        // Found before the log is opened, so that a run that cannot begin leaves the old log whole.
-        let rehearsal = Recorder::new();
-        plans.clone().try_for_each(|plan| plan.declare(&rehearsal))?;
-        let environment = super::events::environment(gate)?;
-        crate::catalog::register(&rehearsal, &environment)?;
-
-        let recorder = super::events::open(self.events.as_deref())?;
-        recorder.start(&plans.clone().flat_map(|plan| plan.waivers.clone()).collect());
-        plans.clone().try_for_each(|plan| plan.declare(&recorder))?;
-        crate::catalog::register(&recorder, &environment)?;
-        Ok(recorder)
+    /// Opens the logs, once it is known that no result would replace an input.
+    pub(super) fn claim(&self, results: &Results, mut inputs: Inputs, gate: Option<&Gate>) -> anyhow::Result<()> {
+        inputs.files.extend(gate.and_then(Gate::baseline_file));
+        results.claim(self.events.as_deref(), &gate.map(Gate::outputs).unwrap_or_default(), inputs)?;
+        let listed = diagnostics::warn_of_skipped(catalog::assertions()?)?;
+        Ok(listed
+            .iter()
+            .filter(|entry| entry.assertion.is_some())
+            .try_for_each(|entry| results.recorder.list(entry))?)
     }
 }

@@ -1,9 +1,12 @@
 //! `proviso report`: one verdict from the logs of many runs.
 
-use super::events::warn_of_skipped;
+use super::diagnostics;
 use super::exit::Exit;
+use super::files::{self, Inputs};
 use super::gate::GateArgs;
+use super::results::Results;
 use crate::catalog::{self, LogReader};
+use crate::report::Extent;
 use std::path::PathBuf;
 
 const AFTER_HELP: &str = "\
@@ -13,7 +16,8 @@ Examples:
 
 Exit status:
   0  all held
-  1  a property failed, was dropped or was never met; a scenario failed; a run died; or nothing was checked
+  1  a property failed, was dropped or was never met; a scenario failed or never ran; a run died or was refused;
+     or nothing was checked
   2  a log or the baseline is unusable, or a report could not be written";
 
 /// Give one verdict from the event logs of any number of runs
@@ -32,21 +36,23 @@ pub(crate) struct Args {
     gate: GateArgs,
 }
 
-pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
+pub(super) fn run(args: Args, results: &Results) -> anyhow::Result<Exit> {
     let gate = args.gate.prepare()?;
-    let inputs = args.logs.iter().chain(&args.catalog).cloned().chain(gate.baseline_file());
-    super::output::keep_apart(gate.outputs(), inputs)?;
-    if let Some(log) = args.logs.iter().find(|log| args.logs.len() > 1 && gate.is_baseline(log)) {
+    let catalogs = args.catalog.iter().filter_map(|path| catalog::catalog_file(path).ok());
+    let files = args.logs.iter().cloned().chain(catalogs).chain(gate.baseline_file()).collect();
+    results.claim_reports(&gate.outputs(), Inputs { files, ..Inputs::default() })?;
+    let is_baseline = |log: &&PathBuf| gate.baseline_file().is_some_and(|it| files::is_same_file(&it, log));
+    if let Some(log) = args.logs.iter().find(is_baseline).filter(|_| args.logs.len() > 1) {
         anyhow::bail!("{} is the baseline, and as a log it would hide what was dropped", log.display());
     }
     let mut reader = LogReader::default();
-    for path in args.catalog.iter().filter(|path| !gate.is_baseline(path)) {
-        let assertions = warn_of_skipped(catalog::load(path)?)?;
-        if assertions.is_empty() {
-            super::diagnostics::warn(&format!("{}: the catalog declares nothing", path.display()));
+    for path in &args.catalog {
+        let entries = diagnostics::warn_of_skipped(catalog::load(path)?)?;
+        if entries.is_empty() {
+            diagnostics::warn(&format!("{}: the catalog declares nothing", path.display()));
         }
-        reader.declare(&assertions).map_err(|error| error.at(path.display()))?;
+        reader.list(&entries).map_err(|error| error.at(path.display()))?;
     }
     args.logs.iter().try_for_each(|log| reader.read(log))?;
-    gate.conclude(reader.into_verdict(), false)
+    gate.conclude(reader.into_verdict(), Extent::Whole, results)
 }

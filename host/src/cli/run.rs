@@ -1,7 +1,9 @@
 //! `proviso run`: one instance, under its contracts.
 
 use super::exit::Exit;
+use super::files::Inputs;
 use super::options::RunOptions;
+use super::results::Results;
 use super::{diagnostics, load, output};
 use crate::catalog::{Outcome as PropertyOutcome, Verdict};
 use crate::diagnostic::{Diagnostic, Diagnostics, Text};
@@ -14,7 +16,7 @@ use crate::guest::Guest;
 use crate::guest::component::Wit;
 use crate::plan::{Plan, Request};
 use crate::runtime::{Random, Violation, lock};
-use crate::spec::{OnError, Wasi};
+use crate::spec::{GrantedFolder, OnError, Wasi};
 use crate::terminal::printable;
 use anyhow::Context;
 use std::io::Write;
@@ -77,7 +79,9 @@ pub(super) struct Args {
     arguments: Vec<String>,
 }
 
-pub(super) fn run(mut args: Args) -> anyhow::Result<Exit> {
+pub(super) fn run(mut args: Args, results: &Results) -> anyhow::Result<Exit> {
+    let variables = args.variables();
+    variables.iter().flat_map(|(_, value)| value).for_each(|value| results.recorder.hide(value));
     // The host sees no call that compiled clauses pass.
     args.options.interpret |= args.trace;
     if args.guest.is_none() && !args.arguments.is_empty() {
@@ -96,7 +100,11 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<Exit> {
         Work::Invoked
     };
     let (limits, grants) = (args.options.limits().or(plan.limits), args.grants(&plan.wasi)?);
-    let recorder = args.options.recorder(std::iter::once(&plan), None)?;
+    let mut inputs =
+        Inputs { folders: grants.dirs.iter().map(|it| it.host_path.clone()).collect(), ..Inputs::default() };
+    inputs.add_plan(&plan);
+    args.options.claim(results, inputs, None)?;
+    let recorder = plan.begin(&results.recorder, false)?;
     let mut sandbox = Sandbox::new(&mut args.options.engines(), plan, limits, args.options.seed)?;
     sandbox.grants = grants;
     let seed = args.options.seed.unwrap_or_else(Random::fresh_seed);
@@ -107,10 +115,8 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<Exit> {
         replay: replay.clone(),
         lost_output: Mutex::default(),
     });
-    let guest = sandbox.plan().guest.clone();
-    let name = format!("run {}", guest.name());
+    let (name, is_command) = (format!("run {}", sandbox.plan().guest.name()), matches!(work, Work::Command(_)));
     let session = Session {
-        script: sandbox.plan().script.clone(),
         sandbox: Arc::new(sandbox),
         recorder: recorder.clone(),
         replay: replay.clone(),
@@ -124,11 +130,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<Exit> {
     if wave_result == Some(None) && matches!(outcome.ending, Ending::Completed) {
         terminal.output(Stream::Stdout, b"()\n");
     }
-    let mut verdict = recorder.verdict();
-    if matches!(outcome.ending, Ending::Stopped(_)) {
-        // A woven clause that traps is told as that trap, as in any runtime. The log has it as failed too.
-        verdict.properties.retain(|it| it.falses == 0 || !guest.traps_on(&it.assertion.id));
-    }
+    let verdict = results.recorder.verdict();
     print_assertions(&verdict, &outcome, &replay);
     let exit = match &outcome.ending {
         Ending::Completed => Exit::Held,
@@ -138,12 +140,17 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<Exit> {
         Ending::Unusable(_) => Exit::Unusable,
     };
     // A command's own status is its answer, and no fault. Any other early end must fail a later `report`.
-    let is_answer = matches!((work, &exit), (Work::Command(_), Exit::Status(_)));
+    let is_answer = is_command && matches!(exit, Exit::Status(_));
     if let Some(diagnostic) = outcome.diagnostic().filter(|_| !is_answer) {
         diagnostics::print(diagnostic);
-        recorder.scenario(&name, outcome.failure().as_deref(), Some(&replay));
     }
-    recorder.finish()?;
+    if !is_answer
+        && let Some(failure) =
+            outcome.failure(&replay).filter(|it| outcome.diagnostic().is_some() || !it.notes.is_empty())
+    {
+        recorder.result(&name, Some(failure));
+    }
+    results.recorder.finish()?;
     if let Some(error) = lock(&terminal.lost_output).take().or(verdict.errors.first().cloned().map(Into::into)) {
         return Err(error);
     }
@@ -161,16 +168,19 @@ impl Args {
         let on_error = self.on_error.as_deref().map(OnError::named);
         let planned = load::plan(
             self.guest.as_deref(),
-            &Request {
-                specs: &specs,
-                invocations: &invocations,
-                on_error,
-                accepts_stripped: true,
-                forbids_traps: false,
-            },
+            &Request { specs: &specs, invocations: &invocations, on_error, forbids_traps: false },
         );
         errors.extend(planned.iter().flat_map(drive::check_imports));
         errors.with(planned)
+    }
+
+    /// Those of `--env`. One that this process lacks has no value.
+    fn variables(&self) -> Vec<(String, Option<String>)> {
+        let variable = |given: &String| match given.split_once('=') {
+            Some((name, value)) => (name.to_owned(), Some(value.to_owned())),
+            None => (given.clone(), std::env::var(given).ok()),
+        };
+        self.env.iter().map(variable).collect()
     }
 
     fn grants(&self, of_spec: &Wasi) -> anyhow::Result<Wasi> {
@@ -178,18 +188,16 @@ impl Args {
         if !self.arguments.is_empty() {
             grants.args = self.arguments.clone();
         }
-        for variable in &self.env {
-            let (name, value) = match variable.split_once('=') {
-                Some((name, value)) => (name, Some(value.to_owned())),
-                None => (variable.as_str(), std::env::var(variable).ok()),
-            };
-            grants.env.retain(|(granted, _)| granted != name);
-            grants.env.extend(value.map(|value| (name.to_owned(), value)));
+        for (name, value) in self.variables() {
+            grants.env.retain(|(granted, _)| *granted != name);
+            grants.env.extend(value.map(|value| (name, value)));
         }
+        // Here the guest is at work, and not under test.
+        grants.dirs.iter_mut().for_each(|folder| folder.is_writable = true);
         for folder in &self.dir {
             let (host, guest) = folder.split_once("::").unwrap_or((folder, folder));
             anyhow::ensure!(Path::new(host).is_dir(), "`--dir {folder}`: {host} is not a folder");
-            grants.dirs.push((guest.to_owned(), host.into()));
+            grants.dirs.push(GrantedFolder { guest_path: guest.to_owned(), host_path: host.into(), is_writable: true });
         }
         Ok(grants)
     }
@@ -201,7 +209,8 @@ impl Args {
             .flags("--spec", self.spec.iter().map(|spec| spec.display()))
             .flags("--on-error", &self.on_error)
             .flags("--dir", &self.dir)
-            .flags("--env", &self.env)
+            // A value may be a secret. With none, the replay takes its own shell's.
+            .flags("--env", self.variables().into_iter().map(|(name, _)| name))
             .flags("--seed", self.options.seed.or(draws_from_seed.then_some(seed)))
             .limits(self.options.limits())
             .flags("--wave", &self.wave)
@@ -217,7 +226,7 @@ fn wave_call(plan: &Plan, call: &str) -> anyhow::Result<(String, Option<Wit>)> {
         "`--wave` calls a component, and {} is a core module; use `--invoke`",
         plan.guest.name()
     );
-    let name = wave::callee_name(call);
+    let name = &wave::callee_name(call);
     let unknown = || {
         Diagnostic::new(format!("`--wave`: the guest exports no function `{name}`"))
             .suggest(name, plan.callees.iter().map(|callee| &callee.name))
@@ -243,7 +252,7 @@ fn not_a_command(plan: &Plan) -> Diagnostic {
 
 /// A false assertion does not stop the guest, so it is told of at the end.
 fn print_assertions(verdict: &Verdict, outcome: &Outcome, replay: &str) {
-    for property in verdict.properties.iter().filter(|property| property.outcome() == PropertyOutcome::Failed) {
+    for property in verdict.properties.iter().filter(|property| property.outcome == PropertyOutcome::Failed) {
         let assertion = &property.assertion;
         if outcome.violations.iter().any(|violation| violation.property() == assertion.id) {
             continue;

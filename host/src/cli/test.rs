@@ -1,15 +1,18 @@
 //! `proviso test`: the CI contract run.
 
 use super::exit::Exit;
+use super::files::Inputs;
 use super::gate::GateArgs;
 use super::options::{DEFAULT_TIMEOUT, RunOptions};
+use super::results::Results;
 use super::{diagnostics, load};
-use crate::catalog::Recorder;
-use crate::diagnostic::{Diagnostic, Diagnostics, Text};
-use crate::drive::fuzz::Fuzzer;
+use crate::catalog::{RunRecorder, ScenarioId};
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::drive::fuzz::{Finding, Fuzzer};
 use crate::drive::replay::Command;
 use crate::drive::{self, Ending, Outcome, Sandbox, Session, Work};
-use crate::plan::{self, Plan, Request, Script};
+use crate::plan::Plan;
+use crate::report::Extent;
 use crate::runtime::Violation;
 use crate::spec::{Document, Limits};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -18,14 +21,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-/// How many of its last lines of output a failed scenario shows.
-const OUTPUT_LINES: usize = 12;
-
 const AFTER_HELP: &str = "\
 Examples:
   proviso test specs
   proviso test specs/max.toml --guest build/max.wasm --junit junit.xml
-  proviso test specs --scenario 'larger of two' --events shard.jsonl
+  proviso test specs --shard 1/3 --events shard1.jsonl
 
 Exit status:
   0  all held
@@ -48,6 +48,10 @@ pub(super) struct Args {
     #[arg(long, value_name = "NAME")]
     scenario: Vec<String>,
 
+    /// Run only the Kth of N shares of the scenarios; implies --partial
+    #[arg(long, value_name = "K/N", value_parser = Shard::parse)]
+    shard: Option<Shard>,
+
     /// Leave what was never hit to a later `proviso report`
     #[arg(long)]
     partial: bool,
@@ -63,36 +67,66 @@ pub(super) struct Args {
     gate: GateArgs,
 }
 
+#[derive(Clone, Copy)]
+struct Shard {
+    index: usize,
+    count: usize,
+}
+
+impl Shard {
+    fn parse(text: &str) -> Result<Shard, &'static str> {
+        let numbers = text.split_once('/').and_then(|(k, n)| k.parse::<usize>().ok().zip(n.parse().ok()));
+        match numbers {
+            Some((k, count)) if (1..=count).contains(&k) => Ok(Shard { index: k - 1, count }),
+            _ => Err("write K/N, with K from 1 to N"),
+        }
+    }
+}
+
 struct Suite {
     spec: Arc<Document>,
+    recorder: RunRecorder,
     sandbox: Arc<Sandbox>,
 }
 
 struct Job<'a> {
     suite: &'a Suite,
     scenario: usize,
+    id: &'a ScenarioId,
     /// As reports show it.
     name: String,
-    recorder: Recorder,
+    recorder: RunRecorder,
     replay: String,
 }
 
-pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
+pub(super) fn run(args: Args, results: &Results) -> anyhow::Result<Exit> {
     let (plans, gate) = (args.plans(), args.gate.prepare());
     if let (Err(_), Err(error)) = (&plans, &gate) {
         diagnostics::print_error(error);
     }
     let (plans, gate) = (plans?, gate?);
-    let recorder = args.options.recorder(plans.iter().map(|(_, plan)| plan), Some(&gate))?;
+    let mut inputs = Inputs::default();
+    plans.iter().for_each(|(_, plan)| inputs.add_plan(plan));
+    args.options.claim(results, inputs, Some(&gate))?;
+    let recorders = plans.iter().map(|(_, plan)| plan.begin(&results.recorder, true)).collect::<Result<Vec<_>, _>>()?;
     let mut engines = args.options.engines();
     let mut suites = Vec::new();
-    for (spec, plan) in plans {
+    for ((spec, plan), recorder) in plans.into_iter().zip(recorders) {
         diagnostics::print_all(&plan.warnings);
+        if let Some(path) = spec.path.as_ref().filter(|_| plan.script.scenarios.is_empty()) {
+            diagnostics::print(
+                &Diagnostic::new(format!("{} has no scenario, so nothing of it runs", path.display())).warning(),
+            );
+        }
         let limits =
             args.options.limits().or(plan.limits).or(Limits { timeout: Some(DEFAULT_TIMEOUT), ..Limits::default() });
-        suites.push(Suite { spec, sandbox: Arc::new(Sandbox::new(&mut engines, plan, limits, Some(args.seed()))?) });
+        suites.push(Suite {
+            spec,
+            recorder,
+            sandbox: Arc::new(Sandbox::new(&mut engines, plan, limits, Some(args.seed()))?),
+        });
     }
-    let jobs = args.jobs(&suites, &recorder);
+    let jobs = args.jobs(&suites);
 
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} scenarios, {elapsed}")?;
     let progress = ProgressBar::new(jobs.len() as u64).with_style(style);
@@ -110,8 +144,8 @@ pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
     });
     progress.finish_and_clear();
 
-    let finished = recorder.finish();
-    let exit = gate.conclude(recorder.verdict(), args.partial || !args.scenario.is_empty())?;
+    let finished = results.recorder.finish();
+    let exit = gate.conclude(results.recorder.verdict(), args.extent(), results)?;
     finished?;
     Ok(if is_unusable { Exit::Unusable } else { exit })
 }
@@ -121,13 +155,21 @@ impl Args {
         self.options.seed.unwrap_or(0)
     }
 
+    fn extent(&self) -> Extent {
+        match self.shard {
+            Some(_) => Extent::Shard,
+            None if self.partial || !self.scenario.is_empty() => Extent::Partial,
+            None => Extent::Whole,
+        }
+    }
+
     fn plans(&self) -> Result<Vec<(Arc<Document>, Plan)>, Diagnostics> {
         let plans = load::plan_each(&self.specs, self.guest.as_deref())?;
         let mut errors = Diagnostics::default();
         errors.extend(plans.iter().flat_map(|(_, plan)| drive::check_imports(plan)));
         let scenarios = plans
             .iter()
-            .flat_map(|(spec, plan)| plan.script.scenarios.iter().map(move |scenario| (spec, &scenario.name)));
+            .flat_map(|(spec, plan)| plan.script.scenarios.iter().map(move |scenario| (spec, &scenario.id.name)));
         let names: Vec<_> = scenarios.flat_map(|(spec, name)| [name.clone(), spec.id(name)]).collect();
         for wanted in self.scenario.iter().filter(|wanted| !names.contains(wanted)) {
             errors.push(Diagnostic::new(format!("no scenario is named `{wanted}`")).suggest(wanted, &names));
@@ -135,44 +177,36 @@ impl Args {
         errors.with(Ok(plans))
     }
 
-    fn jobs<'a>(&self, suites: &'a [Suite], recorder: &Recorder) -> Vec<Job<'a>> {
-        let mut jobs = Vec::new();
-        for suite in suites {
-            let path = suite.spec.path.as_deref().unwrap_or(Path::new(""));
-            let scenarios = &suite.sandbox.plan().script.scenarios;
-            if scenarios.is_empty() {
-                diagnostics::print(
-                    &Diagnostic::new(format!("{} has no scenario, so nothing of it runs", path.display())).warning(),
-                );
-            }
-            for (scenario, name) in scenarios.iter().map(|scenario| &scenario.name).enumerate() {
-                let full_name = suite.spec.id(name);
-                if self.scenario.is_empty() || self.scenario.contains(name) || self.scenario.contains(&full_name) {
-                    let replay = Command::new("test")
-                        .path(path)
-                        .flags("--guest", self.guest.as_ref().map(|guest| guest.display()))
-                        .flags("--seed", self.options.seed)
-                        .limits(self.options.limits())
-                        .flags("--scenario", [name]);
-                    let name = if suites.len() > 1 { full_name } else { name.clone() };
-                    jobs.push(Job { suite, scenario, name, recorder: recorder.fork(), replay: replay.to_string() });
-                }
-            }
-        }
-        jobs
+    fn jobs<'a>(&self, suites: &'a [Suite]) -> Vec<Job<'a>> {
+        let scenarios = suites.iter().flat_map(|suite| {
+            suite.sandbox.plan().script.scenarios.iter().enumerate().map(move |(index, it)| (suite, index, &it.id))
+        });
+        let is_named = |id: &ScenarioId| self.scenario.contains(&id.name) || self.scenario.contains(&id.full_name());
+        let Shard { index, count } = self.shard.unwrap_or(Shard { index: 0, count: 1 });
+        let chosen = scenarios.filter(|(_, _, id)| self.scenario.is_empty() || is_named(id)).skip(index).step_by(count);
+        let job = |(suite, scenario, id): (&'a Suite, usize, &'a ScenarioId)| {
+            let replay = Command::new("test")
+                .path(suite.spec.path.as_deref().unwrap_or(Path::new("")))
+                .flags("--guest", self.guest.as_ref().map(|guest| guest.display()))
+                .flags("--seed", self.options.seed)
+                .limits(self.options.limits())
+                .flags("--scenario", [&id.name]);
+            let name = if suites.len() > 1 { id.full_name() } else { id.name.clone() };
+            Job { suite, scenario, id, name, recorder: suite.recorder.fork(), replay: replay.to_string() }
+        };
+        chosen.map(job).collect()
     }
 
-    /// Scenarios that share a folder could see each other, so unless told otherwise they take turns.
+    /// Scenarios that write to a folder could see each other, so unless told otherwise they take turns.
     fn threads(&self, suites: &[Suite]) -> usize {
-        let shares_files = suites.iter().any(|suite| !suite.sandbox.grants.dirs.is_empty());
+        let shares_files = suites.iter().any(|suite| suite.sandbox.grants.lets_write());
         self.jobs.or(std::thread::available_parallelism().ok().filter(|_| !shares_files)).map_or(1, NonZeroUsize::get)
     }
 
     /// Gives what to print, and whether the guest could not be linked.
     fn run_written(&self, job: &Job) -> (Vec<Diagnostic>, bool) {
-        let script = job.suite.sandbox.plan().script.clone();
-        let outcome = self.session(job.suite, script, Work::Scenario(job.scenario), job).run();
-        job.recorder.scenario(&job.name, outcome.failure().as_deref(), Some(&job.replay));
+        let outcome = self.session(Work::Scenario(job.scenario), job).run();
+        job.recorder.scenario(job.id, &job.name, outcome.failure(&job.replay));
         (self.explain(job, &outcome), matches!(outcome.ending, Ending::Unusable(_)))
     }
 
@@ -182,72 +216,52 @@ impl Args {
         let cases = sandbox.plan().script.scenarios[job.scenario].given.as_ref()?.cases;
         let fuzzer = Fuzzer::of_scenario(sandbox.clone(), job.scenario, job.replay.clone())?;
         let (mut diagnostics, failure, is_unusable) = match fuzzer.test(self.seed(), cases, &job.recorder) {
-            Ok(mut summary) => match summary.findings.pop() {
-                Some(found) => {
-                    let case = found.scenario.map(|case| ("case", case.toml().trim_end().to_owned()));
-                    let mut failure = found.diagnostic.note("scenario", &job.name).note("replay", &job.replay);
-                    failure.notes.extend(case);
-                    (summary.warnings, Some(failure), found.is_unusable)
-                }
-                None => (summary.warnings, None, false),
-            },
+            Ok(mut summary) => {
+                let found = summary.findings.pop();
+                (summary.warnings, found.as_ref().map(Finding::with_case), found.is_some_and(|it| it.is_unusable))
+            }
             Err(error) => (Vec::new(), Some(Diagnostic::new(format!("cannot start a thread: {error}"))), false),
         };
-        job.recorder.scenario(&job.name, failure.as_ref().map(Diagnostic::summary).as_deref(), Some(&job.replay));
-        diagnostics.extend(failure);
+        job.recorder.scenario(job.id, &job.name, failure.as_ref().map(|it| drive::as_failure(it, &job.replay)));
+        diagnostics.extend(failure.map(|failure| failure.note("scenario", &job.name).note("replay", &job.replay)));
         Some((diagnostics, is_unusable))
     }
 
-    fn session(&self, suite: &Suite, script: Arc<Script>, work: Work, job: &Job) -> Session {
-        let (sandbox, recorder, replay) = (suite.sandbox.clone(), job.recorder.clone(), job.replay.clone());
-        Session { sandbox, script, work, recorder, replay, seed: self.seed(), console: None, traces: false }
+    fn session(&self, work: Work, job: &Job) -> Session {
+        let (sandbox, recorder, replay) = (job.suite.sandbox.clone(), job.recorder.clone(), job.replay.clone());
+        Session { sandbox, work, recorder, replay, seed: self.seed(), console: None, traces: false }
     }
 
     fn explain(&self, job: &Job, outcome: &Outcome) -> Vec<Diagnostic> {
-        let scenario = ("scenario", job.name.clone());
-        let violated = outcome.violations.iter().filter(|violation| !violation.is_waived()).map(|violation| {
-            let mut diagnostic =
-                violation.with_replay(&self.single_call(job, violation).unwrap_or_else(|| job.replay.clone()));
-            diagnostic.notes.insert(diagnostic.notes.len() - 1, scenario.clone());
-            diagnostic
-        });
-        let ended = outcome.diagnostic().cloned().map(|mut diagnostic| {
-            for (name, bytes) in
-                ["stdout", "stderr"].into_iter().zip(&outcome.output).filter(|(_, bytes)| !bytes.is_empty())
-            {
-                let tail = String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(OUTPUT_LINES * 200)..]);
-                let lines: Vec<_> = tail.lines().collect();
-                diagnostic.notes.push((name, lines[lines.len().saturating_sub(OUTPUT_LINES)..].join("\n")));
-            }
-            diagnostic.notes.push(scenario.clone());
-            diagnostic.note("replay", &job.replay)
-        });
-        let is_clause = |id: &str| outcome.violations.iter().any(|violation| violation.property() == id);
-        let asserted = job.recorder.broken_sites().into_iter().filter(|site| !is_clause(&site.id)).map(|site| {
-            let diagnostic = diagnostics::false_assertion(&site).note("at", site.location.to_string());
-            diagnostic.note("scenario", &job.name).note("replay", &job.replay)
-        });
-        asserted.chain(violated).chain(ended).collect()
+        let is_told = |id: &str| outcome.violations.iter().any(|violation| violation.property() == id);
+        let asserted = (job.recorder.broken_sites().into_iter().filter(|site| !is_told(&site.id)))
+            .map(|site| (diagnostics::false_assertion(&site).note("at", site.location.to_string()), None));
+        let violated = (outcome.violations.iter().filter(|violation| !violation.is_waived()))
+            .map(|violation| (violation.diagnostic.clone(), self.single_call(job, violation)));
+        let mut failures: Vec<_> =
+            asserted.chain(violated).chain(outcome.diagnostic().map(|it| (it.clone(), None))).collect();
+        if let Some((last, _)) = failures.last_mut() {
+            last.notes.extend(outcome.output.clone());
+        }
+        let with_replay = |(diagnostic, replay): (Diagnostic, Option<String>)| {
+            diagnostic.note("scenario", &job.name).note("replay", replay.as_ref().unwrap_or(&job.replay))
+        };
+        failures.into_iter().map(with_replay).collect()
     }
 
     /// A replay of the failing call alone, if that breaks the same property on a fresh instance.
     fn single_call(&self, job: &Job, violation: &Violation) -> Option<String> {
-        let Suite { spec, sandbox } = job.suite;
-        // Trying it would write to the user's files a second time.
-        let call = violation.host_call.as_ref().filter(|_| sandbox.grants.dirs.is_empty())?;
-        let request = Request {
-            specs: std::slice::from_ref(spec),
-            invocations: &[Text::standalone("--invoke", call)],
-            ..Request::default()
-        };
-        let script = plan::build(Ok(sandbox.plan().guest.clone()), &request).ok()?.script;
-        let trial = Session { recorder: Recorder::new(), ..self.session(job.suite, script, Work::Invoked, job) }.run();
+        let Suite { spec, sandbox, .. } = job.suite;
+        // Under `run`, the guest could write to the user's files.
+        let call = violation.step_call.as_ref().filter(|_| sandbox.grants.dirs.is_empty())?;
+        let text = call.text(sandbox.plan())?;
+        let trial = Session { recorder: RunRecorder::trial(), ..self.session(Work::Call(call.clone()), job) }.run();
         trial.violations.iter().find(|again| again.property() == violation.property())?;
         let command = Command::new("run")
             .path(Path::new(sandbox.plan().guest.name()))
             .flags("--spec", spec.path.as_ref().map(|path| path.display()))
             .flags("--seed", sandbox.depends_on_seed().then(|| self.seed()))
-            .flags("--invoke", [call]);
+            .flags("--invoke", [text]);
         Some(command.to_string())
     }
 }

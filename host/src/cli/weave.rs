@@ -1,7 +1,8 @@
 //! `proviso weave`: a module that checks itself.
 
 use super::exit::Exit;
-use super::{diagnostics, load, output};
+use super::files::Inputs;
+use super::{diagnostics, load, logs, output};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::guest::Guest;
 use crate::plan::Request;
@@ -57,8 +58,14 @@ pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
         _ => {}
     }
     let plan = errors.with(load::plan_for(guest, &Request { specs: &specs, on_error, ..Request::default() }))?;
-    output::keep_apart([&args.output], plan.spec_paths.clone())?;
     let (name, module) = (plan.guest.name(), plan.module());
+    let mut inputs = Inputs { files: logs::shared(), ..Inputs::default() };
+    inputs.add_plan(&plan);
+    // A build may weave its own binary in place, if it says so plainly.
+    if !module.is_from_text && args.guest.as_ref() == Some(&args.output) {
+        inputs.files.retain(|file| *file != args.output);
+    }
+    inputs.keep_apart(&[&args.output])?;
     anyhow::ensure!(
         !plan.contracts.is_empty() || !plan.invariants.is_empty(),
         "there is no contract to weave into {name}"
@@ -88,6 +95,6 @@ pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
     let validated =
         wasmparser::Validator::new_with_features(wasmparser::WasmFeatures::all()).validate_all(&woven.bytes);
     validated.map_err(|error| anyhow::anyhow!("{name} would not be valid once woven: {}", error.message()))?;
-    output::replace_file(&args.output, &woven.bytes)?;
+    output::replace_file(&args.output, &woven.bytes, None)?;
     Ok(Exit::Held)
 }

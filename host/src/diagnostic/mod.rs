@@ -5,9 +5,24 @@ mod source;
 pub(crate) use source::{Place, Source, Span, Text};
 
 use crate::terminal::{printable, quotable};
-use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use std::cell::Cell;
 use std::collections::HashSet;
 use std::fmt;
+
+/// How much of a long line is shown on either side of a place. All of it would make many errors take quadratic time.
+const CONTEXT_BYTES: usize = 400;
+/// How many suggestions one spec gets, since each costs a look at every name.
+const SUGGESTIONS: usize = 100;
+
+thread_local! {
+    static SUGGESTED: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Call it when beginning on another spec.
+pub(crate) fn allow_more_suggestions() {
+    SUGGESTED.set(0);
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Diagnostic {
@@ -47,6 +62,9 @@ impl Diagnostic {
 
     /// Names the valid name that is nearest to `written`.
     pub(crate) fn suggest<S: AsRef<str>>(self, written: &str, valid: impl IntoIterator<Item = S>) -> Diagnostic {
+        if SUGGESTED.replace(SUGGESTED.get() + 1) >= SUGGESTIONS {
+            return self;
+        }
         // The cost is the product of the lengths.
         let compared = |name: &str| name[..name.floor_char_boundary(200)].to_lowercase();
         let lowered = compared(written);
@@ -76,16 +94,24 @@ impl Diagnostic {
     pub(crate) fn render(&self, styled: bool) -> String {
         let level = if self.is_warning { Level::WARNING } else { Level::ERROR };
         let mut group = Group::with_title(level.primary_title(printable(&self.message)));
-        if let Some(Place { source, range }) = &self.place {
+        if let Some(place @ Place { source, range }) = &self.place {
             let (first_line, first) = source.line_at(range.start);
             let (_, last) = source.line_at(range.end);
-            let marked = range.start - first.start..range.end - first.start;
-            group = group.element(
-                Snippet::source(quotable(&source.text[first.start..last.end]))
-                    .line_start(first_line)
-                    .path(printable(&source.name))
-                    .annotation(AnnotationKind::Primary.span(marked).label(self.label.as_deref().map(printable))),
-            );
+            let start = source.text.floor_char_boundary(first.start.max(range.start.saturating_sub(CONTEXT_BYTES)));
+            let end = source.text.ceil_char_boundary(last.end.min(range.end + CONTEXT_BYTES));
+            let marked = AnnotationKind::Primary.span(range.start - start..range.end - start);
+            let snippet = Snippet::source(quotable(&source.text[start..end]))
+                .line_start(first_line)
+                .annotation(marked.label(self.label.as_deref().map(printable)));
+            let path = printable(&source.name);
+            // The renderer would count the column from where the line was cut.
+            group = match start == first.start {
+                true => group.element(snippet.path(path)),
+                false => {
+                    let (line, column) = place.line_and_column();
+                    group.element(Origin::path(path).line(line).char_column(column)).element(snippet)
+                }
+            };
         }
         for (name, text) in &self.notes {
             let lines: Vec<_> = text.split('\n').map(printable).collect();

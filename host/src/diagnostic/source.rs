@@ -2,20 +2,36 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// A file, or text from the command line.
 pub(crate) struct Source {
     pub name: String,
     pub text: String,
     line_starts: Vec<usize>,
+    /// How many characters come before each stride, so that a column costs the same in a line of any length.
+    characters: Vec<usize>,
+}
+
+const STRIDE: usize = 256;
+
+fn count_characters(bytes: &[u8]) -> usize {
+    bytes.iter().filter(|byte| **byte & 0xc0 != 0x80).count()
 }
 
 impl Source {
     pub(crate) fn new(name: impl Into<String>, text: &str) -> Arc<Source> {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        Arc::new(Source { name: name.into(), text, line_starts })
+        let mut characters = vec![0];
+        for stride in text.as_bytes().chunks(STRIDE) {
+            characters.push(characters[characters.len() - 1] + count_characters(stride));
+        }
+        Arc::new(Source { name: name.into(), text, line_starts, characters })
+    }
+
+    fn characters_before(&self, offset: usize) -> usize {
+        self.characters[offset / STRIDE] + count_characters(&self.text.as_bytes()[offset - offset % STRIDE..offset])
     }
 
     /// The one-based number of the line that holds `offset`, and the line's extent without its newline.
@@ -43,7 +59,7 @@ impl Place {
     /// One-based, with columns counted in characters.
     pub(crate) fn line_and_column(&self) -> (usize, usize) {
         let (line, extent) = self.source.line_at(self.range.start);
-        (line, self.source.text[extent.start..self.range.start].chars().count() + 1)
+        (line, self.source.characters_before(self.range.start) - self.source.characters_before(extent.start) + 1)
     }
 }
 
@@ -65,27 +81,39 @@ impl fmt::Debug for Place {
 pub(crate) struct Text {
     pub value: String,
     pub place: Place,
+    /// Pairs of an offset in the value and in the spelling, for the start and for the end of each escape.
+    shifts: OnceLock<Vec<(usize, usize)>>,
 }
 
 impl Text {
+    pub(crate) fn new(value: String, place: Place) -> Arc<Text> {
+        Arc::new(Text { value, place, shifts: OnceLock::new() })
+    }
+
     /// Text that is a source of its own, such as an argument.
     pub(crate) fn standalone(name: impl Into<String>, text: &str) -> Arc<Text> {
         let source = Source::new(name, text);
-        Arc::new(Text { value: source.text.clone(), place: Place::new(&source, 0..source.text.len()) })
+        Text::new(source.text.clone(), Place::new(&source, 0..source.text.len()))
     }
 
     /// Where the byte at `offset` of the value stands in the source.
     fn locate(&self, offset: usize) -> usize {
+        let shifts = self.shifts.get_or_init(|| self.find_shifts());
+        let (from, at) = shifts[shifts.partition_point(|(from, _)| *from <= offset) - 1];
+        (self.place.range.start + at + (offset - from)).min(self.place.range.end)
+    }
+
+    fn find_shifts(&self) -> Vec<(usize, usize)> {
         let spelling = &self.place.source.text[self.place.range.clone()];
         if spelling.len() == self.value.len() {
-            return self.place.range.start + offset;
+            return vec![(0, 0)];
         }
         let is_multiline = spelling.starts_with("'''") || spelling.starts_with("\"\"\"");
         let has_escapes = spelling.starts_with('"');
         let mut at = if is_multiline { 3 + usize::from(spelling[3..].starts_with('\n')) } else { 1 };
         // Every escape is longer than what it stands for, so here there is none.
         if at + self.value.len() + if is_multiline { 3 } else { 1 } == spelling.len() {
-            return self.place.range.start + at + offset;
+            return vec![(0, at)];
         }
         let rest = |at: usize| spelling.get(at..).unwrap_or("");
         // A backslash at the end of a line swallows the white space after it.
@@ -97,8 +125,13 @@ impl Text {
             }
             at
         };
-        for c in self.value[..offset].chars() {
+        let mut shifts = vec![(0, at)];
+        // The closing quote stands for the end.
+        for (offset, c) in self.value.char_indices().chain([(self.value.len(), '"')]) {
             at = skip_continuations(at);
+            if shifts.last().is_some_and(|(from, start)| start + (offset - from) != at) {
+                shifts.push((offset, at));
+            }
             at += match rest(at).as_bytes() {
                 [b'\\', b'x', ..] if has_escapes => 4,
                 [b'\\', b'u', ..] if has_escapes => 6,
@@ -107,7 +140,7 @@ impl Text {
                 _ => c.len_utf8(),
             };
         }
-        self.place.range.start + skip_continuations(at).min(spelling.len())
+        shifts
     }
 }
 
@@ -182,7 +215,7 @@ mod tests {
             let source = Source::new("f", &format!("k = {spelling}"));
             let value = "é > 'a' && zed".to_owned();
             let zed = value.find("zed").unwrap();
-            let text = Arc::new(Text { value, place: Place::new(&source, 4..source.text.len()) });
+            let text = Text::new(value, Place::new(&source, 4..source.text.len()));
             assert_eq!(&source.text[Span::new(&text, zed..zed + 3).place().range], "zed", "in {spelling}");
         }
     }

@@ -41,6 +41,7 @@ impl Engines {
             .cache(self.cache.clone())
             .epoch_interruption(has_timeout)
             .consume_fuel(has_fuel)
+            .wasm_wide_arithmetic(true)
             .concurrency_support(is_concurrent);
         config
             .max_wasm_stack(WASM_STACK)

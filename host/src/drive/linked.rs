@@ -11,16 +11,18 @@ use crate::runtime::component::{self, instance_at};
 use crate::runtime::module::{self, check_guest_api_import};
 use crate::runtime::{Entry, Judge, LimitReached, MissingImport, Surroundings, Violation, on_the_spot};
 use crate::weave::{Company, Mode};
-use std::sync::Arc;
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, LazyLock};
 use wasmparser::ExternalKind;
 use wasmtime::component::ResourceType;
 use wasmtime::{
-    AsContextMut, Engine, Extern, ExternType, Func, ImportType, Instance, Linker, Memory, Ref, Result, StoreContextMut,
-    Table, Tag, bail,
+    AsContextMut, Engine, Extern, ExternType, Func, ImportType, Instance, Linker, Memory, Ref, Result, Store,
+    StoreContextMut, Table, Tag, bail,
 };
 use wasmtime_wasi::I32Exit;
 
 const WASI_PREVIEW_1: &str = "wasi_snapshot_preview1";
+const WASI_PREVIEW_0: &str = "wasi_unstable";
 const WASI_PACKAGES: [&str; 6] =
     ["wasi:cli/", "wasi:clocks/", "wasi:filesystem/", "wasi:io/", "wasi:random/", "wasi:sockets/"];
 
@@ -42,6 +44,7 @@ pub(super) enum NotStarted {
 /// Whether this host answers the imports of a core module's import module, or of an interface.
 pub(crate) fn is_provided(name: &str) -> bool {
     name == WASI_PREVIEW_1
+        || name == WASI_PREVIEW_0
         || name == GUEST_API
         || (WASI_PACKAGES.iter().any(|package| name.starts_with(package)) && name.contains("@0.2."))
 }
@@ -50,8 +53,21 @@ pub(crate) fn is_provided(name: &str) -> bool {
 pub(crate) fn check_imports(plan: &Plan) -> Diagnostics {
     let mut errors = Diagnostics::default();
     let Guest::Module(module) = &*plan.guest else { return errors };
+    let refuse = |why: String| Diagnostic::new(format!("{}: {why}", module.name));
+    if module.has_legacy_exceptions {
+        errors.push(refuse(module::LEGACY_EXCEPTIONS.to_owned()));
+    }
+    let stubbed: HashSet<_> = plan.contracts.iter().filter(|it| it.stub.is_some()).map(|it| it.function).collect();
     for import in &module.imports {
-        let refuse = |why: String| Diagnostic::new(format!("{}: {why}", module.name));
+        if let Some(function) = import.function.filter(|it| is_provided(&import.module) && !stubbed.contains(it))
+            && let Some(wanted) = wasi_types().get(&import.dotted_name())
+        {
+            let function = module.function(function);
+            if *wanted != type_text(function.parameters.iter(), function.results.iter()) {
+                let why = format!("the guest imports `{}` with the wrong type: it is {wanted}", import.dotted_name());
+                errors.push(refuse(why));
+            }
+        }
         errors.keep(check_guest_api_import(module, import).map_err(refuse));
         if import.kind == ExternalKind::Global {
             let why =
@@ -60,6 +76,24 @@ pub(crate) fn check_imports(plan: &Plan) -> Diagnostics {
         }
     }
     errors
+}
+
+/// The type of each function of WASI that a core module can import.
+fn wasi_types() -> &'static HashMap<String, String> {
+    static TYPES: LazyLock<Result<HashMap<String, String>>> = LazyLock::new(|| {
+        let engine = Engine::default();
+        let (linker, mut store) = (module_linker(&engine, false)?, Store::new(&engine, Resources::empty()));
+        let items: Vec<_> =
+            linker.iter(&mut store).map(|(module, name, it)| (format!("{module}.{name}"), it)).collect();
+        let typed = items.into_iter().filter_map(|(name, item)| Some((name, item.into_func()?.ty(&store))));
+        Ok(typed.map(|(name, ty)| (name, type_text(ty.params(), ty.results()))).collect())
+    });
+    TYPES.as_ref().expect("WASI links into an empty linker")
+}
+
+fn type_text<T: ToString>(parameters: impl Iterator<Item = T>, results: impl Iterator<Item = T>) -> String {
+    let listed = |types: Vec<T>| types.iter().map(T::to_string).collect::<Vec<_>>().join(", ");
+    format!("({}) -> ({})", listed(parameters.collect()), listed(results.collect()))
 }
 
 impl Linked {
@@ -135,9 +169,12 @@ fn not_started(error: wasmtime::Error, classify: impl FnOnce(wasmtime::Error) ->
 fn module_linker(engine: &Engine, is_seeded: bool) -> Result<Linker<Resources>> {
     let mut linker = Linker::new(engine);
     wasmtime_wasi::p1::add_to_linker_sync(&mut linker, |resources: &mut Resources| &mut resources.wasi)?;
+    wasmtime_wasi::p0::add_to_linker_sync(&mut linker, |resources: &mut Resources| &mut resources.wasi)?;
     linker.allow_shadowing(true);
     // The stock function takes a high status for an error, which would hide that the guest exited.
-    linker.func_wrap(WASI_PREVIEW_1, "proc_exit", |status: i32| -> Result<()> { Err(I32Exit(status).into()) })?;
+    for module in [WASI_PREVIEW_0, WASI_PREVIEW_1] {
+        linker.func_wrap(module, "proc_exit", |status: i32| -> Result<()> { Err(I32Exit(status).into()) })?;
+    }
     if is_seeded {
         linker.func_wrap(WASI_PREVIEW_1, "poll_oneoff", super::sandbox::poll_and_advance_clock)?;
     }

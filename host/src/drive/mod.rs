@@ -17,7 +17,7 @@ pub(crate) mod wave;
 
 pub(crate) use engines::Engines;
 pub(crate) use linked::check_imports;
-pub(crate) use outcome::{Ending, Outcome};
+pub(crate) use outcome::{Ending, Outcome, as_failure};
 pub(crate) use parallel::in_order;
 pub(crate) use sandbox::Sandbox;
 pub(crate) use session::{Session, Work};

@@ -1,5 +1,6 @@
 //! How a session ended.
 
+use crate::catalog::ScenarioFailure;
 use crate::diagnostic::Diagnostic;
 use crate::runtime::Violation;
 
@@ -20,8 +21,8 @@ pub(crate) struct Outcome {
     pub ending: Ending,
     /// The first of each property.
     pub violations: Vec<Violation>,
-    /// What the guest wrote to `stdout` and `stderr`, if it was captured.
-    pub output: [Vec<u8>; 2],
+    /// The last of the guest's `stdout` and `stderr`, as notes.
+    pub output: Vec<(&'static str, String)>,
 }
 
 impl Outcome {
@@ -36,13 +37,27 @@ impl Outcome {
         }
     }
 
-    /// Why it failed as a scenario, on one line.
-    pub(crate) fn failure(&self) -> Option<String> {
+    /// Why it failed as a scenario.
+    pub(crate) fn failure(&self, replay: &str) -> Option<ScenarioFailure> {
         let violated = self.violations.iter().find(|violation| !violation.is_waived());
-        let ended = self.diagnostic().map(|diagnostic| {
-            let details = diagnostic.notes.iter().filter(|(name, _)| matches!(*name, "cause" | "where"));
-            details.fold(diagnostic.summary(), |text, (name, detail)| format!("{text} ({name}: {detail})"))
-        });
-        ended.or(violated.map(|violation| violation.diagnostic.summary()))
+        let mut diagnostic = self.diagnostic().or(violated.map(|violation| &violation.diagnostic))?.clone();
+        diagnostic.notes.extend(self.output.clone());
+        Some(as_failure(&diagnostic, replay))
     }
+}
+
+/// What the log and the reports say of a failure that the terminal shows as this.
+pub(crate) fn as_failure(diagnostic: &Diagnostic, replay: &str) -> ScenarioFailure {
+    let mut failure =
+        ScenarioFailure { reason: diagnostic.summary(), notes: Vec::new(), replay: Some(replay.to_owned()) };
+    for (name, text) in &diagnostic.notes {
+        match *name {
+            "cause" | "where" => failure.reason += &format!(" ({name}: {text})"),
+            "step" | "backtrace" | "stdout" | "stderr" | "case" => {
+                failure.notes.push(((*name).to_owned(), text.clone()))
+            }
+            _ => {}
+        }
+    }
+    failure
 }

@@ -5,9 +5,10 @@ use super::limiter::{DEFAULT_MEMORY, Limiter};
 use super::linked::Linked;
 use super::seeded::{self, Clock};
 use super::streams::Streams;
+use crate::limits::{HANDLES, HOSTCALL_BYTES};
 use crate::plan::Plan;
 use crate::runtime::Deadline;
-use crate::spec::{Limits, Wasi};
+use crate::spec::{GrantedFolder, Limits, Wasi};
 use std::path::Path;
 use std::sync::Arc;
 use wasmtime::error::Context;
@@ -21,6 +22,12 @@ pub(super) struct Resources {
     pub wasi: WasiP1Ctx,
     limiter: Limiter,
     clock: Option<Clock>,
+}
+
+impl Resources {
+    pub(super) fn empty() -> Resources {
+        Resources { wasi: WasiCtxBuilder::new().build_p1(), limiter: Limiter::new(0), clock: None }
+    }
 }
 
 impl WasiView for Resources {
@@ -81,17 +88,21 @@ impl Sandbox {
         let mut wasi = WasiCtxBuilder::new();
         // The rest of the path differs between machines, and is none of the guest's business.
         let program = Path::new(self.plan.guest.name()).file_name().unwrap_or_default().to_string_lossy();
-        wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
+        wasi.max_random_size(HOSTCALL_BYTES as u64).allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
         wasi.allow_blocking_current_thread(true).arg(program).args(&self.grants.args).envs(&self.grants.env);
         streams.connect(&mut wasi, self.grants.stdin.as_deref());
-        for (guest_path, host_path) in &self.grants.dirs {
-            let granted = wasi.preopened_dir(host_path, guest_path, FsPerms::ReadWrite);
+        for GrantedFolder { guest_path, host_path, is_writable } in &self.grants.dirs {
+            let access = if *is_writable { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
+            let granted = wasi.preopened_dir(host_path, guest_path, access);
             granted.with_context(|| format!("cannot grant the folder {}", host_path.display()))?;
         }
         let clock = seed.map(|seed| seeded::seed(&mut wasi, seed));
         let limiter = Limiter::new(self.limits.memory.unwrap_or(DEFAULT_MEMORY));
         let mut store = Store::new(&self.engine, Resources { wasi: wasi.build_p1(), limiter, clock });
         store.limiter(|resources| &mut resources.limiter);
+        store.set_hostcall_fuel(HOSTCALL_BYTES);
+        store.set_max_component_handles(HANDLES);
+        store.data_mut().ctx().table.set_max_capacity(HANDLES);
         if let Some(fuel) = self.limits.fuel {
             store.set_fuel(fuel)?;
         }

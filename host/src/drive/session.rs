@@ -4,14 +4,13 @@ use super::linked::NotStarted;
 use super::outcome::{Ending, Outcome};
 use super::sandbox::Sandbox;
 use super::watcher::{Console, Watcher};
-use crate::catalog::Recorder;
+use crate::catalog::RunRecorder;
 use crate::diagnostic::{Diagnostic, Span};
-use crate::expr::eval::{Evaluator, Flow, Machine, Stop};
-use crate::expr::tree::{Node, Op, Step, Stream};
+use crate::expr::eval::{Call, Evaluator, Flow, Machine, Stop};
+use crate::expr::tree::{Node, Op, Step};
 use crate::expr::{Type, Value};
-use crate::plan::Script;
 use crate::runtime::{
-    Deadline, Judge, LimitReached, MissingImport, Random, Surroundings, Violation, describe_trap, lock,
+    Deadline, Judge, LimitReached, MissingImport, Random, StepCall, Surroundings, Violation, describe_trap, lock,
 };
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
@@ -22,20 +21,21 @@ pub(super) const THREAD_STACK: usize = 256 << 20;
 /// How long after the timeout a session is given to notice it by itself.
 pub(super) const GRACE: Duration = Duration::from_millis(200);
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) enum Work {
     /// The one at this position, then `teardown`.
     Scenario(usize),
     Invoked,
+    /// One call of a scenario's, alone.
+    Call(StepCall),
     /// The guest as a WASI command.
     Command(usize),
 }
 
 pub(crate) struct Session {
     pub sandbox: Arc<Sandbox>,
-    pub script: Arc<Script>,
     pub work: Work,
-    pub recorder: Recorder,
+    pub recorder: RunRecorder,
     /// Of the guest's `random` import.
     pub seed: u64,
     pub replay: String,
@@ -51,7 +51,7 @@ impl Session {
         let reads_output = self
             .sandbox
             .plan()
-            .steps_of(&self.script)
+            .steps_of(&self.sandbox.plan().script)
             .any(|step| step.nodes().any(|node| matches!(node.op, Op::Output(_))));
         let watcher = Arc::new(Watcher::new(self.replay.clone(), self.console.clone(), reads_output));
         let deadline = self.sandbox.limits.timeout.map(|timeout| Deadline { started: Instant::now(), timeout });
@@ -70,7 +70,7 @@ impl Session {
             _ => Ending::Stopped(Diagnostic::new("Proviso itself failed while running this; please report it")),
         };
         watcher.pass_output_on();
-        let output = [Stream::Stdout, Stream::Stderr].map(|stream| watcher.captured(stream, 0));
+        let output = watcher.with_output(Diagnostic::new("")).notes;
         // The guest was refused the rest, so whatever it did next says nothing of it.
         if let Err(full) = watcher.streams.check_room() {
             ending = Ending::Stopped(watcher.at_step(limit(full), None));
@@ -104,18 +104,24 @@ impl Session {
     }
 
     fn run_steps(&self, machine: &mut dyn Machine, judge: &Judge, watcher: &Watcher) -> Result<(), Ending> {
-        let script = &self.script;
+        let script = &self.sandbox.plan().script;
         let mut slots = vec![Value::Nothing; script.slots];
         let mut run = |machine: &mut dyn Machine, steps: &[Step], shows_results: bool| {
             steps.iter().try_for_each(|step| self.run_step(machine, &mut slots, step, watcher, shows_results))
         };
         run(machine, &script.setup, false)?;
         judge.finish_setup();
-        match self.work {
+        match self.work.clone() {
             Work::Scenario(index) => {
                 run(machine, &script.scenarios[index].steps, false).and_then(|()| run(machine, &script.teardown, false))
             }
             Work::Invoked => run(machine, &script.invoked, true),
+            Work::Call(StepCall { callee, arguments, .. }) => {
+                let span = Span::whole(&crate::diagnostic::Text::standalone("a call", ""));
+                let call =
+                    Call { callee, arguments: &arguments, is_pure: false, expected: None, span: &span, step: None };
+                machine.call(call).map(drop).map_err(|stop| self.ending(stop, watcher, None))
+            }
             Work::Command(callee) => {
                 let span = Span::whole(&crate::diagnostic::Text::standalone("the command", "start()"));
                 let start = Node { op: Op::Start(callee), operands: Vec::new(), ty: Type::Int, span };

@@ -67,7 +67,7 @@ impl Starter<'_> {
         keys.insert(0, format!("[{}.{}]", section.key(), if is_bare { heading } else { string(&heading) }));
         self.text.push('\n');
         if is_embedded {
-            self.text.push_str("# The guest carries a contract for this one, which a contract here would replace.\n");
+            self.text.push_str("# The guest carries a contract for this one. A contract here is checked beside it.\n");
         }
         keys.iter().for_each(|line| _ = writeln!(self.text, "{}{line}", if is_embedded { "# " } else { "" }));
     }

@@ -5,9 +5,9 @@ use crate::diagnostic::Diagnostic;
 use crate::expr::eval::Stop;
 use crate::expr::tree::Stream;
 use crate::limits::CAPTURED_OUTPUT;
-use crate::runtime::LimitReached;
+use crate::runtime::{LimitReached, lock};
 use crate::units::size_text;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use wasmtime_wasi::WasiCtxBuilder;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::pipe::{MemoryInputPipe, MemoryOutputPipe};
@@ -15,6 +15,9 @@ use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 
 /// WASI cuts a blocking write into pieces of this size.
 const LARGEST_WRITE: usize = 4096;
+/// How much of the end of its output a failure shows.
+const TAIL_LINES: usize = 12;
+const TAIL_BYTES: usize = 1800;
 
 #[derive(Clone)]
 pub(super) struct Streams {
@@ -22,13 +25,19 @@ pub(super) struct Streams {
     console: Option<Arc<dyn Console>>,
     /// With none, the output goes straight to the console.
     pub captured: Option<[MemoryOutputPipe; 2]>,
+    /// The end of what has gone straight to the console's standard error.
+    stderr_tail: Arc<Mutex<Vec<u8>>>,
 }
 
 impl Streams {
     /// With no console the output is always captured.
     pub(super) fn new(console: Option<Arc<dyn Console>>, steps_read_output: bool) -> Streams {
         let captures = console.is_none() || steps_read_output;
-        Streams { console, captured: captures.then(|| std::array::from_fn(|_| MemoryOutputPipe::new(CAPTURED_OUTPUT))) }
+        Streams {
+            console,
+            stderr_tail: Arc::default(),
+            captured: captures.then(|| std::array::from_fn(|_| MemoryOutputPipe::new(CAPTURED_OUTPUT))),
+        }
     }
 
     pub(super) fn connect(&self, wasi: &mut WasiCtxBuilder, input: Option<&str>) {
@@ -39,9 +48,24 @@ impl Streams {
         }
         match self.clone() {
             Streams { captured: Some([stdout, stderr]), .. } => _ = wasi.stdout(stdout).stderr(stderr),
-            Streams { console: Some(console), .. } => _ = wasi.stdout(ToConsole(console)).inherit_stderr(),
+            Streams { console: Some(console), stderr_tail, .. } => {
+                let stdout = ToConsole { console, tail: None };
+                wasi.stderr(ToConsole { tail: Some(stderr_tail), ..stdout.clone() }).stdout(stdout);
+            }
             _ => {}
         }
+    }
+
+    /// The last lines of a stream, as far as they are known.
+    pub(super) fn tail(&self, stream: Stream) -> String {
+        let bytes = match &self.captured {
+            Some(pipes) => pipes[stream as usize].contents(),
+            None if stream == Stream::Stderr => lock(&self.stderr_tail).clone().into(),
+            None => return String::new(),
+        };
+        let text = String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(TAIL_BYTES)..]);
+        let lines: Vec<_> = text.lines().collect();
+        lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n")
     }
 
     /// A guest that is refused more output could go on trying until its timeout.
@@ -55,13 +79,17 @@ impl Streams {
     }
 }
 
-/// Standard output. A failed write ends the run, since a guest gets no SIGPIPE and may well ignore an error.
+/// A failed write to standard output ends the run, since a guest gets no SIGPIPE and may well ignore an error.
 #[derive(Clone)]
-struct ToConsole(Arc<dyn Console>);
+struct ToConsole {
+    console: Arc<dyn Console>,
+    /// Set for standard error.
+    tail: Option<Arc<Mutex<Vec<u8>>>>,
+}
 
 impl IsTerminal for ToConsole {
     fn is_terminal(&self) -> bool {
-        std::io::stdout().is_terminal()
+        if self.tail.is_some() { std::io::stderr().is_terminal() } else { std::io::stdout().is_terminal() }
     }
 }
 
@@ -78,8 +106,15 @@ impl StdoutStream for ToConsole {
 
 impl OutputStream for ToConsole {
     fn write(&mut self, bytes: bytes::Bytes) -> StreamResult<()> {
+        if let Some(mut tail) = self.tail.as_deref().map(lock) {
+            tail.extend(&bytes);
+            let excess = tail.len().saturating_sub(TAIL_BYTES);
+            tail.drain(..excess);
+            self.console.output(Stream::Stderr, &bytes);
+            return Ok(());
+        }
         let lost = || Stop::failed(Diagnostic::new("the guest was stopped, since its output is being lost"));
-        self.0.output(Stream::Stdout, &bytes).then_some(()).ok_or_else(|| StreamError::Trap(lost().into()))
+        self.console.output(Stream::Stdout, &bytes).then_some(()).ok_or_else(|| StreamError::Trap(lost().into()))
     }
 
     fn flush(&mut self) -> StreamResult<()> {

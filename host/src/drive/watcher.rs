@@ -65,6 +65,14 @@ impl Watcher {
         }
     }
 
+    /// Adds the last of the guest's output, which often says why it failed.
+    pub(super) fn with_output(&self, mut diagnostic: Diagnostic) -> Diagnostic {
+        let tails =
+            [("stdout", Stream::Stdout), ("stderr", Stream::Stderr)].map(|(name, it)| (name, self.streams.tail(it)));
+        diagnostic.notes.extend(tails.into_iter().filter(|(_, tail)| !tail.is_empty()));
+        diagnostic
+    }
+
     /// Points at the running step, unless it points somewhere in that step already.
     pub(super) fn at_step(&self, mut diagnostic: Diagnostic, step: Option<Span>) -> Diagnostic {
         let Some(step) = step.or_else(|| lock(&self.step).clone()) else { return diagnostic };
@@ -90,7 +98,8 @@ impl Observer for Watcher {
             self.pass_output_on();
             console.violation(&violation);
         }
-        violation.diagnostic = self.at_step(violation.diagnostic, None);
+        let step = violation.step_call.as_ref().and_then(|call| call.step.clone());
+        violation.diagnostic = self.at_step(violation.diagnostic, step);
         lock(&self.violations).insert(violation.property().to_owned(), violation);
     }
 

@@ -11,9 +11,14 @@ use wasm_wave::value::{Type, Value as Wave};
 use wasm_wave::wasm::{WasmType, WasmValue};
 use wasmtime::component::Val;
 
-/// The name in a call. It can hold characters, such as `#`, that WAVE's own labels cannot.
-pub(crate) fn callee_name(call: &str) -> &str {
-    call.split('(').next().unwrap_or_default().trim().trim_start_matches('%')
+/// The name in a call, as a spec has it. wasmtime writes `ns:pkg/iface@1.0.0#f` as `ns:pkg/iface.f@1.0.0`.
+pub(crate) fn callee_name(call: &str) -> String {
+    let name = call.split('(').next().unwrap_or_default().trim().replace('%', "");
+    let (path, version) = name.split_at(name.find('@').unwrap_or(name.len()));
+    match path.split_once('.').filter(|(interface, _)| !name.contains('#') && !interface.starts_with('[')) {
+        Some((interface, function)) => format!("{interface}{version}#{function}"),
+        None => name,
+    }
 }
 
 /// The same call as a step.

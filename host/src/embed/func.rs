@@ -16,7 +16,8 @@ pub struct CheckedFunc {
     checked: Arc<Checked>,
     callee: Option<usize>,
     function: Func,
-    has_invariants: bool,
+    /// Whether there is work to do when a call returns.
+    needs_judge: bool,
 }
 
 impl CheckedFunc {
@@ -25,7 +26,7 @@ impl CheckedFunc {
             checked: checked.clone(),
             callee,
             function,
-            has_invariants: !checked.judge.plan.invariants.is_empty(),
+            needs_judge: !checked.judge.plan.invariants.is_empty() || checked.judge.plan.guest.woven().is_some(),
         }
     }
 
@@ -61,7 +62,7 @@ impl CheckedFunc {
         mut store: StoreContextMut<T>,
         call: impl FnOnce(&mut StoreContextMut<T>) -> Result<R>,
     ) -> Result<R> {
-        if self.has_invariants {
+        if self.needs_judge {
             let begun = self.checked.begin_call(self.callee)?;
             let outcome = call(&mut store);
             return Ok(self.checked.machine(store, Entry::SYNC).end_call(begun, outcome)?);

@@ -216,8 +216,7 @@ impl CheckedInstance {
     /// Adds the calls that compiled clauses have counted inside this instance to the recorder's counts.
     ///
     /// Each property's first true and first false hit reach the recorder when they happen, so the verdict
-    /// needs no flush. Only the number of true hits lags. A module from `proviso weave` is the exception:
-    /// nothing that it counts, not even a violation under `record`, is heard before a flush.
+    /// needs no flush. Only the number of true hits lags.
     ///
     /// # Errors
     ///

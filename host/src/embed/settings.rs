@@ -1,7 +1,7 @@
 //! What a checked module and a checked component have in common: a plan, a recorder and a callback.
 
 use super::Spec;
-use crate::catalog::Recorder;
+use crate::catalog::{Recorder, RunRecorder};
 use crate::expr::Value;
 use crate::expr::eval::Machine;
 use crate::guest::Guest;
@@ -44,6 +44,7 @@ impl Observer for Embedder {
 pub(super) struct Settings {
     pub plan: Arc<Plan>,
     pub recorder: Recorder,
+    run: RunRecorder,
     observer: Arc<Embedder>,
 }
 
@@ -67,13 +68,11 @@ impl Settings {
         }
         let plan = Arc::new(plan::build(guest, &Request { specs, ..Request::default() })?);
         let recorder = Recorder::new();
-        Settings { plan, recorder: recorder.clone(), observer: Arc::new(Embedder(None)) }.with_recorder(&recorder)
+        Ok(Settings { run: plan.begin(&recorder, false)?, plan, recorder, observer: Arc::new(Embedder(None)) })
     }
 
     pub(super) fn with_recorder(self, recorder: &Recorder) -> Result<Settings> {
-        self.plan.waivers.iter().for_each(|(id, reason)| recorder.waive(id, reason));
-        self.plan.declare(recorder)?;
-        Ok(Settings { recorder: recorder.clone(), ..self })
+        Ok(Settings { run: self.plan.begin(recorder, false)?, recorder: recorder.clone(), ..self })
     }
 
     pub(super) fn on_error(self, callback: Box<Callback>) -> Settings {
@@ -86,7 +85,7 @@ impl Settings {
 
     pub(super) fn surroundings(&self) -> Surroundings {
         Surroundings {
-            recorder: self.recorder.clone(),
+            recorder: self.run.clone(),
             observer: self.observer.clone(),
             deadline: None,
             seed: Random::fresh_seed(),

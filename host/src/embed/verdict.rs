@@ -1,7 +1,7 @@
 //! The gate's verdict, for an embedder.
 
-use crate::catalog::Recorder;
-use crate::report::{Report, json, summary};
+use crate::catalog::{Baseline, Recorder};
+use crate::report::{Extent, Report, json, summary};
 use std::fmt;
 
 /// What the hits so far come to, judged as `proviso test` judges them.
@@ -19,7 +19,7 @@ pub struct Verdict(Report);
 impl Verdict {
     /// Judges all that `recorder` has been told.
     pub fn of(recorder: &Recorder) -> Verdict {
-        Verdict(Report::new(recorder.verdict(), &[], false))
+        Verdict(Report::new(recorder.verdict(), &Baseline::default(), Extent::Whole))
     }
 
     /// Whether something was checked, nothing failed, and every property that must be hit was.

@@ -17,6 +17,7 @@ impl fmt::Display for Value {
             Value::Bool(b) => write!(f, "{b}"),
             Value::Int(n) => write!(f, "{n}"),
             Value::Double(x) if x.is_finite() => write!(f, "{x:?}"),
+            Value::Double(x) if x.is_nan() => write!(f, "double(\"{}\")", super::nan::text(*x)),
             Value::Double(x) => write!(f, "double(\"{}\")", double_text(*x)),
             Value::String(text) => {
                 f.write_char('"')?;

@@ -5,6 +5,8 @@ pub(crate) mod builtin;
 pub(crate) mod check;
 pub(crate) mod eval;
 mod literal;
+pub(crate) mod nan;
+mod pattern;
 pub(crate) mod syntax;
 mod trap_kind;
 pub(crate) mod tree;

@@ -142,6 +142,19 @@ impl Node {
         })
     }
 
+    /// Whether its value is the same whatever the guest does.
+    pub(crate) fn is_constant(&self) -> bool {
+        match self.op {
+            Op::Constant(_) => true,
+            Op::Variable(_) | Op::State(_) | Op::Global(_) | Op::IsRunning(_) | Op::Outer(..) | Op::Memory(_) => false,
+            Op::PureCall(_) | Op::Call(_) | Op::Start(_) | Op::Drop | Op::Output(_) => false,
+            // These stop at their first operand when it settles them.
+            Op::Or if matches!(self.operands[0].op, Op::Constant(Value::Bool(true))) => true,
+            Op::Implies if matches!(self.operands[0].op, Op::Constant(Value::Bool(false))) => true,
+            _ => self.operands.iter().all(Node::is_constant),
+        }
+    }
+
     /// Whether evaluating it can change the instance.
     pub(crate) fn has_effects(&self) -> bool {
         self.walk().any(Node::is_effect)
@@ -169,6 +182,15 @@ impl Step {
             Action::For(_, _, body) => body.iter().flat_map(Step::targets).collect(),
             Action::If(_, then, otherwise) => then.iter().chain(otherwise).flat_map(Step::targets).collect(),
             _ => Vec::new(),
+        }
+    }
+
+    /// Whether it, or a step inside it, is one of these.
+    pub(crate) fn has(&self, test: &impl Fn(&Action) -> bool) -> bool {
+        match &self.action {
+            Action::For(_, _, body) => body.iter().any(|step| step.has(test)),
+            Action::If(_, then, otherwise) => then.iter().chain(otherwise).any(|step| step.has(test)),
+            action => test(action),
         }
     }
 
@@ -206,6 +228,16 @@ pub(crate) enum Action {
     Return(Option<Node>),
     Fail(Node),
     Do(Node),
+}
+
+impl Action {
+    /// Whether it is an `expect` that the guest could fail.
+    pub(crate) fn is_expectation(&self) -> bool {
+        match self {
+            Action::Expect(condition) => !condition.is_constant(),
+            other => matches!(other, Action::ExpectViolation(..) | Action::ExpectTrap(..)),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

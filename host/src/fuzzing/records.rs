@@ -1,8 +1,8 @@
 //! The readers of a guest's records and of logs.
 
 use super::assert_is_plain;
-use crate::catalog::{self, Assertion, LogReader, parse_record, record_of};
-use crate::report::{Report, json, summary};
+use crate::catalog::{self, Assertion, Baseline, LogReader, parse_record, record_of};
+use crate::report::{Extent, Report, json, summary};
 use std::path::Path;
 use wasm_encoder::{CustomSection, Module};
 
@@ -37,5 +37,5 @@ pub fn log(data: &[u8]) -> bool {
 fn judge(log: &[u8]) -> Option<Report> {
     let mut reader = LogReader::default();
     reader.read_from(Path::new("input"), log).ok()?;
-    Some(Report::new(reader.into_verdict(), &[], false))
+    Some(Report::new(reader.into_verdict(), &Baseline::default(), Extent::Whole))
 }

@@ -4,12 +4,15 @@ pub(crate) mod component;
 mod embedded;
 pub(crate) mod module;
 
-pub(crate) use embedded::SDK_MARKER;
-
+use crate::catalog::{GuestId, short_digest};
 use crate::diagnostic::Diagnostic;
 use component::Component;
 use module::Module;
 use std::path::Path;
+use wasmparser::WasmFeatures;
+
+const FEATURES: WasmFeatures =
+    WasmFeatures::WASM3.union(WasmFeatures::WIDE_ARITHMETIC).union(WasmFeatures::LEGACY_EXCEPTIONS);
 
 const SHARED_MEMORY: &str =
     "it has a shared memory, which another thread could change between a check and its use; build it without threads";
@@ -33,10 +36,14 @@ impl Guest {
                 .generate_dwarf(wat::GenerateDwarf::Lines)
                 .parse_bytes(Some(Path::new(name)), content)?
                 .into_owned();
+            let digest = short_digest(content);
             Ok(if wasmparser::Parser::is_component(&bytes) {
-                Guest::Component(Box::new(Component::read(name, bytes)?))
+                let mut component = Component::read(name, bytes)?;
+                component.digest = digest;
+                Guest::Component(Box::new(component))
             } else {
                 let mut module = Module::read(name, bytes)?;
+                module.digest = digest;
                 module.is_from_text = !content.starts_with(b"\0asm");
                 Guest::Module(Box::new(module))
             })
@@ -57,6 +64,14 @@ impl Guest {
             Guest::Module(module) => &module.name,
             Guest::Component(component) => &component.name,
         }
+    }
+
+    pub(crate) fn id(&self) -> GuestId {
+        let digest = match self {
+            Guest::Module(module) => &module.digest,
+            Guest::Component(component) => &component.digest,
+        };
+        GuestId::new(Path::new(self.name()), digest)
     }
 
     /// Always the binary format.
@@ -83,17 +98,9 @@ impl Guest {
         }
     }
 
-    /// Whether it was woven to trap when this property is false.
-    pub(crate) fn traps_on(&self, id: &str) -> bool {
-        let Guest::Module(module) = self else { return false };
-        module.woven.iter().flat_map(|woven| &woven.properties).any(|property| property.traps && property.id == id)
-    }
-
-    /// The position of the woven property whose violation trapped with these frames, if one did.
-    pub(crate) fn woven_trap(&self, frames: &[(u32, Option<usize>)]) -> Option<usize> {
-        let Guest::Module(module) = self else { return None };
-        let (woven, name) = (module.woven.as_ref()?, module.function_name(frames.first()?.0)?);
-        woven.properties.iter().position(|property| property.traps && property.id == name)
+    /// Set if it checks itself.
+    pub(crate) fn woven(&self) -> Option<&module::WovenSection> {
+        if let Guest::Module(module) = self { module.woven.as_ref() } else { None }
     }
 
     /// The lines of a backtrace, from each frame's function index and offset in the guest.

@@ -4,7 +4,7 @@ use super::contract::Draft;
 use super::properties::Properties;
 use super::select::{Subject, Written, select};
 use super::{Callee, Contract, Layout, Plan, Raises, component, connect, names, signature};
-use crate::catalog::{self, Assertion, AssertionKind};
+use crate::catalog::{self, AssertionKind, ClauseText, Survey};
 use crate::diagnostic::{Diagnostic, Diagnostics, Text};
 use crate::expr::check::{GuestNames, SpecNames};
 use crate::guest::Guest;
@@ -12,7 +12,7 @@ use crate::limits::PROPERTIES;
 use crate::spec::{self, Calls, Document, Limits, OnError, Section, Signature, Wasi};
 use indexmap::IndexSet;
 use sha2::{Digest, Sha256};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 #[derive(Default)]
@@ -21,8 +21,6 @@ pub(crate) struct Request<'a> {
     pub invocations: &'a [Arc<Text>],
     /// Overrides what the specs say.
     pub on_error: Option<OnError>,
-    /// Makes a guest that lost its catalog a warning.
-    pub accepts_stripped: bool,
     /// Makes an absent `raises` count as `[]`, on the guest's own functions.
     pub forbids_traps: bool,
 }
@@ -44,6 +42,7 @@ pub(crate) fn read_guest(name: &str, content: &[u8], specs: &[Arc<Document>]) ->
 
 /// With no guest, the error is why there is none, followed by all that can be found without it.
 pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -> Result<Plan, Diagnostics> {
+    crate::diagnostic::allow_more_suggestions();
     let (guest, mut errors) = match guest {
         Ok(guest) => (Some(guest), Diagnostics::default()),
         Err(errors) => (None, errors),
@@ -68,7 +67,8 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
     let guest_names = guest.as_deref().map(names::guest_names).unwrap_or_default();
     let mut builder = Builder { request, documents, spec_names, guest_names, unknown_guest: GuestNames::default() };
 
-    let layouts: Vec<_> = guest.iter().flat_map(|guest| builder.layouts(guest, &subjects, &mut errors)).collect();
+    let layouts: Vec<_> = guest.iter().flat_map(|guest| layouts(guest, &subjects, &mut errors)).collect();
+    let survey = guest.as_deref().and_then(|guest| errors.keep(survey(guest))).unwrap_or_default();
     let mut callees = builder.callees(&subjects, &layouts);
     let command = callees.iter().position(Callee::is_command);
     builder.guest_names.command = command;
@@ -80,22 +80,22 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
         errors.push(Diagnostic::at(&past.place, catalog::too_many_properties().to_string()));
         return Err(errors);
     }
-    let clause_ids = properties.violable_ids();
+    let clause_ids = properties.violable_ids(&survey.assertions);
     let (mut contracts, watched): (Vec<_>, Vec<_>) =
-        drafts.into_iter().map(|draft| draft.finish(&clause_ids, &mut errors)).unzip();
+        drafts.into_iter().map(|draft| draft.finish(&clause_ids, &mut properties, &mut errors)).unzip();
     builder.check_unapplied(&subjects, &mut errors);
     let allocator = builder.allocator(&mut errors);
     let script = Arc::new(builder.script(&clause_ids, &mut errors));
+    builder.check_slips(&mut errors);
+    properties.unify(&mut errors);
     let (limits, wasi) = builder.environment();
 
     let Some(guest) = guest else { return Err(errors) };
     connect::connect(&guest, &mut callees, &mut contracts, &watched.concat(), &mut errors);
-    let assertions = assertions(&guest, request, &mut errors);
+    let Survey { assertions, other_sites, .. } = survey;
     properties.check_kinds(&assertions, &mut errors);
     let mut waivers = properties.waive(&builder.documents, &assertions, &mut errors);
-    if let Guest::Module(module) = &*guest {
-        waivers.extend(module.woven.iter().flat_map(|woven| woven.waivers.clone()));
-    }
+    waivers.extend(guest.woven().iter().flat_map(|woven| woven.waivers.clone()));
     if errors.has_errors() {
         return Err(errors);
     }
@@ -106,7 +106,9 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
     Ok(Plan {
         guest,
         spec_paths: request.specs.iter().filter_map(|spec| spec.path.clone()).collect(),
+        spec_names: request.specs.iter().filter_map(|spec| spec.name.clone()).collect(),
         assertions,
+        other_sites,
         properties,
         waivers,
         contracts,
@@ -124,12 +126,30 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
     })
 }
 
-fn assertions(guest: &Guest, request: &Request, errors: &mut Diagnostics) -> Vec<Assertion> {
-    catalog::extract(guest.bytes()).unwrap_or_else(|error| {
-        let diagnostic = Diagnostic::new(format!("{}: {error}", guest.name()));
-        errors.push(if error.is_stripped() && request.accepts_stripped { diagnostic.warning() } else { diagnostic });
-        Vec::new()
-    })
+fn survey(guest: &Guest) -> Result<Survey, Diagnostic> {
+    let mut survey =
+        catalog::survey(guest.bytes()).map_err(|error| Diagnostic::new(format!("{}: {error}", guest.name())))?;
+    let woven: HashMap<_, _> = guest.woven().iter().flat_map(|it| &it.properties).map(|it| (&it.id, it)).collect();
+    for site in survey.assertions.iter_mut().chain(&mut survey.other_sites) {
+        site.clause = woven.get(&site.id).map(|it| ClauseText { text: it.text.clone(), is_vacuous: it.vacuous });
+    }
+    Ok(survey)
+}
+
+/// For each subject: the layout of each of its contracts, or else its own. One that cannot be read is `None`.
+type Layouts = Vec<Option<Arc<Layout>>>;
+
+fn layouts(guest: &Guest, subjects: &[Subject], errors: &mut Diagnostics) -> Vec<Layouts> {
+    let mut layout = |subject, written| match guest {
+        Guest::Module(module) => signature::resolve(module, subject, written, errors).map(Layout::of_core),
+        Guest::Component(component) => Some(component::layout(component, subject, written, errors)),
+    };
+    let mut all = Vec::new();
+    for subject @ Subject { winners, .. } in subjects {
+        let written = (0..winners.len().max(1)).map(|position| winners.get(position).copied());
+        all.push(written.map(|written| layout(subject, written).map(Arc::new)).collect());
+    }
+    all
 }
 
 pub(super) struct Builder<'a> {
@@ -143,30 +163,19 @@ pub(super) struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    /// What a guest embeds follows the first spec file's settings.
-    fn settings(&self, document: &'a Document) -> &'a Document {
-        if document.is_embedded { self.documents[0] } else { document }
-    }
-
+    /// What a guest embeds follows the first spec file.
     pub(super) fn on_error(&self, document: &'a Document, own: Option<OnError>) -> OnError {
-        self.request.on_error.or(own).or(self.settings(document).on_error).unwrap_or_default()
-    }
-
-    fn layouts(&self, guest: &Guest, subjects: &[Subject], errors: &mut Diagnostics) -> Vec<Option<Arc<Layout>>> {
-        let layout = |subject| match guest {
-            Guest::Module(module) => signature::resolve(module, subject, &self.documents, errors).map(Layout::of_core),
-            Guest::Component(component) => Some(component::layout(component, subject, errors)),
-        };
-        subjects.iter().map(layout).map(|layout| layout.map(Arc::new)).collect()
+        let settings = if document.is_embedded { self.documents[0] } else { document };
+        self.request.on_error.or(own).or(settings.on_error).unwrap_or_default()
     }
 
     /// The exports come first, in the order of their subjects.
-    fn callees(&mut self, subjects: &[Subject], layouts: &[Option<Arc<Layout>>]) -> Vec<Callee> {
+    fn callees(&mut self, subjects: &[Subject], layouts: &[Layouts]) -> Vec<Callee> {
         let mut callees = Vec::new();
         // An export often has its internal name too, and then either contract can make it pure.
-        let pure = subjects.iter().filter(|subject| subject.winner().is_some_and(|won| won.contract.is_pure));
+        let pure = subjects.iter().filter(|subject| subject.winners.iter().any(|won| won.contract.is_pure));
         let pure: HashSet<_> = pure.map(|subject| (subject.function, &subject.name)).collect();
-        for (subject, layout) in subjects.iter().zip(layouts) {
+        for (subject, layout) in subjects.iter().zip(layouts.iter().map(|own| &own[0])) {
             let is_pure = pure.contains(&(subject.function, &subject.name));
             let is_exported = subject.section == Section::Functions;
             let is_name_taken = self.guest_names.functions.contains_key(&subject.name);
@@ -174,8 +183,9 @@ impl<'a> Builder<'a> {
                 continue;
             }
             let callee = names::callee(callees.len(), layout.as_deref(), is_pure, is_exported);
-            for name in subject.spellings.iter().chain([&subject.shown]) {
-                self.guest_names.functions.insert(name.clone(), callee.clone());
+            for name in subject.spellings.iter().cloned().chain(subject.winners.iter().map(|won| subject.name_in(*won)))
+            {
+                self.guest_names.functions.insert(name, callee.clone());
             }
             // A resource's name calls its constructor, unless a function has that name.
             if let Some(resource) =
@@ -203,78 +213,75 @@ impl<'a> Builder<'a> {
     ) -> Draft<'_> {
         let guest = if has_signature { &self.guest_names } else { &self.unknown_guest };
         let document = self.documents[written.document];
-        let calls = written
-            .contract
-            .calls
-            .as_ref()
-            .or(self.settings(document).calls.as_ref())
-            .map_or(Calls::All, |(calls, _)| *calls);
+        let calls = written.contract.calls.as_ref().or(document.calls.as_ref()).map(|(calls, _)| *calls);
         let contract = Contract {
             id: document.id(&blank.label),
             on_error: self.on_error(document, written.contract.on_error),
-            covers_inner_calls: calls == Calls::All || blank.section != Section::Functions,
+            covers_inner_calls: calls != Some(Calls::Boundary) || blank.section != Section::Functions,
+            claims_inner_calls: matches!(written.contract.calls, Some((Calls::All, _))),
             ..blank
         };
-        let mut draft = Draft::new(contract, written.contract, document, guest, &self.spec_names[written.document]);
+        let mut draft = Draft::new(contract, written, document, guest, &self.spec_names[written.document]);
         draft.check_clauses(guest, properties);
-        let Contract { raises, label, section, callee, .. } = &mut draft.contract;
-        // Exiting is how a command gives its status.
-        let is_command = callee.is_some() && *callee == self.guest_names.command;
-        if self.request.forbids_traps && raises.is_none() && *section != Section::Imports && !is_command {
-            let place = written.contract.name.place.clone();
-            let property = properties.add(document, Some(label), "raises", AssertionKind::AlwaysOrUnreachable, &place);
-            *raises = Some(Raises { property, place, allowed: Vec::new() });
-        }
         draft
     }
 
-    fn drafts(
-        &self,
-        subjects: &[Subject<'a>],
-        layouts: &[Option<Arc<Layout>>],
-        properties: &mut Properties,
-    ) -> Vec<Draft<'_>> {
+    fn drafts(&self, subjects: &[Subject<'a>], layouts: &[Layouts], properties: &mut Properties) -> Vec<Draft<'_>> {
+        let says_traps = |subject: &&Subject| subject.winners.iter().any(|won| won.contract.raises.is_some());
+        let with_raises: HashSet<_> = subjects.iter().filter(says_traps).map(|subject| subject.function).collect();
         let mut drafts = Vec::new();
-        for (position, (subject, layout)) in subjects.iter().zip(layouts).enumerate() {
-            let Some(won) = subject.winner() else { continue };
-            if properties.all.len() > PROPERTIES {
-                break;
+        for (position, (subject, layouts)) in subjects.iter().zip(layouts).enumerate() {
+            let callee = (subject.section == Section::Functions).then_some(position);
+            // Exiting is how a command gives its status.
+            let is_command = callee.is_some() && callee == self.guest_names.command;
+            let mut forbids_traps = self.request.forbids_traps
+                && !with_raises.contains(&subject.function)
+                && subject.section != Section::Imports
+                && !is_command;
+            for (&won, layout) in subject.winners.iter().zip(layouts) {
+                if properties.all.len() > PROPERTIES {
+                    return drafts;
+                }
+                let (label, own) = (label(subject.section, &subject.name_in(won)), layout.clone());
+                let blank =
+                    Contract::blank(label, subject.section, subject.function, own.unwrap_or_else(unknown_layout));
+                let mut draft = self.draft(Contract { callee, ..blank }, won, layout.is_some(), properties);
+                if std::mem::take(&mut forbids_traps) {
+                    draft.contract.raises = Some(self.no_traps(&draft.contract.label, won, properties));
+                }
+                drafts.push(draft);
             }
-            let label = label(subject.section, &subject.shown);
-            let blank = Contract {
-                callee: (subject.section == Section::Functions).then_some(position),
-                ..Contract::blank(
-                    label,
-                    subject.section,
-                    subject.function,
-                    layout.clone().unwrap_or_else(unknown_layout),
-                )
-            };
-            drafts.push(self.draft(blank, won, layout.is_some(), properties));
         }
         drafts
+    }
+
+    fn no_traps(&self, label: &str, written: Written, properties: &mut Properties) -> Raises {
+        let (document, place) = (self.documents[written.document], written.contract.name.place.clone());
+        let (kind, text) = (AssertionKind::AlwaysOrUnreachable, ClauseText { text: "[]".into(), is_vacuous: false });
+        let property = properties.add(document, Some(label), "raises", kind, &place, text);
+        Raises { property, place, allowed: Vec::new() }
     }
 
     /// A contract that applies to no function is still checked as far as it can be.
     fn check_unapplied(&self, subjects: &[Subject], errors: &mut Diagnostics) {
         let address = |written: &Written| std::ptr::from_ref(written.contract);
-        let applied: HashSet<_> = subjects.iter().filter_map(Subject::winner).map(|won| address(&won)).collect();
+        let applied: HashSet<_> = subjects.iter().flat_map(|subject| &subject.winners).map(address).collect();
         let matched: HashSet<_> = subjects.iter().flat_map(|subject| &subject.matches).map(address).collect();
         for (document, spec) in self.documents.iter().enumerate() {
             for contract in spec.contracts.iter().filter(|contract| !applied.contains(&std::ptr::from_ref(*contract))) {
-                // Overriding what a guest embeds is no slip.
-                if !spec.is_embedded && matched.contains(&std::ptr::from_ref(contract)) {
+                if contract.has_checks() && matched.contains(&std::ptr::from_ref(contract)) {
                     let message =
                         format!("`{}` applies to no function, because another contract wins", contract.name.value);
-                    errors.push(Diagnostic::at(&contract.name.place, message).warning());
+                    let error = Diagnostic::at(&contract.name.place, message);
+                    errors.push(error.help("contracts do not merge: move its clauses to those that win, or remove it"));
                 }
                 let signature = contract.signature.as_ref().and_then(|text| errors.keep(Signature::parse(text)));
                 let has_signature = signature.is_some() && self.guest_names.is_known;
                 let layout = Arc::new(Layout::of_core(signature.unwrap_or_default()));
                 let blank = Contract::blank(label(contract.section, &contract.name.value), contract.section, 0, layout);
-                let draft =
-                    self.draft(blank, Written { document, contract }, has_signature, &mut Properties::default());
-                draft.finish(&Arc::default(), errors);
+                let written = Written { document, contract, is_embedded: spec.is_embedded, is_pattern: false };
+                let unused = &mut Properties::default();
+                self.draft(blank, written, has_signature, unused).finish(&Arc::default(), unused, errors);
             }
         }
     }

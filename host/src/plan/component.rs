@@ -1,19 +1,23 @@
 //! What is particular to a component's plan: its own types, and the parts of a spec that cannot apply to it.
 
 use super::Layout;
-use super::select::Subject;
+use super::select::{Subject, Written};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::guest::component::{Component, forwarding_obstacle};
 use crate::spec::{Calls, Document, Section, Signature};
 
 /// A `signature` can only rename the parameters, since the types are the component's.
-pub(super) fn layout(component: &Component, subject: &Subject, errors: &mut Diagnostics) -> Layout {
+pub(super) fn layout(
+    component: &Component,
+    subject: &Subject,
+    written: Option<Written>,
+    errors: &mut Diagnostics,
+) -> Layout {
     let function = component.function(subject.function);
     let mut layout = Layout::of_component(function);
-    let Some(contract) = subject.winner().map(|won| won.contract) else { return layout };
-    if let Some(why) =
-        forwarding_obstacle(function).filter(|_| subject.section == Section::Imports && contract.stub.is_none())
-    {
+    let Some(contract) = written.map(|won| won.contract) else { return layout };
+    let is_stubbed = subject.winners.iter().any(|won| won.contract.stub.is_some());
+    if let Some(why) = forwarding_obstacle(function).filter(|_| subject.section == Section::Imports && !is_stubbed) {
         let message = format!("the calls of `{}` cannot be checked unless a `stub` answers them: {why}", subject.name);
         errors.push(Diagnostic::at(&contract.name.place, message));
     }

@@ -6,7 +6,9 @@ use crate::expr::tree::{Step, Target};
 use crate::guest::Guest;
 use crate::guest::module::Module;
 use crate::spec::Section;
+use indexmap::IndexMap;
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 pub(super) fn connect(
     guest: &Guest,
@@ -26,72 +28,83 @@ pub(super) fn connect(
     }
     if let Guest::Module(module) = guest {
         place_in_module(module, callees, contracts, errors);
-        errors.extend(contracts.iter().filter_map(|contract| exit_warning(guest, callees, contract)));
     }
+    let command = callees.iter().find(|callee| callee.is_command()).map(|callee| callee.function);
+    let defined = |function| if let Guest::Module(module) = guest { module.behind_shim(function) } else { function };
     let watched: HashSet<_> = watched.iter().collect();
     let mut beneath: HashMap<u32, Vec<usize>> = HashMap::new();
     for (index, contract) in contracts.iter_mut().enumerate() {
-        contract.is_watched = contract.callee.is_some_and(|callee| watched.contains(&callee));
+        contract.ends_at_exit = command.map(defined) == Some(defined(contract.function));
         match contract.callee {
-            Some(callee) => callees[callee].contracts.push(index),
+            Some(callee) => {
+                // `outer` names the parameters as the first contract does.
+                contract.is_watched = watched.contains(&callee) && callees[callee].contracts.is_empty();
+                callees[callee].contracts.push(index);
+            }
             None => beneath.entry(contract.function).or_default().push(index),
         }
     }
     for callee in callees {
+        // What only the host's calls reach is around the rest.
+        callee.contracts.sort_by_key(|&index| contracts[index].covers_inner_calls);
         callee.contracts.extend(beneath.get(&callee.function).into_iter().flatten());
     }
 }
 
 /// Decides which exports' contracts the module's own calls can reach.
 fn place_in_module(guest: &Module, callees: &[Callee], contracts: &mut [Contract], errors: &mut Diagnostics) {
-    let mut export_names: HashMap<u32, Vec<&str>> = HashMap::new();
-    for callee in callees.iter() {
-        export_names.entry(guest.behind_shim(callee.function)).or_default().extend(callee.export.as_deref());
+    let mut names = HashMap::<u32, usize>::new();
+    for callee in callees.iter().filter(|callee| callee.export.is_some()) {
+        *names.entry(guest.behind_shim(callee.function)).or_default() += 1;
     }
+    let mut claimants = IndexMap::<u32, Vec<&mut Contract>>::new();
     for contract in contracts.iter_mut().filter(|contract| contract.callee.is_some() && contract.covers_inner_calls) {
-        let defined = guest.behind_shim(contract.function);
-        let names = &export_names[&defined];
-        contract.covers_inner_calls = names.len() == 1;
-        // The guest's own calls go past a shim.
-        if contract.covers_inner_calls && defined != contract.function && guest.is_used_inside(defined) {
-            contract.function = defined;
-        }
-        if let Some(span) = &contract.span {
-            errors.extend(inner_call_warning(guest, contract, names, &span.place()));
+        claimants.entry(guest.behind_shim(contract.function)).or_default().push(contract);
+    }
+    for (defined, claimants) in claimants {
+        let judge = match names[&defined] {
+            1 => claimants[0].callee,
+            _ if guest.is_used_inside(defined) => errors.keep(judge_of_inner_calls(&claimants)).flatten(),
+            _ => None,
+        };
+        for contract in claimants {
+            contract.covers_inner_calls = contract.callee == judge;
+            // The guest's own calls go past a shim.
+            if contract.covers_inner_calls && defined != contract.function && guest.is_used_inside(defined) {
+                contract.function = defined;
+            }
+            errors.extend(state_warning(guest, contract));
         }
     }
 }
 
-fn inner_call_warning(guest: &Module, contract: &Contract, export_names: &[&str], place: &Place) -> Option<Diagnostic> {
-    let warning = if export_names.len() > 1 {
-        let names = export_names.join("` and `");
-        Diagnostic::at(
-            place,
-            format!("`{names}` are one function, so the guest's own calls of it are checked by neither contract"),
-        )
-        .help("`calls = \"boundary\"` accepts that; a contract under `[internal]` checks them")
-    } else if updates_state(&contract.before) | updates_state(&contract.after)
-        && guest.is_used_inside(contract.function)
-    {
-        Diagnostic::at(
-            place,
-            format!("the guest also calls `{}` itself, so those calls update the state too", contract.label),
-        )
-        .help("`calls = \"boundary\"` leaves them out")
-    } else {
-        return None;
-    };
-    Some(warning.warning())
+/// The guest's own call of a function uses none of its names, so one name's contracts must stand for it.
+fn judge_of_inner_calls(claimants: &[&mut Contract]) -> Result<Option<usize>, Diagnostic> {
+    let is_settled = claimants.iter().any(|contract| contract.claims_inner_calls);
+    let candidates = claimants.iter().filter(|contract| contract.claims_inner_calls || !is_settled);
+    let mut written = candidates.filter_map(|contract| Some((contract, contract.span.as_ref()?.place())));
+    let Some((first, place)) = written.next() else { return Ok(claimants[0].callee) };
+    // One pattern says the same under every name.
+    let is_same_text = |other: &Place| Arc::ptr_eq(&other.source, &place.source) && other.range == place.range;
+    match written.find(|(other, at)| other.callee != first.callee && !is_same_text(at)) {
+        None => Ok(first.callee),
+        Some((other, at)) => {
+            let message = format!(
+                "`{}` and `{}` are one function, which the guest calls too, and both have contracts",
+                first.label, other.label
+            );
+            Err(Diagnostic::at(&at, message).help("write `calls = \"all\"` in just the one that judges those calls"))
+        }
+    }
 }
 
-fn exit_warning(guest: &Guest, callees: &[Callee], contract: &Contract) -> Option<Diagnostic> {
-    let place = contract.span.as_ref().filter(|_| contract.callee.is_some_and(|it| callees[it].is_command()))?.place();
-    let follows_body = !contract.postconditions.is_empty() || !contract.after.is_empty();
-    (follows_body && guest.imports_any(&["proc_exit"])).then(|| {
-        Diagnostic::at(&place, "when the command ends with `proc_exit`, its postconditions and `after` do not run")
-            .help("an `invariant` is checked then too")
-            .warning()
-    })
+fn state_warning(guest: &Module, contract: &Contract) -> Option<Diagnostic> {
+    let updates = updates_state(&contract.before) || updates_state(&contract.after);
+    if !updates || !contract.covers_inner_calls || !guest.is_used_inside(contract.function) {
+        return None;
+    }
+    let message = format!("the guest also calls `{}` itself, so those calls update the state too", contract.label);
+    Some(Diagnostic::at(contract.span.as_ref()?, message).help("`calls = \"boundary\"` leaves them out").warning())
 }
 
 fn updates_state(steps: &[Step]) -> bool {

@@ -1,12 +1,14 @@
 //! Type-checks one contract for one function, and gives each of its clauses a property.
 
-use super::properties::Properties;
-use super::{Clause, ClauseKind, Contract, Layout, PropertyIndex, Raises, Stub};
-use crate::catalog::AssertionKind;
-use crate::diagnostic::{Diagnostic, Diagnostics, Place, Span};
+use super::properties::{Properties, full_text};
+use super::select::Written;
+use super::{Clause, ClauseKind, Contract, Layout, PropertyIndex, Raises, Steps, Stub};
+use crate::catalog::{AssertionKind, ClauseText};
+use crate::diagnostic::{Diagnostic, Diagnostics, Place, Span, Text};
 use crate::expr::Type;
 use crate::expr::check::{Checker, Frame, GuestNames, Scope, SpecNames, Variable, spells};
-use crate::expr::tree::{Node, Op};
+use crate::expr::syntax::compact;
+use crate::expr::tree::{Action, Node, Op, Step};
 use crate::spec::{self, Document, OnError, Section};
 use std::sync::Arc;
 
@@ -14,7 +16,9 @@ use std::sync::Arc;
 pub(super) struct Draft<'a> {
     pub contract: Contract,
     written: &'a spec::Contract,
+    is_pattern: bool,
     document: &'a Document,
+    names: &'a SpecNames,
     checker: Checker<'a>,
     /// False if the signature is unknown, and with it the parameters.
     has_signature: bool,
@@ -30,6 +34,8 @@ impl Contract {
             function,
             callee: None,
             covers_inner_calls: true,
+            claims_inner_calls: false,
+            ends_at_exit: false,
             span: None,
             is_watched: false,
             on_error: OnError::Fail,
@@ -38,12 +44,12 @@ impl Contract {
             layout,
             preconditions: Vec::new(),
             olds: Vec::new(),
-            before: Vec::new(),
+            before: Steps::default(),
             raises: None,
             result_check: None,
             postconditions: Vec::new(),
             sometimes: Vec::new(),
-            after: Vec::new(),
+            after: Steps::default(),
             stub: None,
         }
     }
@@ -53,17 +59,21 @@ impl<'a> Draft<'a> {
     /// With `guest` unknown, so are the parameters.
     pub(super) fn new(
         contract: Contract,
-        written: &'a spec::Contract,
+        Written { contract: written, is_pattern, .. }: Written<'a>,
         document: &'a Document,
         guest: &'a GuestNames,
         names: &'a SpecNames,
     ) -> Draft<'a> {
         let frame = Frame { slots: contract.slots, ..Frame::default() };
         let is_import = written.section == Section::Imports;
-        let scope =
-            Scope { sees_outer: is_import, is_inside_component: is_import && guest.is_component, ..Scope::default() };
+        let scope = Scope {
+            is_contract: true,
+            sees_outer: is_import,
+            is_inside_component: is_import && guest.is_component,
+            ..Scope::default()
+        };
         let checker = Checker::new(guest, names, scope, frame);
-        Draft { contract, written, document, checker, has_signature: guest.is_known }
+        Draft { contract, written, is_pattern, document, names, checker, has_signature: guest.is_known }
     }
 
     fn parameter(&self, position: usize, name: &str) -> Variable {
@@ -90,17 +100,28 @@ impl<'a> Draft<'a> {
             ),
         ];
         let layout = self.contract.layout.clone();
-        let parameters = layout.parameters.iter().enumerate().map(|(position, p)| self.parameter(position, &p.name));
+        let parameters =
+            layout.parameters.iter().enumerate().map(|(position, p)| self.parameter(position, &p.name).parameter());
         self.checker.scope.variables = hidden.into_iter().chain(parameters).chain(more).collect();
         self.checker.scope.entry_slots = allows_old.then_some(layout.result);
     }
 
-    fn property(&self, properties: &mut Properties, key: &str, kind: AssertionKind, place: &Place) -> PropertyIndex {
-        properties.add(self.document, Some(&self.contract.label), key, kind, place)
+    fn property(
+        &self,
+        properties: &mut Properties,
+        key: &str,
+        kind: AssertionKind,
+        place: &Place,
+        mut text: ClauseText,
+    ) -> PropertyIndex {
+        if !self.contract.covers_inner_calls {
+            text.text += "; calls = 'boundary'";
+        }
+        properties.add(self.document, Some(&self.contract.label), key, kind, place, text)
     }
 
     fn always(&self) -> AssertionKind {
-        if self.written.is_optional || self.written.is_pattern() {
+        if self.written.is_optional || self.is_pattern {
             AssertionKind::AlwaysOrUnreachable
         } else {
             AssertionKind::Always
@@ -109,10 +130,15 @@ impl<'a> Draft<'a> {
 
     fn clauses(&mut self, written: &[spec::Clause], kind: ClauseKind, properties: &mut Properties) -> Vec<Clause> {
         let property_kind = if kind == ClauseKind::Sometimes { AssertionKind::Sometimes } else { self.always() };
-        let clause = |clause: &spec::Clause| Clause {
-            property: self.property(properties, &clause.key, property_kind, &clause.text.place),
-            kind,
-            node: self.checker.clause(&clause.text),
+        let clause = |clause: &spec::Clause| {
+            let node = self.checker.clause(&clause.text);
+            let text = full_text(compact(&clause.text), node.walk(), self.names);
+            let text = ClauseText { text, is_vacuous: node.is_constant() };
+            Clause {
+                property: self.property(properties, &clause.key, property_kind, &clause.text.place, text),
+                kind,
+                node,
+            }
         };
         written.iter().map(clause).collect()
     }
@@ -120,16 +146,21 @@ impl<'a> Draft<'a> {
     fn derived_checks(&mut self, properties: &mut Properties) {
         let text = self.written.signature.as_ref().unwrap_or(&self.written.name);
         let layout = self.contract.layout.clone();
-        let mut derive = |name: &str, is_listed: bool| {
-            let index =
-                self.property(properties, &format!("type.{name}"), AssertionKind::AlwaysOrUnreachable, &text.place);
+        let mut derive = |name: &str, is_listed: bool, declared: ClauseText| {
+            let (key, kind) = (format!("type.{name}"), AssertionKind::AlwaysOrUnreachable);
+            let index = self.property(properties, &key, kind, &text.place, declared);
             properties.all[index].is_listed = is_listed;
             index
         };
-        let parameters = layout.parameters.iter().enumerate();
-        let parameter_checks =
-            parameters.map(|(position, p)| Some(derive(&p.name, layout.lists_check_of(position)?))).collect();
-        self.contract.result_check = layout.checks_result().then(|| derive("ret", true));
+        let parameter_checks = (layout.parameters.iter().enumerate())
+            .map(|(position, parameter)| {
+                let text = format!("parameter {}: {}", position + 1, parameter.declared);
+                let declared = ClauseText { text, is_vacuous: !layout.can_mistype(position) };
+                Some(derive(&parameter.name, layout.lists_check_of(position)?, declared))
+            })
+            .collect();
+        let declared = ClauseText { text: layout.declared_result(), is_vacuous: !layout.can_mistype_result() };
+        self.contract.result_check = layout.checks_result().then(|| derive("ret", true, declared));
         self.contract.parameter_checks = parameter_checks;
         self.contract.span = Some(Span::whole(text));
     }
@@ -175,7 +206,17 @@ impl<'a> Draft<'a> {
                 Err(error) => self.checker.errors.push(error),
             }
         }
-        let property = self.property(properties, "raises", self.always(), &written.place);
+        let spell = |(kind, condition): &(Arc<Text>, Option<Arc<Text>>)| {
+            condition
+                .as_ref()
+                .map_or(kind.value.clone(), |condition| format!("{} if {}", kind.value, compact(condition)))
+        };
+        let mut kinds: Vec<_> = written.allowed.iter().map(spell).collect();
+        kinds.sort();
+        let conditions = allowed.iter().flat_map(|(_, condition)| condition).flat_map(Node::walk);
+        let text = full_text(format!("[{}]", kinds.join(", ")), conditions, self.names);
+        let text = ClauseText { text, is_vacuous: false };
+        let property = self.property(properties, "raises", self.always(), &written.place, text);
         self.contract.raises = Some(Raises { property, place: written.place.clone(), allowed });
     }
 
@@ -216,23 +257,45 @@ impl<'a> Draft<'a> {
         self.postconditions(properties);
     }
 
+    /// Steps must be reached as a clause must. A stub need not be, unless it expects something.
+    fn steps(&mut self, key: &str, text: &Arc<Text>, properties: &mut Properties) -> Steps {
+        let steps = self.checker.steps(text);
+        let has = |test: fn(&Action) -> bool| steps.iter().any(|step| step.has(&test));
+        let is_stub = key == "stub";
+        if steps.is_empty() || (is_stub && !has(Action::is_expectation)) {
+            return Steps { steps, property: None };
+        }
+        let is_vacuous = !has(Action::is_expectation) && !has(|action| matches!(action, Action::Fail(_)));
+        // Such steps say that the function must not be called.
+        let always_fails = !is_stub && steps.iter().any(|step| matches!(step.action, Action::Fail(_)));
+        let kind = if always_fails { AssertionKind::AlwaysOrUnreachable } else { self.always() };
+        let meaning = full_text(compact(text), steps.iter().flat_map(Step::nodes), self.names);
+        let property = self.property(properties, key, kind, &text.place, ClauseText { text: meaning, is_vacuous });
+        Steps { steps, property: Some(property) }
+    }
+
     /// Also gives the exports that the contract looks at through `outer`.
-    pub(super) fn finish(mut self, clause_ids: &Arc<[String]>, errors: &mut Diagnostics) -> (Contract, Vec<usize>) {
+    pub(super) fn finish(
+        mut self,
+        clause_ids: &Arc<[String]>,
+        properties: &mut Properties,
+        errors: &mut Diagnostics,
+    ) -> (Contract, Vec<usize>) {
         let written = self.written;
         self.checker.scope.clause_ids = clause_ids.clone();
         if let Some(before) = &written.before {
             self.see([], false);
-            self.contract.before = self.checker.steps(before);
+            self.contract.before = self.steps("before", before, properties);
         }
         if let Some(after) = &written.after {
             self.see([self.result("ret")], true);
-            self.contract.after = self.checker.steps(after);
+            self.contract.after = self.steps("after", after, properties);
         }
         if let Some(stub) = &written.stub {
             self.see([], false);
             let result = if self.has_signature { self.contract.layout.result_type.clone() } else { Type::Unknown };
             self.checker.scope.returns = Some(result);
-            self.contract.stub = Some(Stub { steps: self.checker.steps(stub), span: Span::whole(stub) });
+            self.contract.stub = Some(Stub { steps: self.steps("stub", stub, properties), span: Span::whole(stub) });
             if self.contract.layout.returns_a_buffer() && !self.checker.has_allocator() {
                 self.checker
                     .errors
@@ -241,7 +304,7 @@ impl<'a> Draft<'a> {
         }
         let note = format!("checked for `{}{}`", self.contract.label, self.contract.layout);
         let in_context = |error: Diagnostic| {
-            if written.is_pattern() && self.has_signature { error.note("note", &note) } else { error }
+            if self.is_pattern && self.has_signature { error.note("note", &note) } else { error }
         };
         errors.extend(self.checker.errors.into_iter().map(in_context));
         let Frame { slots, olds, watched } = self.checker.frame;

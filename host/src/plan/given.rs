@@ -30,7 +30,7 @@ pub(crate) struct Generated {
 /// The type of a component that has the same values.
 pub(crate) fn shape_of(ty: ValueType, address_bits: u32) -> Wit {
     match ty {
-        ValueType::Int(int) => Wit::Int(int),
+        ValueType::Int(int) | ValueType::Low(int) => Wit::Int(int),
         ValueType::Undeclared { bits } => Wit::Int(IntType { signed: true, bits }),
         ValueType::Pointer => Wit::Int(IntType { signed: false, bits: address_bits }),
         ValueType::F32 => Wit::F32,

@@ -105,6 +105,23 @@ impl Layout {
         }
     }
 
+    /// Whether a guest could pass a value that is not of a parameter's type. A step always can.
+    pub(super) fn can_mistype(&self, parameter: usize) -> bool {
+        matches!(&self.abi, Abi::Core(signature) if !signature.parameters[parameter].ty.takes_any_bits())
+    }
+
+    pub(crate) fn can_mistype_result(&self) -> bool {
+        !self.core_results().iter().all(|ty| ty.takes_any_bits())
+    }
+
+    /// As a signature spells it.
+    pub(super) fn declared_result(&self) -> String {
+        match &self.abi {
+            Abi::Core(signature) => signature.results.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "),
+            Abi::Component(function) => function.result.iter().map(ToString::to_string).collect(),
+        }
+    }
+
     pub(super) fn checks_result(&self) -> bool {
         match &self.abi {
             Abi::Core(signature) => signature.results.iter().copied().any(is_check),

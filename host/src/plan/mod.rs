@@ -17,7 +17,7 @@ pub(crate) use given::{Given, shape_of};
 pub(crate) use layout::{Abi, Layout};
 pub(crate) use signature::infer_signature;
 
-use crate::catalog::{Assertion, CatalogError, Recorder};
+use crate::catalog::{Assertion, CatalogError, Recorder, Run, RunRecorder, ScenarioId};
 use crate::diagnostic::{Diagnostics, Place, Span};
 use crate::expr::tree::{Node, Op, Slot, Step};
 use crate::expr::{Builtin, TrapKind, Type};
@@ -29,10 +29,13 @@ use std::sync::Arc;
 
 pub(crate) struct Plan {
     pub guest: Arc<Guest>,
-    /// The files of its specs.
+    /// The files of its specs, and their names.
     pub spec_paths: Vec<std::path::PathBuf>,
-    /// The guest's own assertions.
+    pub spec_names: Vec<String>,
+    /// The guest's own assertions, and the clauses that were woven into it.
     pub assertions: Vec<Assertion>,
+    /// The other places at which it asserts the same messages.
+    pub other_sites: Vec<Assertion>,
     pub properties: Vec<Property>,
     pub waivers: BTreeMap<String, String>,
     pub contracts: Vec<Contract>,
@@ -55,6 +58,7 @@ pub(crate) struct Plan {
 /// An index into `Plan::properties`.
 pub(crate) type PropertyIndex = usize;
 
+#[derive(Clone)]
 pub(crate) struct Property {
     pub assertion: Assertion,
     pub place: Place,
@@ -87,6 +91,10 @@ pub(crate) struct Contract {
     pub callee: Option<usize>,
     /// Whether calls from inside the guest are checked too.
     pub covers_inner_calls: bool,
+    /// It says `calls = "all"` itself, which settles which name of a function those calls use.
+    pub claims_inner_calls: bool,
+    /// It is on a command, whose exit ends it as a return does.
+    pub ends_at_exit: bool,
     pub layout: Arc<Layout>,
     /// Its signature or its name. `None` if it exists only for `outer` to look at.
     pub span: Option<Span>,
@@ -98,12 +106,12 @@ pub(crate) struct Contract {
     pub parameter_checks: Vec<Option<PropertyIndex>>,
     pub preconditions: Vec<Clause>,
     pub olds: Vec<(Slot, Node)>,
-    pub before: Vec<Step>,
+    pub before: Steps,
     pub raises: Option<Raises>,
     pub result_check: Option<PropertyIndex>,
     pub postconditions: Vec<Clause>,
     pub sometimes: Vec<Clause>,
-    pub after: Vec<Step>,
+    pub after: Steps,
     pub stub: Option<Stub>,
 }
 
@@ -131,8 +139,23 @@ pub(crate) struct Raises {
     pub allowed: Vec<(TrapKind, Option<Node>)>,
 }
 
+/// A contract's `before`, `after` or `stub`.
+#[derive(Default)]
+pub(crate) struct Steps {
+    steps: Vec<Step>,
+    pub property: Option<PropertyIndex>,
+}
+
+impl std::ops::Deref for Steps {
+    type Target = [Step];
+
+    fn deref(&self) -> &[Step] {
+        &self.steps
+    }
+}
+
 pub(crate) struct Stub {
-    pub steps: Vec<Step>,
+    pub steps: Steps,
     pub span: Span,
 }
 
@@ -166,7 +189,7 @@ pub(crate) struct Script {
 }
 
 pub(crate) struct Scenario {
-    pub name: String,
+    pub id: ScenarioId,
     pub steps: Vec<Step>,
     /// Set if its inputs are generated.
     pub given: Option<Given>,
@@ -178,15 +201,45 @@ impl Plan {
         self.properties.iter().filter(|property| property.is_listed).map(|property| &property.assertion)
     }
 
-    pub(crate) fn declare(&self, recorder: &Recorder) -> Result<(), CatalogError> {
-        self.listed_properties().try_for_each(|clause| recorder.declare_clause(clause).map(drop))?;
-        self.assertions.iter().try_for_each(|assertion| recorder.declare(assertion).map(drop))
+    /// Every place at which a property is written.
+    pub(crate) fn sites(&self) -> impl Iterator<Item = &Assertion> {
+        self.listed_properties().chain(&self.assertions).chain(&self.other_sites)
+    }
+
+    pub(crate) fn run(&self) -> Run {
+        Run {
+            guest: self.guest.id(),
+            specs: self.spec_names.clone(),
+            waivers: self.waivers.clone(),
+            scenarios: self.script.scenarios.iter().map(|scenario| scenario.id.clone()).collect(),
+            scenarios_due: false,
+        }
+    }
+
+    /// Begins a run in the log, with every property declared.
+    pub(crate) fn begin(&self, recorder: &Recorder, scenarios_due: bool) -> Result<RunRecorder, CatalogError> {
+        let recorder = recorder.begin(Run { scenarios_due, ..self.run() });
+        recorder.declare_all(self.sites()).map(|()| recorder)
+    }
+
+    /// Every node that a check or a step can evaluate.
+    pub(crate) fn nodes(&self) -> impl Iterator<Item = &Node> {
+        let Script { scenarios, teardown, .. } = &*self.script;
+        let steps = self.steps_of(&self.script).chain(teardown).chain(scenarios.iter().flat_map(|it| &it.steps));
+        let given = scenarios.iter().flat_map(|scenario| &scenario.given).flat_map(|given| &given.conditions);
+        let conditions = self.invariants.iter().map(|invariant| &invariant.clause.node).chain(given);
+        self.contracts
+            .iter()
+            .flat_map(Contract::nodes)
+            .chain(conditions.flat_map(Node::walk))
+            .chain(steps.flat_map(Step::nodes))
     }
 
     /// The top-level steps that an instance might run, apart from scenarios.
     pub(crate) fn steps_of<'a>(&'a self, script: &'a Script) -> impl Iterator<Item = &'a Step> {
-        let stubs = self.contracts.iter().flat_map(|contract| &contract.stub).flat_map(|stub| &stub.steps);
-        let around_calls = self.contracts.iter().flat_map(|contract| contract.before.iter().chain(&contract.after));
+        let stubs = self.contracts.iter().flat_map(|contract| &contract.stub).flat_map(|stub| stub.steps.iter());
+        let around_calls =
+            self.contracts.iter().flat_map(|contract| contract.before.iter().chain(contract.after.iter()));
         script.setup.iter().chain(&script.invoked).chain(around_calls).chain(stubs)
     }
 
@@ -224,7 +277,7 @@ impl Contract {
         let clauses = self.postconditions.iter().chain(&self.sometimes).map(|clause| &clause.node);
         let conditions = self.raises.iter().flat_map(|raises| &raises.allowed).flat_map(|(_, condition)| condition);
         let roots = clauses.chain(conditions).chain(self.olds.iter().map(|(_, earlier)| earlier));
-        roots.flat_map(Node::walk).chain(self.before.iter().chain(&self.after).flat_map(Step::nodes))
+        roots.flat_map(Node::walk).chain(self.before.iter().chain(self.after.iter()).flat_map(Step::nodes))
     }
 
     /// Whether anything after the preconditions needs more of a buffer that is passed than the size of bytes.

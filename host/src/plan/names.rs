@@ -1,11 +1,12 @@
 //! Gathers the names that expressions see: a spec's predicates and state, and the guest's exports.
 
 use super::Layout;
+use crate::catalog::SDK_MARKER;
 use crate::diagnostic::{Diagnostic, Diagnostics, Text};
 use crate::expr::Type;
 use crate::expr::check::{Callee, GuestNames, Predicate, SpecNames};
-use crate::expr::syntax::{Parser, is_identifier, parse_expression};
-use crate::guest::{Guest, SDK_MARKER};
+use crate::expr::syntax::{Parser, compact, is_identifier, parse_expression};
+use crate::guest::Guest;
 use crate::spec::{Document, ValueType};
 use indexmap::IndexMap;
 use std::collections::HashMap;
@@ -70,9 +71,8 @@ pub(super) fn spec_names(documents: &[&Document], errors: &mut Diagnostics) -> (
             {
                 errors.push(Diagnostic::at(&key.place, format!("`{name}` is defined twice")));
             }
-            names
-                .predicates
-                .insert(name, Arc::new(Predicate { parameters, body: errors.keep(parse_expression(body)) }));
+            let (text, body) = (format!("{} = {}", compact(key), compact(body)), errors.keep(parse_expression(body)));
+            names.predicates.insert(name, Arc::new(Predicate { parameters, text, body, is_used: false.into() }));
         }
     }
     let groups: Vec<_> = groups.into_values().map(Arc::new).collect();

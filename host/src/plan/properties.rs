@@ -1,8 +1,10 @@
 //! The properties of a plan: their ids, their places, and their waivers.
 
 use super::{Property, PropertyIndex};
-use crate::catalog::{Assertion, AssertionKind, SourceLocation};
+use crate::catalog::{Assertion, AssertionKind, ClauseText, SourceLocation};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
+use crate::expr::check::SpecNames;
+use crate::expr::tree::{Node, Op};
 use crate::spec::Document;
 use indexmap::IndexSet;
 use std::collections::{BTreeMap, HashMap};
@@ -21,6 +23,7 @@ impl Properties {
         key: &str,
         kind: AssertionKind,
         place: &Place,
+        text: ClauseText,
     ) -> PropertyIndex {
         let (line, column) = place.line_and_column();
         let (file, line, column) = match spec.is_embedded {
@@ -37,7 +40,7 @@ impl Properties {
         };
         let id = spec.id(&label.map_or(key.to_owned(), |label| format!("{label}: {key}")));
         self.all.push(Property {
-            assertion: Assertion::new(id, kind, location),
+            assertion: Assertion { clause: Some(text), ..Assertion::new(id, kind, location) },
             place: place.clone(),
             is_listed: true,
             is_waived: false,
@@ -45,10 +48,38 @@ impl Properties {
         self.all.len() - 1
     }
 
-    pub(super) fn violable_ids(&self) -> Arc<[String]> {
-        let violable =
-            self.all.iter().map(|property| &property.assertion).filter(|a| a.kind != AssertionKind::Sometimes);
+    pub(super) fn violable_ids(&self, assertions: &[Assertion]) -> Arc<[String]> {
+        let woven = assertions.iter().filter(|assertion| assertion.clause.is_some());
+        let violable = self
+            .all
+            .iter()
+            .map(|property| &property.assertion)
+            .chain(woven)
+            .filter(|a| a.kind != AssertionKind::Sometimes);
         violable.map(|assertion| assertion.id.clone()).collect()
+    }
+
+    /// Functions of one name share their ids. Two clauses must not, unless they say the same.
+    pub(super) fn unify(&mut self, errors: &mut Diagnostics) {
+        let mut by_id = HashMap::<String, Vec<usize>>::new();
+        for (index, property) in self.all.iter().enumerate() {
+            by_id.entry(property.assertion.id.clone()).or_default().push(index);
+        }
+        for (id, namesakes) in by_id.into_iter().filter(|(_, namesakes)| namesakes.len() > 1) {
+            let Property { assertion: mut first, place, .. } = self.all[namesakes[0]].clone();
+            let is_vacuous = namesakes.iter().all(|&index| self.all[index].assertion.is_vacuous());
+            first.clause.iter_mut().for_each(|clause| clause.is_vacuous = is_vacuous);
+            for index in namesakes {
+                let other = &mut self.all[index];
+                let is_alike = other.assertion.text() == first.text() && other.assertion.kind == first.kind;
+                if !is_alike && !Arc::ptr_eq(&other.place.source, &place.source) {
+                    let error =
+                        Diagnostic::at(&place, format!("`{id}` is also the id of the clause at {}", other.place));
+                    errors.push(error.help("give the spec a `name` of its own"));
+                }
+                other.assertion.clause.clone_from(&first.clause);
+            }
+        }
     }
 
     /// If an assertion had a clause's id, the guest could meet the clause by itself.
@@ -96,6 +127,17 @@ impl Properties {
         }
         waivers
     }
+}
+
+/// What is written, followed by each predicate that it uses, since a change in one of those changes its meaning.
+pub(super) fn full_text<'n>(mut text: String, nodes: impl Iterator<Item = &'n Node>, names: &SpecNames) -> String {
+    let used: IndexSet<_> =
+        nodes.filter_map(|node| if let Op::Predicate(name) = &node.op { Some(&**name) } else { None }).collect();
+    for predicate in used.into_iter().filter_map(|name| names.predicates.get(name)) {
+        text += "; ";
+        text += &predicate.text;
+    }
+    text
 }
 
 /// The SDK ends each line that it embeds with `# FILE:LINE:COLUMN`, its place in the guest's source.

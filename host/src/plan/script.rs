@@ -1,14 +1,16 @@
 //! Type-checks what belongs to no one function: invariants, the allocator, and the steps that drive an instance.
 
 use super::build::Builder;
-use super::properties::Properties;
+use super::properties::{Properties, full_text};
 use super::{Allocator, Clause, ClauseKind, Invariant, Scenario, Script, given, names};
-use crate::catalog::AssertionKind;
+use crate::catalog::{AssertionKind, ClauseText, ScenarioId, short_digest};
 use crate::diagnostic::{Diagnostic, Diagnostics, Text};
 use crate::expr::Type;
 use crate::expr::check::{Checker, Frame, Scope, SpecNames, Variable};
+use crate::expr::syntax::compact;
 use crate::expr::tree::Step;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 impl Builder<'_> {
     fn checker<'c>(&'c self, names: &'c SpecNames) -> Checker<'c> {
@@ -19,8 +21,7 @@ impl Builder<'_> {
         for (heading, _) in self.documents.iter().flat_map(|document| &document.predicates) {
             let name = heading.value.split('(').next().unwrap_or_default().trim();
             if self.guest_names.has_function(name) {
-                let message =
-                    format!("`{name}` is also a function of the guest, so a step calls that, and a clause this");
+                let message = format!("`{name}` is also a function of the guest, so a scenario calls that");
                 errors.push(Diagnostic::at(&heading.place, message).warning());
             }
         }
@@ -35,6 +36,14 @@ impl Builder<'_> {
         }
     }
 
+    /// Call it once everything has been checked.
+    pub(super) fn check_slips(&self, errors: &mut Diagnostics) {
+        for (document, names) in self.documents.iter().zip(&self.spec_names) {
+            let is_used = |name: &String| names.predicates.get(name).is_some_and(|it| it.is_used.load(Relaxed));
+            errors.extend(document.slips.iter().filter(|(name, _)| !is_used(name)).map(|(_, error)| error.clone()));
+        }
+    }
+
     pub(super) fn invariants(&self, properties: &mut Properties, errors: &mut Diagnostics) -> Vec<Invariant> {
         let mut invariants = Vec::new();
         for (document, names) in self.documents.iter().zip(&self.spec_names) {
@@ -42,7 +51,9 @@ impl Builder<'_> {
                 let mut checker = self.checker(names);
                 let node = checker.clause(&written.text);
                 checker.report(errors);
-                let property = properties.add(document, None, &written.key, AssertionKind::Always, &written.text.place);
+                let text = full_text(compact(&written.text), node.walk(), names);
+                let (text, place) = (ClauseText { text, is_vacuous: node.is_constant() }, &written.text.place);
+                let property = properties.add(document, None, &written.key, AssertionKind::Always, place, text);
                 let clause = Clause { property, kind: ClauseKind::Invariant, node };
                 invariants.push(Invariant {
                     clause,
@@ -104,7 +115,12 @@ impl Builder<'_> {
                 let given = given::check(scenario, names, &mut checker);
                 checker.report(&mut given_errors);
                 let steps = check(&scenario.steps, names, &mut checker.scope, &mut checker.frame);
-                script.scenarios.push(Scenario { name: scenario.name.value.clone(), steps, given });
+                let id = ScenarioId {
+                    spec: document.name.clone().unwrap_or_default(),
+                    name: scenario.name.value.clone(),
+                    digest: short_digest(compact(&scenario.steps).as_bytes()),
+                };
+                script.scenarios.push(Scenario { id, steps, given });
             }
             let after_setup = |text| check(text, names, &mut scope.clone(), &mut frame.clone());
             script.teardown.extend(document.teardown.iter().flat_map(after_setup));

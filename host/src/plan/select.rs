@@ -12,14 +12,13 @@ use std::sync::Arc;
 use wasmparser::ExternalKind;
 use wildmatch::WildMatch;
 
-/// Each costs a look at every name, which adds up when a large spec meets the wrong guest.
-const MOST_SUGGESTIONS: usize = 100;
-
 /// A contract, and the position of the document that holds it.
 #[derive(Clone, Copy)]
 pub(super) struct Written<'a> {
     pub document: usize,
     pub contract: &'a Contract,
+    pub is_embedded: bool,
+    pub is_pattern: bool,
 }
 
 /// A function under one of its names.
@@ -34,8 +33,10 @@ pub(super) struct Subject<'a> {
     /// As ids and messages call it.
     pub shown: String,
     pub function: u32,
-    /// All that match it, the winner first.
+    /// All that match it.
     pub matches: Vec<Written<'a>>,
+    /// The best match of the specs, then the best that the guest carries. Both apply.
+    pub winners: Vec<Written<'a>>,
 }
 
 impl<'a> Subject<'a> {
@@ -48,25 +49,21 @@ impl<'a> Subject<'a> {
             name,
             function,
             matches: Vec::new(),
+            winners: Vec::new(),
         }
-    }
-
-    pub(super) fn winner(&self) -> Option<Written<'a>> {
-        self.matches.first().copied()
     }
 
     fn names(&self) -> impl Iterator<Item = &String> {
         self.spellings.iter().chain(&self.loose_names)
     }
 
-    /// Its alias, or else the spelling that its contract matched.
-    fn choose_shown_name(&mut self) {
-        let Some(contract) = self.winner().map(|won| won.contract) else {
-            return self.shown = self.spellings[0].clone();
-        };
+    /// What a contract calls it: its alias, or else the spelling that it matched.
+    pub(super) fn name_in(&self, Written { contract, is_pattern, .. }: Written) -> String {
         let pattern = WildMatch::new(&contract.name.value);
-        let matched = self.spellings.iter().find(|spelling| pattern.matches(spelling)).unwrap_or(&self.spellings[0]);
-        self.shown = if contract.alias_of.is_some() { &contract.name.value } else { matched }.clone();
+        let is_match =
+            |spelling: &&String| if is_pattern { pattern.matches(spelling) } else { **spelling == contract.name.value };
+        let matched = self.spellings.iter().find(is_match).unwrap_or(&self.spellings[0]);
+        if contract.alias_of.is_some() { &contract.name.value } else { matched }.clone()
     }
 }
 
@@ -75,10 +72,12 @@ pub(super) fn select<'a>(guest: &Guest, documents: &[&'a Document], errors: &mut
     let mut selected = Vec::new();
     for section in Section::ALL {
         let contracts = documents.iter().enumerate().flat_map(|(document, spec)| {
-            spec.contracts
-                .iter()
-                .filter(move |c| c.section == section)
-                .map(move |contract| Written { document, contract })
+            spec.contracts.iter().filter(move |c| c.section == section).map(move |contract| Written {
+                document,
+                contract,
+                is_embedded: spec.is_embedded,
+                is_pattern: false,
+            })
         });
         let contracts: Vec<_> = contracts.collect();
         if contracts.is_empty() && section != Section::Functions {
@@ -87,8 +86,9 @@ pub(super) fn select<'a>(guest: &Guest, documents: &[&'a Document], errors: &mut
         let mut subjects = subjects(guest, section);
         attach(guest, &contracts, &mut subjects, errors);
         for subject in &mut subjects {
-            rank(subject, documents, errors);
-            subject.choose_shown_name();
+            subject.winners =
+                [false, true].iter().filter_map(|&is_embedded| best(subject, is_embedded, errors)).collect();
+            subject.shown = subject.winners.first().map_or(subject.spellings[0].clone(), |won| subject.name_in(*won));
         }
         check_aliases(&subjects, errors);
         selected.extend(
@@ -152,10 +152,23 @@ fn attach<'a>(guest: &Guest, contracts: &[Written<'a>], subjects: &mut [Subject<
     for (position, subject) in subjects.iter().enumerate() {
         subject.names().for_each(|name| by_name.entry(name.clone()).or_default().push(position));
     }
-    let mut unmatched = 0;
     for &written in contracts {
         let name = written.contract.alias_of.as_ref().unwrap_or(&written.contract.name);
-        let mut matched = if written.contract.is_pattern() {
+        let may_be_pattern = written.contract.alias_of.is_none() && name.value.contains(['*', '?']);
+        let written = Written { is_pattern: may_be_pattern && !by_name.contains_key(&name.value), ..written };
+        // Otherwise a guest could shed the contract of all its functions by exporting one more.
+        if may_be_pattern && !written.is_pattern && name.value.chars().all(|c| c == '*') && subjects.len() > 1 {
+            let error =
+                Diagnostic::at(&name.place, format!("`{}` is both a function's name and a pattern", name.value));
+            errors.push(error.help(format!("write `{}*` for the pattern, or give the function an alias", name.value)));
+        }
+        if written.contract.stub.is_some()
+            && name.value.strip_prefix(GUEST_API).is_some_and(|rest| rest.get(1..) == Some("hit"))
+        {
+            let error = Diagnostic::at(&name.place, "a stub for `hit` would silence the guest's assertions");
+            errors.push(error.help("`[waive]` excuses one, and says why"));
+        }
+        let mut matched = if written.is_pattern {
             let pattern = WildMatch::new(&name.value);
             // A stub in place of the SDK's functions would silence the guest's assertions.
             let is_spared = |subject: &Subject| written.contract.stub.is_some() && subject.name.starts_with(GUEST_API);
@@ -170,9 +183,8 @@ fn attach<'a>(guest: &Guest, contracts: &[Written<'a>], subjects: &mut [Subject<
                 "`[internal]` cannot be checked for a component: only the calls across its boundary can",
             ));
         } else if matched.is_empty() {
-            unmatched += 1;
-            errors.push(matches_nothing(written.contract, subjects, unmatched <= MOST_SUGGESTIONS));
-        } else if is_component && !written.contract.is_pattern() && matched.len() > 1 {
+            errors.push(matches_nothing(written, subjects));
+        } else if is_component && !written.is_pattern && matched.len() > 1 {
             let candidates: Vec<_> = matched.iter().map(|&position| subjects[position].spellings[0].clone()).collect();
             matched.retain(|&position| subjects[position].name == name.value);
             if matched.is_empty() {
@@ -184,17 +196,16 @@ fn attach<'a>(guest: &Guest, contracts: &[Written<'a>], subjects: &mut [Subject<
     }
 }
 
-fn matches_nothing(contract: &Contract, subjects: &[Subject], suggests: bool) -> Diagnostic {
+fn matches_nothing(Written { contract, is_pattern, .. }: Written, subjects: &[Subject]) -> Diagnostic {
     let name = contract.alias_of.as_ref().unwrap_or(&contract.name);
     let what = match contract.section {
         Section::Functions => "exported function",
         Section::Imports => "imported function",
         Section::Internal => "function in its name section",
     };
-    let relation = if contract.is_pattern() { "that matches" } else { "named" };
+    let relation = if is_pattern { "that matches" } else { "named" };
     let error = Diagnostic::at(&name.place, format!("the guest has no {what} {relation} `{}`", name.value));
     match contract.section {
-        _ if !suggests => error,
         Section::Internal if subjects.is_empty() => {
             error.help("the guest names none of its functions: build it without stripping")
         }
@@ -205,18 +216,17 @@ fn matches_nothing(contract: &Contract, subjects: &[Subject], suggests: bool) ->
     }
 }
 
-/// An exact name in a file, then an exact name in the guest, then the pattern with the most literal characters.
-fn rank(subject: &mut Subject, documents: &[&Document], errors: &mut Diagnostics) {
-    let strength = |written: &Written| match written.contract {
-        pattern if pattern.is_pattern() => (0, pattern.name.value.chars().filter(|c| !matches!(c, '*' | '?')).count()),
-        exact => {
-            // Of the names that an internal function shares with others, the longer says more.
-            let length = if exact.section == Section::Internal { exact.name.value.len() } else { 0 };
-            (if documents[written.document].is_embedded { 1 } else { 2 }, length)
-        }
+/// Of the specs' contracts or the guest's: an exact name, then the pattern with the most literal characters.
+fn best<'a>(subject: &Subject<'a>, is_embedded: bool, errors: &mut Diagnostics) -> Option<Written<'a>> {
+    let strength = |written: &Written| match (&written.contract.name.value, written.contract.section) {
+        (pattern, _) if written.is_pattern => (0, pattern.chars().filter(|c| !matches!(c, '*' | '?')).count()),
+        // Of the names that an internal function shares with others, the longer says more.
+        (name, Section::Internal) => (1, name.len()),
+        _ => (1, 0),
     };
-    subject.matches.sort_by_key(|written| Reverse(strength(written)));
-    if let [first, second, ..] = &subject.matches[..]
+    let mut matches: Vec<_> = subject.matches.iter().filter(|it| it.is_embedded == is_embedded).copied().collect();
+    matches.sort_by_key(|written| Reverse(strength(written)));
+    if let [first, second, ..] = &matches[..]
         && strength(first) == strength(second)
     {
         let (first, second) = (&first.contract.name, &second.contract.name);
@@ -224,9 +234,10 @@ fn rank(subject: &mut Subject, documents: &[&Document], errors: &mut Diagnostics
         errors.push(
             Diagnostic::at(&second.place, message)
                 .note("note", format!("the other is at {}", first.place))
-                .help("only one contract applies to a function: remove one, or make one more specific"),
+                .help("only one of them can apply: remove one, or make one more specific"),
         );
     }
+    matches.first().copied()
 }
 
 fn check_aliases(subjects: &[Subject], errors: &mut Diagnostics) {
@@ -235,7 +246,7 @@ fn check_aliases(subjects: &[Subject], errors: &mut Diagnostics) {
     for subject in
         subjects.iter().filter(|subject| !subject.spellings.contains(&subject.shown) && aliased.insert(&subject.name))
     {
-        if let Some(won) = subject.winner().filter(|_| !taken.insert(&subject.shown)) {
+        if let Some(won) = subject.winners.first().filter(|_| !taken.insert(&subject.shown)) {
             let message = format!("the alias `{}` is already the name of another function", subject.shown);
             errors.push(Diagnostic::at(&won.contract.name.place, message));
         }

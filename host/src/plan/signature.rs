@@ -1,30 +1,31 @@
 //! Where a function's signature comes from, and the slots that it gives a call.
 
-use super::select::Subject;
+use super::select::{Subject, Written};
 use crate::diagnostic::{Diagnostic, Diagnostics, Text};
 use crate::expr::IntType;
 use crate::expr::syntax::is_identifier;
-
-use crate::guest::module::{Module, SourceSignature, SourceType};
-use crate::spec::{Document, Parameter, Signature, ValueType};
+use crate::guest::module::{Module, Passing, SourceSignature, SourceType};
+use crate::spec::{Parameter, Signature, ValueType};
 use std::sync::Arc;
 use wasmparser::ValType;
 
-/// The winner's own, or else one embedded in the guest, or else what the guest reveals. `None` if
+/// The contract's own, or else one embedded in the guest, or else what the guest reveals. `None` if
 /// the one that is written cannot be read.
 pub(super) fn resolve(
     guest: &Module,
     subject: &Subject,
-    documents: &[&Document],
+    written: Option<Written>,
     errors: &mut Diagnostics,
 ) -> Option<Signature> {
-    let eligible =
-        subject.matches.iter().enumerate().filter(|(rank, m)| *rank == 0 || documents[m.document].is_embedded);
-    let Some(text) = eligible.filter_map(|(_, written)| written.contract.signature.as_ref()).next() else {
+    let embedded = subject.winners.iter().chain(&subject.matches).filter(|other| other.is_embedded);
+    let Some(text) = written.iter().chain(embedded).find_map(|written| written.contract.signature.as_ref()) else {
         return Some(infer_signature(guest, subject.function));
     };
-    let signature = errors.keep(Signature::parse(text))?;
+    let mut signature = errors.keep(Signature::parse(text))?;
     errors.keep(check_fit(&signature, text, guest, subject));
+    if guest.has_rust_symbol(subject.function) {
+        signature.leave_upper_bits_open();
+    }
     Some(signature)
 }
 
@@ -60,8 +61,9 @@ pub(crate) fn infer_signature(guest: &Module, function: u32) -> Signature {
     let core = guest.function(function);
     let source = guest.source_signature(function).filter(|source| lines_up(source, guest, function));
     for position in 0..signature.parameters.len() {
-        let declared = source.map(|source| &source.parameters[position]);
-        let candidates = [declared.and_then(|(name, _)| name.as_deref()), guest.parameter_name(function, position)];
+        let declared = source.filter(|source| is_certain(source, position)).map(|it| &it.parameters[position]);
+        let candidates =
+            [declared.and_then(|declared| declared.name.as_deref()), guest.parameter_name(function, position)];
         // A name that clauses need, or that could be another parameter's, stays `argN`.
         let is_free = |name: &&str| {
             !matches!(*name, "" | "it" | "ret") && signature.parameters.iter().all(|other| other.name != *name)
@@ -71,8 +73,14 @@ pub(crate) fn infer_signature(guest: &Module, function: u32) -> Signature {
         if let Some(name) = candidates.into_iter().flatten().filter(is_plain).find(is_free) {
             signature.parameters[position].name = name.to_owned();
         }
-        if let Some(ty) = declared.and_then(|(_, ty)| value_type(*ty)) {
-            signature.parameters[position].ty = ty;
+        if let Some(ty) = declared.and_then(|declared| value_type(declared.ty)) {
+            // A caller may pass anything for a parameter that is never used.
+            let is_dead = declared.is_some_and(|declared| declared.passing == Passing::Unused);
+            signature.parameters[position].ty = match ty {
+                ValueType::Bool | ValueType::Char if is_dead && guest.is_used_inside(function) => continue,
+                ty if is_dead && guest.is_used_inside(function) => ty.with_open_upper_bits(),
+                ty => ty,
+            };
         }
     }
     if let Some(result) = source
@@ -81,22 +89,40 @@ pub(crate) fn infer_signature(guest: &Module, function: u32) -> Signature {
     {
         signature.results = vec![result];
     }
+    // DWARF does not say which of its ABIs a Rust function has.
+    if source.is_some_and(|source| source.is_rust) {
+        signature.leave_upper_bits_open();
+    }
     signature
+}
+
+/// Where it sees every call, the optimiser may pass what a pointer points to in its place, or several such values,
+/// and leave DWARF as it was.
+fn is_certain(source: &SourceSignature, position: usize) -> bool {
+    let is_confirmed = |position: usize| match source.parameters[position].passing {
+        Passing::Local(local) => local as usize == position,
+        other => other == Passing::Spilled,
+    };
+    let is_replaceable =
+        |position: usize| matches!(source.parameters[position].ty, SourceType::Pointer | SourceType::Other);
+    let doubtful: Vec<_> = (0..source.parameters.len()).filter(|&position| !is_confirmed(position)).collect();
+    source.is_exported
+        || is_confirmed(position)
+        || (doubtful.len() == 1 && !is_replaceable(position))
+        || !doubtful.into_iter().any(is_replaceable)
 }
 
 /// Whether each source parameter is one wasm parameter. An ABI may split, drop or add some.
 fn lines_up(source: &SourceSignature, guest: &Module, function: u32) -> bool {
     let core = guest.function(function);
     let returns_through_memory = source.result.is_some() && core.results.is_empty();
-    let others = source.parameters.iter().filter(|(_, ty)| value_type(*ty).is_none()).count();
+    let others = source.parameters.iter().filter(|parameter| value_type(parameter.ty).is_none()).count();
     // With two aggregates, one that is split and one that is dropped would cancel out.
     source.parameters.len() == core.parameters.len()
         && others + usize::from(returns_through_memory) <= 1
-        && source
-            .parameters
-            .iter()
-            .zip(&core.parameters)
-            .all(|((_, ty), core)| value_type(*ty).is_none_or(|ty| flattens([ty].into_iter(), &[*core], guest)))
+        && source.parameters.iter().zip(&core.parameters).all(|(parameter, core)| {
+            value_type(parameter.ty).is_none_or(|ty| flattens([ty].into_iter(), &[*core], guest))
+        })
 }
 
 fn value_type(source: SourceType) -> Option<ValueType> {

@@ -8,9 +8,9 @@ pub(super) fn html(text: &str) -> String {
     text.replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
 
-/// One line with only the characters that XML can hold. The writer escapes the markup.
+/// The same for XML, which cannot hold every character.
 pub(super) fn xml(text: &str) -> String {
-    printable(text).replace('\u{fffe}', r"\u{fffe}").replace('\u{ffff}', r"\u{ffff}")
+    html(text).replace('\u{fffe}', r"\u{fffe}").replace('\u{ffff}', r"\u{ffff}")
 }
 
 /// One line for a terminal or a CI log.

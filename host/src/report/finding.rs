@@ -1,9 +1,12 @@
 //! Puts each thing to fix into words, once for all the formats.
 
 use super::escape::clipped;
-use super::{Report, Status};
-use crate::catalog::{AssertionKind, DeadRun, Dropped, Outcome, PropertyResult, ScenarioResult, SourceLocation};
+use super::{Extent, NEVER_RUN, Report, Status};
+use crate::catalog::{
+    AssertionKind, Change, DeadRun, Dropped, Outcome, PropertyResult, ScenarioResult, SourceLocation,
+};
 use serde_json::Value;
+use std::collections::HashMap;
 
 /// The JSON report has every value whole.
 const LONGEST_NOTE: usize = 2000;
@@ -29,99 +32,76 @@ impl Finding {
     }
 
     fn note(&mut self, name: &str, value: &str) {
-        // Half a command is of no use.
-        let value = if name == "replay" { value.to_owned() } else { clipped(value, LONGEST_NOTE) };
+        // Half of what is there to be pasted is of no use.
+        let value = if matches!(name, "replay" | "case") { value.to_owned() } else { clipped(value, LONGEST_NOTE) };
         self.notes.push((name.to_owned(), value));
+    }
+
+    fn replay(&self) -> Option<&str> {
+        self.notes.iter().find(|(name, _)| name == "replay").map(|(_, replay)| replay.as_str())
     }
 
     /// The message and the notes, a line each.
     pub(super) fn lines(&self) -> impl Iterator<Item = String> {
-        let notes = self.notes.iter().map(|(name, value)| format!("{name}: {value}"));
+        let notes = self.notes.iter().flat_map(|(name, value)| {
+            let note = format!("{name}: {value}");
+            note.lines().map(str::to_owned).collect::<Vec<_>>()
+        });
         self.message.lines().map(str::to_owned).chain(notes)
     }
 
-    /// Whether `scenario` failed by this very violation, and has the same replay.
-    fn tells_all_of(&self, scenario: &Finding) -> bool {
-        let has_its_notes = !scenario.notes.is_empty() && scenario.notes.iter().all(|note| self.notes.contains(note));
-        has_its_notes && scenario.message.contains(&self.message)
-    }
-
-    pub(super) fn of_property(property: &PropertyResult, status: Status) -> Self {
-        let assertion = &property.assertion;
-        let failure = property.first_failure.as_ref();
-        let details = failure.and_then(|failure| failure.details.as_ref());
-        let violation = details.filter(|details| details["blame"].is_string() && details["message"].is_string());
-        let message = violation.and_then(|violation| violation["message"].as_str()).unwrap_or(explain(property));
-        let location = failure.map_or(&assertion.location, |failure| &failure.location);
-        let mut finding = Finding::new(status.label(), &assertion.id, Some(location), message);
-        if let Some(reason) = &property.waiver {
-            finding.note("waiver", reason);
-        }
-        match (violation.and_then(Value::as_object), details) {
-            (Some(violation), _) => {
-                // The sentence ends with the arguments and the result, or else with the reason.
-                let lists_values = message.contains(" Arguments: ") && !message.contains(" Reason: ");
-                let is_said = |name: &str, value: &Value| match name {
-                    "arguments" | "result" => lists_values,
-                    "reason" => value.as_str().is_some_and(|reason| message.ends_with(&format!("Reason: {reason}"))),
-                    _ => name == "message",
-                };
-                for (name, value) in violation.iter().filter(|(name, value)| !is_said(name, value)) {
-                    match value.as_object().filter(|_| name == "arguments") {
-                        Some(arguments) if arguments.is_empty() => {}
-                        Some(arguments) => {
-                            let pairs: Vec<_> =
-                                arguments.iter().map(|(name, value)| format!("{name}={value}")).collect();
-                            finding.note(name, &pairs.join(", "));
-                        }
-                        None => match value.as_str().filter(|_| name != "result") {
-                            Some(text) => finding.note(name, text),
-                            None => finding.note(name, &value.to_string()),
-                        },
-                    }
-                }
+    /// The details of a violation, but for what its sentence says already.
+    fn note_violation(&mut self, details: &Value) {
+        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        if !self.message.contains(" Arguments: ") || self.message.contains(" Reason: ") {
+            // A log of version 1 has the values only as JSON.
+            let literal = |name: &str, value: &Value| {
+                details["literals"][name].as_str().map_or_else(|| value.to_string(), str::to_owned)
+            };
+            let arguments = details["arguments"].as_object().into_iter().flatten();
+            let pairs: Vec<_> = arguments.map(|(name, value)| format!("{name}={}", literal(name, value))).collect();
+            if !pairs.is_empty() {
+                self.note("arguments", &pairs.join(", "));
             }
-            (None, Some(details)) => finding.note("details", &details.to_string()),
-            (None, None) => {}
+            details.get("result").inspect(|result| self.note("result", &literal("ret", result)));
         }
-        finding
-    }
-
-    pub(super) fn of_scenario(scenario: &ScenarioResult) -> Option<Self> {
-        let subject = format!("scenario {}", scenario.name);
-        let mut finding = Finding::new("failed", &subject, None, scenario.failure.as_ref()?);
-        if let Some(replay) = &scenario.replay {
-            finding.note("replay", replay);
+        for (name, value) in details.as_object().into_iter().flatten() {
+            match name.as_str() {
+                "message" | "arguments" | "result" | "literals" => {}
+                "reason" if self.message.ends_with(&text(value)) => {}
+                "blame" => self.note(name, &format!("the {}", text(value))),
+                _ => self.note(name, &text(value)),
+            }
         }
-        Some(finding)
     }
 
     fn of_dead_run(dead: &DeadRun) -> Self {
-        let (subject, message) = match &dead.run {
-            Some(run) => (format!("run {run}"), "It started and never ended, so some results may be missing."),
-            None => ("a run".to_owned(), "It opened this log and never started, so its results are missing."),
+        let subject = dead.run.as_ref().map_or("a run".to_owned(), |run| format!("run {run}"));
+        let (label, message) = match (&dead.refusal, &dead.run) {
+            (Some(reason), _) => ("refused", format!("Its command gave up: {reason}")),
+            (None, Some(_)) => ("died", "It started and never ended, so some results may be missing.".to_owned()),
+            (None, None) => ("died", "It opened this log and never started, so its results are missing.".to_owned()),
         };
-        Finding::new("died", &subject, Some(&dead.location), message)
-    }
-
-    fn of_dropped(dropped: &Dropped) -> Self {
-        let message = format!("It is {}. If that is meant, write the baseline again.", describe_dropped(dropped));
-        Finding::new("dropped", &dropped.expected.id, Some(&dropped.expected.location), &message)
+        Finding::new(label, &subject, Some(&dead.location), &message)
     }
 }
 
-/// Completes "It is ...".
-pub(crate) fn describe_dropped(dropped: &Dropped) -> String {
-    match dropped.now {
-        Some(now) => format!("{} in the baseline, and now {now}", dropped.expected.kind),
-        None => "in the baseline, and now gone".to_owned(),
+/// Completes "It is ...", and gives what to show beneath that.
+pub(crate) fn describe_dropped(dropped: &Dropped) -> (String, Vec<(&'static str, &str)>) {
+    let was = dropped.kind.map_or("", AssertionKind::name);
+    match &dropped.change {
+        Change::Gone => ("in the baseline, and now gone".to_owned(), Vec::new()),
+        Change::Kind(now) => (format!("{was} in the baseline, and now {now}"), Vec::new()),
+        Change::Text { old, new } => ("not as the baseline has it".to_owned(), vec![("old", old), ("new", new)]),
+        Change::Waived(reason) => ("waived, and the baseline has no such waiver".to_owned(), vec![("waiver", reason)]),
     }
 }
 
 fn explain(property: &PropertyResult) -> &'static str {
-    match (property.outcome(), property.assertion.kind) {
+    match (property.outcome, property.assertion.kind) {
         (Outcome::Failed, AssertionKind::Unreachable) => "It must never be reached, and it was.",
         (Outcome::Failed, _) => "It must always be true, and it was false.",
+        (Outcome::NeverHit, _) if property.falses > 0 => "It was reached only in runs that waive it.",
         (Outcome::NeverHit, _) => "No run reached it.",
         (Outcome::NeverTrue, _) => "It must be true at least once, and it was only ever false.",
         (Outcome::Passed, _) => "It passed.",
@@ -129,22 +109,70 @@ fn explain(property: &PropertyResult) -> &'static str {
 }
 
 impl Report {
+    pub(super) fn property_finding(&self, property: &PropertyResult, status: Status) -> Finding {
+        let assertion = &property.assertion;
+        let failure = property.first_failure.as_ref();
+        let details = failure.and_then(|failure| failure.details.as_ref());
+        let violation = details.filter(|details| details["blame"].is_string() && details["message"].is_string());
+        let message = violation.and_then(|violation| violation["message"].as_str()).unwrap_or(explain(property));
+        let location = failure.map_or(&assertion.location, |failure| &failure.location);
+        let subject = self.subject(&assertion.id, property.holders.guest());
+        let mut finding = Finding::new(status.label(), &subject, Some(location), message);
+        if let Some(reason) = &property.waiver {
+            finding.note("waiver", reason);
+        }
+        match (violation, details) {
+            (Some(violation), _) => finding.note_violation(violation),
+            (None, Some(details)) => finding.note("details", &details.to_string()),
+            (None, None) => {}
+        }
+        finding
+    }
+
+    /// Its subject is the bare name.
+    pub(super) fn scenario_finding(&self, scenario: &ScenarioResult, status: Status) -> Finding {
+        let subject = self.subject(&scenario.name, scenario.holders.guest());
+        let Some(failure) = &scenario.failure else {
+            return match status {
+                Status::NeverHit => Finding::new(NEVER_RUN, &subject, None, "None of the logs has a run of it."),
+                _ => Finding::new(status.label(), &subject, None, ""),
+            };
+        };
+        let mut finding = Finding::new("failed", &subject, None, &failure.reason);
+        failure.notes.iter().for_each(|(name, text)| finding.note(name, text));
+        failure.replay.iter().for_each(|replay| finding.note("replay", replay));
+        finding
+    }
+
     /// Everything that fails the gate, in the order in which to read it.
     pub(super) fn to_fix(&self) -> Vec<Finding> {
         let mut findings: Vec<_> = self.findings(Status::Failed).collect();
-        let mut scenarios: Vec<_> = self.verdict.scenarios.iter().filter_map(Finding::of_scenario).collect();
-        for scenario in &mut scenarios {
-            let cause = findings.iter().find(|property| property.tells_all_of(scenario));
-            scenario.told_by = cause.map(|property| property.subject.clone());
+        let mut by_replay = HashMap::<String, Vec<usize>>::new();
+        for (position, finding) in findings.iter().enumerate() {
+            finding.replay().inspect(|&replay| by_replay.entry(replay.to_owned()).or_default().push(position));
         }
-        findings.extend(scenarios);
+        for (scenario, status) in self.scenarios().filter(|(_, status)| status.fails_the_gate()) {
+            let mut finding = self.scenario_finding(scenario, status);
+            finding.subject.insert_str(0, "scenario ");
+            let mut alike = finding.replay().and_then(|replay| by_replay.get(replay)).into_iter().flatten();
+            if let Some(&position) = alike.find(|&&position| finding.message.contains(&findings[position].message)) {
+                // The scenario failed by this very violation, which is told once, with all that is known of it.
+                let cause = &mut findings[position];
+                if cause.notes.iter().all(|(name, _)| name != "step" && name != "case") {
+                    cause.notes.retain(|(name, _)| name != "replay");
+                    cause.notes.extend(finding.notes.clone());
+                    finding.told_by = Some(cause.subject.clone());
+                }
+            }
+            findings.push(finding);
+        }
         findings.extend(self.run_findings());
         findings.extend(self.findings(Status::NeverHit).chain(self.findings(Status::NeverTrue)));
         findings
     }
 
     pub(super) fn findings(&self, status: Status) -> impl Iterator<Item = Finding> {
-        self.with_status(status).map(move |property| Finding::of_property(property, status))
+        self.with_status(status).map(move |property| self.property_finding(property, status))
     }
 
     /// What fails the gate and is the result of no property or scenario.
@@ -153,12 +181,32 @@ impl Report {
         let mut findings: Vec<_> =
             errors.map(|error| Finding::new("unusable", "the properties", None, &error.to_string())).collect();
         findings.extend(self.verdict.dead_runs.iter().map(Finding::of_dead_run));
-        findings.extend(self.dropped.iter().map(Finding::of_dropped));
+        findings.extend(self.dropped.iter().map(|dropped| self.dropped_finding(dropped)));
+        let message = "No check that could fail was made, and no `expect` held, so a pass would mean nothing.";
         // A scenario that failed early has checked nothing too, and that is no second thing to fix.
         if self.verdict.checked_nothing() && self.verdict.scenarios.iter().all(|scenario| scenario.failure.is_none()) {
-            let message = "No property was hit and no `expect` held, so a pass would mean nothing.";
-            findings.push(Finding::new("failed", "nothing was checked", None, message));
+            if self.extent != Extent::Shard {
+                findings.push(Finding::new("failed", "nothing was checked", None, message));
+            }
+        } else {
+            let subjects = self.unchecked().iter().map(|subject| format!("nothing was checked of {subject}"));
+            findings.extend(subjects.map(|subject| Finding::new("failed", &subject, None, message)));
         }
         findings
+    }
+
+    /// In a partial run, a later log may still check them.
+    pub(super) fn unchecked(&self) -> &[String] {
+        if self.is_partial() { &[] } else { &self.verdict.unchecked }
+    }
+
+    fn dropped_finding(&self, dropped: &Dropped) -> Finding {
+        let (state, notes) = describe_dropped(dropped);
+        let message = format!("It is {state}. If that is meant, write the baseline again.");
+        let label = if matches!(dropped.change, Change::Gone | Change::Kind(_)) { "dropped" } else { "changed" };
+        let subject = self.subject(&dropped.id, dropped.guest.as_deref());
+        let mut finding = Finding::new(label, &subject, Some(&dropped.location), &message);
+        notes.into_iter().for_each(|(name, text)| finding.note(name, text));
+        finding
     }
 }

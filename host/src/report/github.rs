@@ -7,17 +7,29 @@ use super::{Report, Status};
 /// GitHub drops a whole summary that is over 1 MiB.
 const SUMMARY_BYTES: usize = 512 << 10;
 
-/// One `::error` command for each thing to fix.
-pub(crate) fn annotations(report: &Report) -> String {
-    report.to_fix().iter().map(annotation).collect()
+/// GitHub shows no more errors of one step.
+const ANNOTATIONS: usize = 10;
+
+/// One `::error` command for each thing to fix. `locate` gives a file's path from the root of the repository.
+pub(crate) fn annotations(report: &Report, locate: &dyn Fn(&str) -> String) -> String {
+    let mut findings = report.to_fix();
+    if findings.len() > ANNOTATIONS {
+        // What only repeats another finding is the first to go.
+        findings.retain(|finding| finding.told_by.is_none());
+    }
+    if findings.len() > ANNOTATIONS {
+        let subject = format!("{} more things to fix", findings.split_off(ANNOTATIONS - 1).len());
+        findings.push(Finding::new("failed", &subject, None, "GitHub shows only ten. The job's summary has them all."));
+    }
+    findings.iter().map(|finding| annotation(finding, locate)).collect()
 }
 
-fn annotation(finding: &Finding) -> String {
+fn annotation(finding: &Finding, locate: &dyn Fn(&str) -> String) -> String {
     let data = |text: &str| console(text).replace('%', "%25");
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     let mut place = String::new();
     if let Some(location) = &finding.location {
-        place = format!("file={},", property(&location.file));
+        place = format!("file={},", property(&locate(&location.file)));
         for (name, number) in [("line", location.begin_line), ("col", location.begin_column)] {
             if number > 0 {
                 place += &format!("{name}={number},");

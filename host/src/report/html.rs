@@ -3,20 +3,28 @@
 use super::escape::html;
 use super::finding::Finding;
 use super::{Report, Status};
-use crate::catalog::{PropertyResult, ScenarioResult};
+use crate::catalog::PropertyResult;
 use indexmap::IndexMap;
 
 const STYLE: &str = include_str!("page/style.css");
 const SCRIPT: &str = include_str!("page/filter.js");
 
+pub(crate) const START: &str = r#"<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
+<title>Proviso: "#;
+
 pub(crate) fn render(report: &Report) -> String {
     let result = if report.passed() { "passed" } else { "failed" };
     let totals: String = report.totals().iter().map(|line| format!("<p>{}</p>", html(line))).collect();
-    let partial = if report.partial { "<p>A partial run: must-hit is left to a later report.</p>" } else { "" };
+    let partial = if report.is_partial() { "<p>A partial run: must-hit is left to a later report.</p>" } else { "" };
 
     // The worst come first, and the rest stay in the catalog's order.
     let mut sections = property_sections(report);
-    sections.extend(scenario_section(&report.verdict.scenarios));
+    sections.extend(scenario_section(report));
     sections.extend(gate_section(report));
     sections.sort_by_key(|(worst, _)| *worst);
     let options: String = (Status::ALL.iter())
@@ -24,13 +32,7 @@ pub(crate) fn render(report: &Report) -> String {
         .collect();
     let sections: String = sections.into_iter().map(|(_, section)| section).collect();
     format!(
-        r#"<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
-<title>Proviso: {result}</title>
+        r#"{START}{result}</title>
 <style>{STYLE}</style>
 </head>
 <body>
@@ -56,15 +58,15 @@ fn property_sections(report: &Report) -> Vec<(Status, String)> {
         functions
             .entry(property.assertion.location.owner())
             .or_default()
-            .push((status, property_row(property, status)));
+            .push((status, property_row(report, property, status)));
     }
     let columns = ["Property", "Kind", "True", "False"];
     functions.into_iter().filter_map(|(function, rows)| section(function, &columns, rows)).collect()
 }
 
-fn property_row(property: &PropertyResult, status: Status) -> String {
+fn property_row(report: &Report, property: &PropertyResult, status: Status) -> String {
     let assertion = &property.assertion;
-    let mut finding = Finding::of_property(property, status);
+    let mut finding = report.property_finding(property, status);
     if !status.fails_the_gate() && status != Status::Waived {
         finding.message.clear();
     }
@@ -72,15 +74,11 @@ fn property_row(property: &PropertyResult, status: Status) -> String {
     row(status, &finding, &[assertion.kind.to_string(), count(property.trues), count(property.falses)])
 }
 
-fn scenario_section(scenarios: &[ScenarioResult]) -> Option<(Status, String)> {
-    let scenario_row = |scenario: &ScenarioResult| {
-        let (status, finding) = match Finding::of_scenario(scenario) {
-            Some(finding) => (Status::Failed, Finding { subject: scenario.name.clone(), ..finding }),
-            None => (Status::Passed, Finding::new("passed", &scenario.name, None, "")),
-        };
-        (status, row(status, &finding, &[scenario.runs.to_string()]))
-    };
-    section("Scenarios", &["Scenario", "Runs"], scenarios.iter().map(scenario_row).collect())
+fn scenario_section(report: &Report) -> Option<(Status, String)> {
+    let rows = report.scenarios().map(|(scenario, status)| {
+        (status, row(status, &report.scenario_finding(scenario, status), &[scenario.runs.to_string()]))
+    });
+    section("Scenarios", &["Scenario", "Runs"], rows.collect())
 }
 
 fn gate_section(report: &Report) -> Option<(Status, String)> {
@@ -100,16 +98,21 @@ fn section(heading: &str, columns: &[&str], mut rows: Vec<(Status, String)>) -> 
     Some((worst, format!("<section><h2>{}</h2>{table}</section>\n", html(heading))))
 }
 
+fn html_lines(text: &str) -> String {
+    text.lines().map(html).collect::<Vec<_>>().join("\n")
+}
+
 fn row(status: Status, finding: &Finding, cells: &[String]) -> String {
     let mut what = format!(r#"<code class="subject">{}</code>"#, html(&finding.subject));
     if let Some(location) = &finding.location {
         what += &format!(r#" <span class="place">{}</span>"#, html(&location.to_string()));
     }
     if !finding.message.is_empty() {
-        what += &format!("<pre>{}</pre>", finding.message.lines().map(html).collect::<Vec<_>>().join("\n"));
+        what += &format!("<pre>{}</pre>", html_lines(&finding.message));
     }
     if !finding.notes.is_empty() {
-        let note = |(name, value): &(String, String)| format!("<dt>{}</dt> <dd>{}</dd> ", html(name), html(value));
+        let note =
+            |(name, value): &(String, String)| format!("<dt>{}</dt> <dd>{}</dd> ", html(name), html_lines(value));
         what += &format!("<dl>{}</dl>", finding.notes.iter().map(note).collect::<String>());
     }
     let cells: String = cells.iter().map(|cell| format!(" <td>{cell}</td>")).collect();

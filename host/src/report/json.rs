@@ -1,7 +1,7 @@
 //! The report for programs. `docs/report.schema.json` describes it.
 
 use super::{Report, Status};
-use crate::catalog::{DeadRun, Dropped, PropertyResult, ScenarioResult, location_json};
+use crate::catalog::{AssertionKind, Change, DeadRun, Dropped, PropertyResult, ScenarioResult, location_json};
 use crate::terminal::inert_json;
 use serde_json::{Map, Value, json};
 
@@ -12,14 +12,16 @@ pub(crate) fn render(report: &Report) -> String {
     let document = json!({
         "version": 1,
         "passed": report.passed(),
-        "partial": report.partial,
+        "partial": report.is_partial(),
         "summary": summary,
         "nothing_checked": verdict.checked_nothing(),
+        "unchecked": report.unchecked(),
         "expects": verdict.expects,
         "errors": Value::from_iter(verdict.errors.iter().map(ToString::to_string)),
         "dead_runs": Value::from_iter(verdict.dead_runs.iter().map(dead_run)),
         "dropped": Value::from_iter(report.dropped.iter().map(dropped)),
-        "scenarios": Value::from_iter(verdict.scenarios.iter().map(scenario)),
+        "scenarios": Value::from_iter(report.scenarios().filter(|(it, _)| it.runs > 0).map(|(it, _)| scenario(it))),
+        "scenarios_not_run": Value::from_iter(report.scenarios().filter(|(it, _)| it.runs == 0).map(|(it, _)| it.name.clone())),
         "properties": Value::from_iter(verdict.properties.iter().map(|it| property(it, report.status(it)))),
     });
     inert_json(format!("{document:#}\n"))
@@ -32,9 +34,10 @@ fn property(property: &PropertyResult, status: Status) -> Value {
     json!({
         "id": assertion.id,
         "message": assertion.message,
+        "guest": property.holders.guest(),
         "kind": assertion.kind.name(),
         "status": status.key(),
-        "outcome": Status::of(property.outcome()).key(),
+        "outcome": Status::of(property.outcome).key(),
         "location": location_json(&assertion.location),
         "counts": {"true": property.trues, "false": property.falses, "exact": property.exact},
         "first_failure": first_failure,
@@ -43,24 +46,37 @@ fn property(property: &PropertyResult, status: Status) -> Value {
 }
 
 fn scenario(scenario: &ScenarioResult) -> Value {
+    let failure = scenario.failure.as_ref();
     json!({
         "name": scenario.name,
+        "guest": scenario.holders.guest(),
         "passed": scenario.failure.is_none(),
         "runs": scenario.runs,
-        "reason": scenario.failure,
-        "replay": scenario.replay,
+        "reason": failure.map(|failure| &failure.reason),
+        "notes": Value::from_iter(failure.iter().flat_map(|failure| failure.notes.clone())),
+        "replay": failure.and_then(|failure| failure.replay.as_ref()),
     })
 }
 
 fn dropped(dropped: &Dropped) -> Value {
+    let (change, now, old, new) = match &dropped.change {
+        Change::Gone => ("gone", None, None, None),
+        Change::Kind(now) => ("kind", Some(*now), None, None),
+        Change::Text { old, new } => ("text", dropped.kind, Some(old), Some(new)),
+        Change::Waived(reason) => ("waived", dropped.kind, None, Some(reason)),
+    };
     json!({
-        "id": dropped.expected.id,
-        "kind": dropped.expected.kind.name(),
-        "now": dropped.now.map(|kind| kind.name()),
-        "location": location_json(&dropped.expected.location),
+        "id": dropped.id,
+        "guest": dropped.guest,
+        "kind": dropped.kind.map(AssertionKind::name),
+        "now": now.map(AssertionKind::name),
+        "location": location_json(&dropped.location),
+        "change": change,
+        "old": old,
+        "new": new,
     })
 }
 
 fn dead_run(dead: &DeadRun) -> Value {
-    json!({"run": dead.run, "log": dead.location.file, "line": dead.location.begin_line})
+    json!({"run": dead.run, "log": dead.location.file, "line": dead.location.begin_line, "refusal": dead.refusal})
 }

@@ -1,55 +1,70 @@
-//! The report as JUnit XML. It holds a failure exactly when the gate fails.
+//! The report as JUnit XML, in the dialect of Jenkins's schema. It holds a failure exactly when the gate fails.
 
 use super::escape::xml;
 use super::finding::Finding;
 use super::{Report, Status};
-use crate::catalog::PropertyResult;
-use quick_junit::{NonSuccessKind, SerializeError, TestCase, TestCaseStatus, TestSuite};
+use std::collections::HashMap;
 
-pub(crate) fn render(report: &Report) -> Result<String, SerializeError> {
-    let properties = report.verdict.properties.iter().map(|property| property_case(property, report.status(property)));
-    let scenarios = report.verdict.scenarios.iter().map(|scenario| {
-        let status = Finding::of_scenario(scenario).as_ref().map_or_else(TestCaseStatus::success, failure);
-        case(&scenario.name, "scenarios", status)
+struct Case {
+    class: String,
+    status: Status,
+    finding: Finding,
+}
+
+pub(crate) fn render(report: &Report) -> String {
+    let case = |class: &str, status, finding| Case { class: class.to_owned(), status, finding };
+    let properties = report.verdict.properties.iter().map(|property| {
+        let status = report.status(property);
+        case(property.assertion.location.owner(), status, report.property_finding(property, status))
     });
-    let gate = report.run_findings().into_iter().map(|finding| case(&finding.subject, "gate", failure(&finding)));
-
-    let mut junit = quick_junit::Report::new("proviso");
-    let suites: [(_, Vec<_>); 3] =
-        [("properties", properties.collect()), ("scenarios", scenarios.collect()), ("gate", gate.collect())];
-    for (name, cases) in suites.into_iter().filter(|(_, cases)| !cases.is_empty()) {
-        let mut suite = TestSuite::new(name);
-        suite.add_test_cases(cases);
-        junit.add_test_suite(suite);
-    }
-    junit.to_string()
-}
-
-fn property_case(property: &PropertyResult, status: Status) -> TestCase {
-    let result = match status {
-        Status::Passed => TestCaseStatus::success(),
-        Status::Waived | Status::Pending => {
-            let mut skipped = TestCaseStatus::skipped();
-            let why = property.waiver.as_deref().unwrap_or("left to a later report");
-            skipped.set_message(xml(&format!("{}: {why}", status.label())));
-            skipped
+    let scenarios =
+        report.scenarios().map(|(it, status)| case("scenarios", status, report.scenario_finding(it, status)));
+    let suites: [(_, Vec<_>); 3] = [
+        ("properties", properties.filter(|case| case.status != Status::Vacuous).collect()),
+        ("scenarios", scenarios.collect()),
+        ("gate", report.run_findings().into_iter().map(|finding| case("gate", Status::Failed, finding)).collect()),
+    ];
+    let all: Vec<_> = suites.iter().flat_map(|(_, cases)| cases).collect();
+    let mut out = format!("{START} {}>\n", totals(&all));
+    for (name, cases) in suites.iter().filter(|(_, cases)| !cases.is_empty()) {
+        let skipped = cases.iter().filter(|case| is_skipped(case.status)).count();
+        out += &format!("  <testsuite name=\"{name}\" {} skipped=\"{skipped}\">\n", totals(&Vec::from_iter(cases)));
+        // CI services take cases of one class and name for retries of one.
+        let mut uses = HashMap::new();
+        for case in cases {
+            let count = uses.entry((&case.class, &case.finding.subject)).and_modify(|count| *count += 1).or_insert(1);
+            out += &element(case, *count);
         }
-        Status::Failed | Status::NeverHit | Status::NeverTrue => failure(&Finding::of_property(property, status)),
+        out += "  </testsuite>\n";
+    }
+    out + "</testsuites>\n"
+}
+
+pub(crate) const START: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"proviso\"";
+
+fn is_skipped(status: Status) -> bool {
+    matches!(status, Status::Waived | Status::Pending)
+}
+
+fn totals(cases: &[&Case]) -> String {
+    let failures = cases.iter().filter(|case| case.status.fails_the_gate()).count();
+    format!(r#"tests="{}" failures="{failures}" errors="0""#, cases.len())
+}
+
+fn element(Case { class, status, finding }: &Case, count: usize) -> String {
+    let name = if count == 1 { finding.subject.clone() } else { format!("{} ({count})", finding.subject) };
+    let start = format!(r#"    <testcase name="{}" classname="{}""#, xml(&name), xml(class));
+    let inner = if status.fails_the_gate() {
+        let place = finding.location.iter().map(|location| format!("at {location}"));
+        let lines: Vec<_> = finding.lines().chain(place).map(|line| xml(&line)).collect();
+        let message = lines.first().map_or("", String::as_str);
+        format!(r#"<failure message="{message}" type="{}">{}</failure>"#, finding.label, lines.join("\n"))
+    } else if is_skipped(*status) {
+        let waiver = finding.notes.iter().find(|(name, _)| name == "waiver");
+        let why = waiver.map_or("left to a later report", |(_, reason)| reason);
+        format!(r#"<skipped message="{}: {}"/>"#, status.label(), xml(why))
+    } else {
+        return start + "/>\n";
     };
-    case(&property.assertion.id, property.assertion.location.owner(), result)
-}
-
-fn case(name: &str, class: &str, status: TestCaseStatus) -> TestCase {
-    let mut case = TestCase::new(xml(name), status);
-    case.set_classname(xml(class));
-    case
-}
-
-fn failure(finding: &Finding) -> TestCaseStatus {
-    let place = finding.location.iter().map(|location| format!("at {location}"));
-    let lines: Vec<_> = finding.lines().chain(place).map(|line| xml(&line)).collect();
-    let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
-    status.set_type(finding.label).set_message(lines.first().map_or("", String::as_str));
-    status.set_description(lines.join("\n"));
-    status
+    format!("{start}>\n      {inner}\n    </testcase>\n")
 }

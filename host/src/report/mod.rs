@@ -11,15 +11,29 @@ pub(crate) mod json;
 pub(crate) mod junit;
 pub(crate) mod summary;
 
-use crate::catalog::{self, Assertion, Dropped, Outcome, PropertyResult, Verdict};
+use crate::catalog::{Baseline, Change, Dropped, Outcome, PropertyResult, ScenarioResult, Verdict};
 pub(crate) use finding::describe_dropped;
+use std::collections::HashSet;
+
+const NEVER_RUN: &str = "never run";
 
 /// A verdict, with what the gate makes of it.
 pub(crate) struct Report {
     verdict: Verdict,
     dropped: Vec<Dropped>,
-    /// Whether must-hit is left to a later report.
-    partial: bool,
+    extent: Extent,
+    /// The ids and names that several guests have, which must be shown with the guest.
+    shared_names: HashSet<String>,
+}
+
+/// How much of the gate's work a verdict covers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Extent {
+    Whole,
+    /// Must-hit, and the scenarios that did not run, are left to a later report.
+    Partial,
+    /// As `Partial`, and its share of the scenarios may be none.
+    Shard,
 }
 
 /// What the gate makes of one property, the most urgent first.
@@ -31,10 +45,13 @@ enum Status {
     Pending,
     Waived,
     Passed,
+    /// It could not have failed, so it is not counted.
+    Vacuous,
 }
 
 impl Status {
-    const ALL: [Status; 6] = [Self::Failed, Self::NeverHit, Self::NeverTrue, Self::Pending, Self::Waived, Self::Passed];
+    const ALL: [Status; 7] =
+        [Self::Failed, Self::NeverHit, Self::NeverTrue, Self::Pending, Self::Waived, Self::Passed, Self::Vacuous];
 
     fn of(outcome: Outcome) -> Self {
         match outcome {
@@ -53,6 +70,7 @@ impl Status {
             Self::Pending => "pending",
             Self::Waived => "waived",
             Self::Passed => "passed",
+            Self::Vacuous => "vacuous",
         }
     }
 
@@ -67,9 +85,41 @@ impl Status {
 }
 
 impl Report {
-    pub(crate) fn new(verdict: Verdict, baseline: &[Assertion], partial: bool) -> Self {
-        let dropped = catalog::dropped(baseline, verdict.properties.iter().map(|property| &property.assertion));
-        Report { verdict, dropped, partial }
+    pub(crate) fn new(mut verdict: Verdict, baseline: &Baseline, extent: Extent) -> Self {
+        let dropped = baseline.compare(&mut verdict);
+        let ids = verdict.properties.iter().map(|property| &property.assertion.id);
+        let names = ids
+            .chain(verdict.scenarios.iter().map(|it| &it.name))
+            .chain(dropped.iter().filter(|it| it.change == Change::Gone).map(|it| &it.id));
+        let mut seen = HashSet::new();
+        let shared_names = names.filter(|name| !seen.insert(*name)).cloned().collect();
+        Report { verdict, dropped, extent, shared_names }
+    }
+
+    fn is_partial(&self) -> bool {
+        self.extent != Extent::Whole
+    }
+
+    /// A property's id or a scenario's name, with its guest if that is needed to tell it from another.
+    fn subject(&self, name: &str, guest: Option<&str>) -> String {
+        match guest {
+            Some(guest) if self.shared_names.contains(name) => format!("{name} (in {guest})"),
+            _ => name.to_owned(),
+        }
+    }
+
+    /// Those that ran, and those that should have.
+    fn scenarios(&self) -> impl Iterator<Item = (&ScenarioResult, Status)> {
+        self.verdict.scenarios.iter().filter_map(|scenario| {
+            let status = match scenario {
+                ScenarioResult { failure: Some(_), .. } => Status::Failed,
+                ScenarioResult { runs: 1.., .. } => Status::Passed,
+                ScenarioResult { is_due: false, .. } => return None,
+                _ if self.is_partial() => Status::Pending,
+                _ => Status::NeverHit,
+            };
+            Some((scenario, status))
+        })
     }
 
     /// The gate passes exactly when there is nothing to fix, so no format can disagree with the exit code.
@@ -92,9 +142,10 @@ impl Report {
     }
 
     fn status(&self, property: &PropertyResult) -> Status {
-        match property.outcome() {
+        match property.outcome {
             _ if property.waiver.is_some() => Status::Waived,
-            Outcome::NeverHit | Outcome::NeverTrue if self.partial => Status::Pending,
+            Outcome::NeverHit | Outcome::NeverTrue if self.is_partial() => Status::Pending,
+            Outcome::Passed if property.assertion.is_vacuous() => Status::Vacuous,
             outcome => Status::of(outcome),
         }
     }
@@ -113,55 +164,27 @@ impl Report {
             )
         };
         let mut counts = Status::ALL.map(|status| (self.with_status(status).count(), status.label())).to_vec();
+        counts.retain(|(_, label)| *label != Status::Vacuous.label());
         counts.insert(1, (self.dropped.len(), "dropped"));
         let mut lines = vec![line("properties", counts)];
-        let scenarios = &self.verdict.scenarios;
-        let failed = scenarios.iter().filter(|scenario| scenario.failure.is_some()).count();
-        if !scenarios.is_empty() {
-            lines.push(line("scenarios", vec![(failed, "failed"), (scenarios.len() - failed, "passed")]));
+        let count = |wanted| self.scenarios().filter(|(_, status)| *status == wanted).count();
+        let labels = [
+            (Status::Failed, "failed"),
+            (Status::NeverHit, NEVER_RUN),
+            (Status::Pending, "pending"),
+            (Status::Passed, "passed"),
+        ];
+        if self.scenarios().next().is_some() {
+            lines.push(line("scenarios", labels.map(|(status, label)| (count(status), label)).to_vec()));
         }
         lines
     }
 
     fn conclusion(&self) -> &'static str {
-        match (self.passed(), self.partial) {
+        match (self.passed(), self.is_partial()) {
             (false, _) => "failed",
             (true, true) => "passed so far; must-hit is left to `proviso report`",
             (true, false) => "passed",
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::catalog::{AssertionKind, Recorder};
-
-    fn site(message: &str, kind: AssertionKind) -> Assertion {
-        Assertion::new(message, kind, Default::default())
-    }
-
-    #[test]
-    fn a_partial_run_defers_must_hit_and_nothing_else() {
-        let recorder = Recorder::new();
-        let passes = |baseline: &[Assertion], partial| Report::new(recorder.verdict(), baseline, partial).passed();
-        recorder.declare(&site("later", AssertionKind::Reachable)).unwrap();
-        assert!(!passes(&[], true), "nothing was checked");
-        recorder.guest_hit(&site("rare", AssertionKind::Sometimes), false, "").unwrap();
-        assert!(passes(&[], true) && !passes(&[], false));
-        assert_eq!(Report::new(recorder.verdict(), &[], true).totals(), ["properties: 2 pending, 0 passed"]);
-        assert!(!passes(&[site("gone", AssertionKind::Always)], true));
-        recorder.guest_hit(&site("broken", AssertionKind::Always), false, "").unwrap();
-        assert!(!passes(&[], true));
-    }
-
-    #[test]
-    fn two_kinds_at_run_time_are_shown_and_unusable() {
-        let recorder = Recorder::new();
-        recorder.guest_hit(&site("m", AssertionKind::Always), true, "").unwrap();
-        recorder.guest_hit(&site("m", AssertionKind::Sometimes), true, "").unwrap_err();
-        let report = Report::new(recorder.verdict(), &[], false);
-        assert!(!report.is_usable() && !report.passed());
-        assert!(summary::render(&report, false).contains("`m` has two kinds"));
     }
 }

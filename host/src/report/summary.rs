@@ -26,7 +26,9 @@ pub(crate) fn render(report: &Report, colored: bool) -> String {
             out += &format!("  | {}\n", console(line));
         }
         for (name, value) in &finding.notes {
-            out += &format!("  = {}\n", console(&format!("{name}: {value}")));
+            for (number, line) in format!("{name}: {value}").lines().enumerate() {
+                out += &format!("  {} {}\n", if number == 0 { '=' } else { '|' }, console(line));
+            }
         }
         out.push('\n');
     };

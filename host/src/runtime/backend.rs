@@ -4,7 +4,7 @@ use super::Judge;
 use super::judge::Subject;
 use crate::diagnostic::Span;
 use crate::expr::Value;
-use crate::expr::eval::{Call, Machine, NextWords, Stop, Trap};
+use crate::expr::eval::{Call, Machine, NextWords, Stop};
 use crate::expr::tree::{Slot, Stream};
 use std::sync::Arc;
 
@@ -35,8 +35,6 @@ pub(crate) trait Backend {
     fn visit_state(&mut self, index: usize, visit: &mut dyn FnMut(&mut Value)) {
         self.judge().with_state(index, visit);
     }
-
-    fn excuse_trap(&mut self, _trap: &Trap) {}
 
     fn drop_resource(&mut self, _handle: &Value, span: &Span) -> Result<(), Stop> {
         Err(Stop::no_value(span, "this guest has no resources"))
@@ -73,7 +71,7 @@ impl<B: Backend> Machine for B {
         if judge.plan.command == Some(call.callee) {
             judge.surroundings.observer.command_starts();
         }
-        let is_noted = !call.is_pure && judge.note_step_call(call.callee, call.arguments);
+        let is_noted = !call.is_pure && judge.note_step_call(&call);
         let outcome = self.call_guest(&call);
         if is_noted {
             judge.end_step_call();
@@ -97,8 +95,8 @@ impl<B: Backend> Machine for B {
         self.judge().surroundings.recorder.expect_held();
     }
 
-    fn trap_was_expected(&mut self, trap: &Trap) {
-        self.excuse_trap(trap);
+    fn note_stored(&mut self, bytes: usize, variables: &[Value]) -> Result<(), Stop> {
+        Ok(self.judge().note_stored(bytes, variables)?)
     }
 
     fn check_deadline(&mut self) -> Result<(), Stop> {

@@ -1,6 +1,6 @@
 //! Errors that end a call, and how they cross between the evaluator and wasmtime's frames.
 
-use crate::catalog::CatalogError;
+use crate::catalog::{CatalogError, GUEST_API};
 use crate::diagnostic::Diagnostic;
 use crate::expr::TrapKind;
 use crate::expr::eval::{Stop, Trap};
@@ -57,6 +57,18 @@ impl From<Stop> for Error {
     }
 }
 
+/// wasmtime's own caps, which it tells of only in words, and what each means.
+const ENGINE_CAPS: [(&str, &str); 8] = [
+    ("fuel allocated for hostcalls", "the guest passed more data in one call than the host takes"),
+    ("cannot allocate another handle", "the guest holds more handles than the host allows"),
+    ("resource table has no free keys", "the guest holds more handles than the host allows"),
+    ("GC heap out of memory", "the garbage-collected heap would grow past the memory limit"),
+    ("allocation size too large", "an object is too large for the garbage-collected heap"),
+    ("out of memory (failed to allocate", "the host is out of memory"),
+    ("requested len", "the guest asked for more random bytes in one call than the host gives"),
+    ("resource limit exceeded", "the guest has more instances, memories or tables than the host allows"),
+];
+
 /// What an error out of wasmtime means for a contract.
 pub(crate) fn classify(error: Error, frames: impl FnOnce(&Error) -> Vec<(u32, Option<usize>)>) -> Stop {
     if error.is::<Violation>() || error.is::<MissingImport>() {
@@ -71,11 +83,17 @@ pub(crate) fn classify(error: Error, frames: impl FnOnce(&Error) -> Vec<(u32, Op
     if let Some(LimitReached(limit)) = error.downcast_ref() {
         return Stop::Limit(limit.clone());
     }
-    if let Some(limit) = error.downcast_ref::<CatalogError>().filter(|error| error.is_limit()) {
-        return Stop::Limit(limit.to_string());
+    match error.downcast_ref::<CatalogError>() {
+        Some(limit) if limit.is_limit() => return Stop::Limit(limit.to_string()),
+        // It may have been a false assertion, so no step may expect it.
+        Some(unreadable) => return Stop::failed(Diagnostic::new(format!("bad call of `{GUEST_API}`: {unreadable}"))),
+        None => {}
     }
     // Read from its text, so that the library needs no WASI crate, and knows the error of any version of it.
     let cause = error.root_cause().to_string();
+    if let Some((_, cap)) = ENGINE_CAPS.iter().find(|(text, _)| !error.is::<HostTrap>() && cause.contains(text)) {
+        return Stop::Limit((*cap).to_owned());
+    }
     let status = cause.strip_prefix("Exited with i32 exit status ").and_then(|status| status.parse().ok());
     let kind = match (error.downcast_ref::<wasmtime::Trap>(), error.downcast_ref::<HostTrap>()) {
         (Some(wasmtime::Trap::OutOfFuel | wasmtime::Trap::Interrupt), _) => return Stop::Halt(Box::new(error)),

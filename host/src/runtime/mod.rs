@@ -13,11 +13,11 @@ mod violation;
 
 pub(crate) use entry::{Entry, on_the_spot};
 pub(crate) use fault::{LimitReached, MissingImport, describe_trap};
-pub(crate) use judge::{Judge, lock, run_steps};
+pub(crate) use judge::{Judge, StepCall, lock, run_steps};
 pub(crate) use random::Random;
 pub use violation::{Blame, Violation};
 
-use crate::catalog::Recorder;
+use crate::catalog::RunRecorder;
 use crate::expr::tree::Stream;
 use crate::spec::OnError;
 use crate::units::duration_text;
@@ -27,7 +27,7 @@ use std::time::{Duration, Instant};
 /// What one instance is given by whoever runs it.
 #[derive(Clone)]
 pub(crate) struct Surroundings {
-    pub recorder: Recorder,
+    pub recorder: RunRecorder,
     pub observer: Arc<dyn Observer>,
     pub deadline: Option<Deadline>,
     /// Of the guest's `random` import.

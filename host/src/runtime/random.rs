@@ -1,6 +1,7 @@
 //! Seeded randomness. A replay has to draw the same numbers in every release, which no crate's
 //! default generator promises, so the algorithm is fixed here: SplitMix64.
 
+#[derive(Clone)]
 pub(crate) struct Random(u64);
 
 impl Random {

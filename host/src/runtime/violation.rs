@@ -1,5 +1,6 @@
 //! A broken contract.
 
+use super::StepCall;
 use crate::diagnostic::Diagnostic;
 use crate::expr::Value;
 use serde_json::json;
@@ -16,10 +17,12 @@ pub struct Violation {
     pub(super) result: Option<Value>,
     pub(super) reason: String,
     pub(super) blame: Blame,
+    /// The word that every message and report has for the blame.
+    pub(super) culprit: &'static str,
     pub(super) is_waived: bool,
     pub(crate) diagnostic: Diagnostic,
-    /// The host's call during which it happened, as a step, if that can be written.
-    pub(crate) host_call: Option<String>,
+    /// The step's call during which it happened.
+    pub(crate) step_call: Option<StepCall>,
 }
 
 /// Whose fault a violation is.
@@ -83,16 +86,16 @@ impl Violation {
     pub(super) fn details(&self, replay: Option<String>) -> serde_json::Value {
         let arguments: serde_json::Map<_, _> =
             self.arguments.iter().map(|(name, value)| (name.clone(), to_json(value))).collect();
-        let blame = match self.blame {
-            Blame::Caller => "caller",
-            Blame::Callee => "callee",
-            Blame::Guest => "guest",
-        };
+        let values = self.arguments.iter().map(|(name, value)| (name.as_str(), value));
+        let literals: serde_json::Map<_, _> = (values.chain(self.result.iter().map(|result| ("ret", result))))
+            .map(|(name, value)| (name.to_owned(), value.literal_for_event().unwrap_or_else(|| value.brief()).into()))
+            .collect();
         let mut details = json!({ "message": self.diagnostic.message, "arguments": arguments });
         let rest = [
             ("result", self.result.as_ref().map(to_json)),
+            ("literals", Some(literals.into())),
             ("reason", Some(json!(self.reason))),
-            ("blame", Some(json!(blame))),
+            ("blame", Some(json!(self.culprit))),
             ("replay", replay.map(Into::into)),
         ];
         for (key, value) in rest.into_iter().filter_map(|(key, value)| Some((key, value?))) {
@@ -110,6 +113,7 @@ fn to_json(value: &Value) -> serde_json::Value {
         Value::Bool(b) => json!(b),
         Value::Int(n) => serde_json::Number::from_i128(*n).map_or_else(|| json!(n.to_string()), Into::into),
         Value::Double(x) if x.is_finite() => json!(x),
+        Value::Double(x) if x.is_nan() => json!(crate::expr::nan::text(*x)),
         Value::Double(x) => json!(crate::expr::double_text(*x)),
         Value::String(text) => json!(**text),
         Value::List(items) => items.iter().map(to_json).collect(),

@@ -1,7 +1,7 @@
 //! Reads a spec's top level.
 
 use super::reader::{Reader, Toml};
-use super::{Calls, Document, Limits, OnError, Scenario, Section, Wasi, keys};
+use super::{Calls, Document, GrantedFolder, Limits, OnError, Scenario, Section, Wasi, keys};
 use crate::diagnostic::{Diagnostic, Place, Source, Text};
 use crate::limits;
 use crate::units;
@@ -12,7 +12,8 @@ use toml::de::DeTable;
 
 impl Document {
     pub(super) fn read(mut self, source: &Arc<Source>) -> Document {
-        let mut reader = Reader { source: source.clone(), errors: Default::default() };
+        crate::diagnostic::allow_more_suggestions();
+        let mut reader = Reader { top_level: HashSet::new(), source: source.clone(), errors: Default::default() };
         if let Err(error) = limits::check_size(source.text.len() as u64, limits::SOURCE_BYTES) {
             let errors = Diagnostic::new(format!("cannot read the spec {}: {error}", source.name)).into();
             return Document { errors, is_unreadable: true, ..self };
@@ -24,6 +25,7 @@ impl Document {
         }
         // What is recovered after a syntax error is a guess, and would only add false errors.
         if syntax_errors.is_empty() {
+            reader.top_level = table.get_ref().keys().map(|key| key.get_ref().to_string()).collect();
             for (key, value) in reader.entries_of(table.get_ref()) {
                 self.read_key(&mut reader, &key, value);
             }
@@ -65,7 +67,11 @@ impl Document {
             "setup" => self.setup = reader.text(value, key),
             "teardown" => self.teardown = reader.text(value, key),
             "invariant" => self.invariants = reader.clauses(value, key),
-            "predicates" => self.predicates = reader.pairs(value, key),
+            "predicates" => {
+                self.predicates = reader.pairs(value, key);
+                let names = self.predicates.iter().map(|(name, _)| name);
+                self.slips = names.filter_map(|name| Some((name.value.clone(), reader.slip(name, key)?))).collect();
+            }
             "state" => self.state = reader.pairs(value, key),
             "waive" => self.waivers = reader.pairs(value, key),
             "memory" => self.read_memory(reader, written, value),
@@ -166,25 +172,45 @@ impl Reader {
                         arguments.filter_map(|argument| Some(self.text(argument, "args")?.value.clone())).collect();
                 }
                 "env" => {
-                    wasi.env =
-                        self.pairs(value, "env").iter().map(|(k, v)| (k.value.clone(), v.value.clone())).collect()
+                    wasi.env = self
+                        .own_pairs(value, "wasi.env")
+                        .iter()
+                        .map(|(k, v)| (k.value.clone(), v.value.clone()))
+                        .collect()
                 }
                 "stdin" => wasi.stdin = self.text(value, "stdin").map(|text| text.value.clone()),
                 "dirs" => {
-                    for (guest_path, host_path) in self.pairs(value, "dirs") {
-                        let granted = grant(folder, &host_path.value).map_err(|why| {
-                            Diagnostic::at(
-                                &host_path.place,
-                                format!("cannot grant the folder `{}`: {why}", host_path.value),
-                            )
-                        });
-                        wasi.dirs.extend(self.errors.keep(granted).map(|path| (guest_path.value.clone(), path)));
+                    for (guest_path, granted) in self.entries(value, "dirs") {
+                        wasi.dirs.extend(self.granted_folder(&guest_path, granted, folder));
                     }
                 }
                 _ => self.unknown_key(&key, "`[wasi]`", keys::WASI),
             }
         }
         wasi
+    }
+
+    /// A path, or a table of `path` and `write`.
+    fn granted_folder(&mut self, guest_path: &Text, value: &Toml, folder: Option<&Path>) -> Option<GrantedFolder> {
+        let (mut path, mut is_writable) = (None, false);
+        if value.get_ref().is_table() {
+            for (key, value) in self.entries(value, "dirs") {
+                match key.value.as_str() {
+                    "path" => path = self.text(value, "path"),
+                    "write" => is_writable = self.flag(value, "write"),
+                    _ => self.unknown_key(&key, "a folder", keys::FOLDER),
+                }
+            }
+            if value.get_ref().get("path").is_none() {
+                self.errors.push(Diagnostic::at(self.place(value), "this folder has no `path`"));
+            }
+        } else {
+            path = self.text(value, &format!("dirs.{}", guest_path.value));
+        }
+        let path = path?;
+        let refuse = |why| Diagnostic::at(&path.place, format!("cannot grant the folder `{}`: {why}", path.value));
+        let host_path = self.errors.keep(grant(folder, &path.value).map_err(refuse))?;
+        Some(GrantedFolder { guest_path: guest_path.value.clone(), host_path, is_writable })
     }
 }
 

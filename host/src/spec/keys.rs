@@ -24,6 +24,8 @@ pub(crate) enum Shape {
     /// A table whose keys are the author's own.
     Named(&'static Shape),
     Table(&'static [Key]),
+    /// A path, or a table with one.
+    Folder,
     Contracts(Section),
 }
 
@@ -60,6 +62,9 @@ pub(super) const TOP: &[Key] = &[
     key("waive", Shape::Named(&Shape::Text), "Property ids that fail no gate, each with the reason."),
 ];
 
+/// The top-level keys whose loss would leave something unchecked.
+pub(super) const SLIPPERY: [&str; 6] = ["invariant", "setup", "teardown", "sha256", "on_error", "calls"];
+
 pub(super) const EMBEDDED: [&str; 6] = ["version", "name", "functions", "internal", "imports", "predicates"];
 
 pub(super) const MEMORY: &[Key] = &[
@@ -85,7 +90,12 @@ pub(super) const WASI: &[Key] = &[
     key("args", Shape::ListOf(&Shape::Text), "The arguments after the program's name."),
     key("env", Shape::Named(&Shape::Text), "Environment variables."),
     key("stdin", Shape::Text, "The text of standard input."),
-    key("dirs", Shape::Named(&Shape::Text), "For each path in the guest, a folder under the spec's own."),
+    key("dirs", Shape::Named(&Shape::Folder), "For each path in the guest, a folder under the spec's own."),
+];
+
+pub(super) const FOLDER: &[Key] = &[
+    key("path", Shape::Text, "The folder, under the spec's own."),
+    key("write", Shape::Flag, "The guest may change it under `proviso test` and `proviso fuzz`."),
 ];
 
 const CONTRACT: &[Key] = &[

@@ -33,6 +33,8 @@ pub(crate) struct Document {
     pub predicates: Vec<(Arc<Text>, Arc<Text>)>,
     pub state: Vec<(Arc<Text>, Arc<Text>)>,
     pub waivers: Vec<(Arc<Text>, Arc<Text>)>,
+    /// For each predicate that is named like a top-level key, the error if nothing uses it.
+    pub slips: Vec<(String, Diagnostic)>,
     pub alloc: Option<Arc<Text>>,
     pub free: Option<Arc<Text>>,
     pub scenarios: Vec<Scenario>,
@@ -113,8 +115,14 @@ pub(crate) struct Contract {
 }
 
 impl Contract {
-    pub(crate) fn is_pattern(&self) -> bool {
-        self.alias_of.is_none() && self.name.value.contains(['*', '?'])
+    /// Whether it says anything that could fail a call.
+    pub(crate) fn has_checks(&self) -> bool {
+        let clauses = [&self.requires, &self.ret, &self.function, &self.function_predicate, &self.sometimes];
+        clauses.iter().any(|clauses| !clauses.is_empty())
+            || !self.args.is_empty()
+            || self.raises.is_some()
+            || self.before.is_some()
+            || self.after.is_some()
     }
 }
 
@@ -156,8 +164,20 @@ pub(crate) struct Wasi {
     pub args: Vec<String>,
     pub env: Vec<(String, String)>,
     pub stdin: Option<String>,
-    /// The guest's path for each folder, and the host's.
-    pub dirs: Vec<(String, PathBuf)>,
+    pub dirs: Vec<GrantedFolder>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct GrantedFolder {
+    pub guest_path: String,
+    pub host_path: PathBuf,
+    pub is_writable: bool,
+}
+
+impl Wasi {
+    pub(crate) fn lets_write(&self) -> bool {
+        self.dirs.iter().any(|folder| folder.is_writable)
+    }
 }
 
 impl Document {

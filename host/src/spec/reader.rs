@@ -12,6 +12,8 @@ pub(super) type Toml<'a> = Spanned<DeValue<'a>>;
 pub(super) struct Reader {
     pub source: Arc<Source>,
     pub errors: Diagnostics,
+    /// The keys that the document has at its top level.
+    pub top_level: HashSet<String>,
 }
 
 impl Reader {
@@ -29,7 +31,7 @@ impl Reader {
 
     pub(super) fn text(&mut self, value: &Toml, key: &str) -> Option<Arc<Text>> {
         match value.get_ref() {
-            DeValue::String(text) => Some(Arc::new(Text { value: text.to_string(), place: self.place(value) })),
+            DeValue::String(text) => Some(Text::new(text.to_string(), self.place(value))),
             _ => self.wrong_shape(value, key, "a string"),
         }
     }
@@ -75,7 +77,7 @@ impl Reader {
 
     pub(super) fn entries_of<'v, 'i>(&self, table: &'v DeTable<'i>) -> Vec<(Arc<Text>, &'v Toml<'i>)> {
         let entry = |(key, value): (&Spanned<toml::de::DeString>, _)| {
-            (Arc::new(Text { value: key.get_ref().to_string(), place: self.place(key) }), value)
+            (Text::new(key.get_ref().to_string(), self.place(key)), value)
         };
         let mut entries: Vec<_> = table.iter().map(entry).collect();
         entries.sort_by_key(|(key, _)| key.place.range.start);
@@ -96,6 +98,27 @@ impl Reader {
             .collect()
     }
 
+    /// A table of strings in which any key would do, so that a top-level one would be taken for the author's own.
+    pub(super) fn own_pairs(&mut self, value: &Toml, key: &str) -> Vec<(Arc<Text>, Arc<Text>)> {
+        let pairs = self.pairs(value, key);
+        let slips: Vec<_> = pairs.iter().filter_map(|(name, _)| self.slip(name, key)).collect();
+        self.errors.extend(slips);
+        pairs
+    }
+
+    /// TOML puts every line below a header in that table. This is the error for one that was meant for the top level.
+    pub(super) fn slip(&self, key: &Text, table: &str) -> Option<Diagnostic> {
+        let (text, name) = (&self.source.text, key.value.as_str());
+        let is_suspect = super::keys::SLIPPERY.contains(&name)
+            && !self.top_level.contains(name)
+            && key.place.range.len() == name.len()
+            && text[..key.place.range.start].trim_end_matches([' ', '\t']).ends_with('\n');
+        is_suspect.then(|| {
+            Diagnostic::at(&key.place, format!("`{name}` is a top-level key, but here it is part of `{table}`"))
+                .help(format!("move it above the first table, or write `\"{name}\"` in quotes to keep it here"))
+        })
+    }
+
     pub(super) fn clauses(&mut self, value: &Toml, key: &str) -> Vec<Clause> {
         let named = |name: &str, text| Clause { key: format!("{key}.{name}"), text };
         match value.get_ref() {
@@ -109,7 +132,7 @@ impl Reader {
                 clauses
             }
             DeValue::Table(_) => {
-                self.pairs(value, key).into_iter().map(|(name, text)| named(&name.value, text)).collect()
+                self.own_pairs(value, key).into_iter().map(|(name, text)| named(&name.value, text)).collect()
             }
             _ => self
                 .wrong_shape(value, key, "an expression in a string, or a list or table of them")

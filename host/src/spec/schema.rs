@@ -46,6 +46,7 @@ fn of(shape: Shape) -> Value {
         Shape::ListOf(item) => json!({ "type": "array", "items": of(*item) }),
         Shape::Named(value) => json!({ "type": "object", "additionalProperties": of(*value) }),
         Shape::Table(keys) => table(keys.iter()),
+        Shape::Folder => json!({ "anyOf": [of(Shape::Text), table(keys::FOLDER.iter())] }),
         Shape::Contracts(section) => {
             json!({ "type": "object", "additionalProperties": table(keys::contract(section)) })
         }

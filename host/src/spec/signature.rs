@@ -24,6 +24,8 @@ pub(crate) struct Parameter {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ValueType {
     Int(IntType),
+    /// A narrow integer whose core value may have anything in its upper bits, as under Rust's own ABI.
+    Low(IntType),
     /// An i32 or i64 that nothing declares. It is read as signed, and a step may also give it unsigned.
     Undeclared {
         bits: u32,
@@ -81,6 +83,13 @@ impl ValueType {
         }
     }
 
+    pub(crate) fn with_open_upper_bits(self) -> ValueType {
+        match self {
+            ValueType::Int(int) if int.bits < 32 => ValueType::Low(int),
+            other => other,
+        }
+    }
+
     /// How many core values it takes.
     pub(crate) fn width(self) -> usize {
         1 + usize::from(self.has_length())
@@ -89,9 +98,9 @@ impl ValueType {
     /// Whether a core value of this type can carry it, or a part of it.
     pub(crate) fn is_carried_by(self, core: ValType, address: ValType) -> bool {
         match self {
-            ValueType::Int(IntType { bits, .. }) | ValueType::Undeclared { bits } => {
-                core == if bits == 64 { ValType::I64 } else { ValType::I32 }
-            }
+            ValueType::Int(IntType { bits, .. })
+            | ValueType::Low(IntType { bits, .. })
+            | ValueType::Undeclared { bits } => core == if bits == 64 { ValType::I64 } else { ValType::I32 },
             ValueType::Bool | ValueType::Char => core == ValType::I32,
             ValueType::Pointer | ValueType::Bytes | ValueType::String | ValueType::CString => core == address,
             ValueType::F32 | ValueType::F64 | ValueType::V128 | ValueType::Ref => ValueType::of_core(core) == self,
@@ -101,7 +110,7 @@ impl ValueType {
     /// Its type in expressions.
     pub(crate) fn ty(self) -> Type {
         match self {
-            ValueType::Int(_) | ValueType::Undeclared { .. } | ValueType::Pointer => Type::Int,
+            ValueType::Int(_) | ValueType::Low(_) | ValueType::Undeclared { .. } | ValueType::Pointer => Type::Int,
             ValueType::Char => Type::Char,
             ValueType::F32 | ValueType::F64 => Type::Double,
             ValueType::Bool => Type::Bool,
@@ -147,6 +156,13 @@ impl Signature {
         self.parameters.iter().map(|parameter| parameter.ty)
     }
 
+    /// Rust's own ABI does not extend a small integer.
+    pub(crate) fn leave_upper_bits_open(&mut self) {
+        for ty in self.parameters.iter_mut().map(|parameter| &mut parameter.ty).chain(&mut self.results) {
+            *ty = ty.with_open_upper_bits();
+        }
+    }
+
     /// The type of `ret`.
     pub(crate) fn result_type(&self) -> Type {
         match self.results[..] {
@@ -160,6 +176,7 @@ impl Signature {
 /// Also whether it is `owned`.
 pub(crate) fn value_type(parser: &mut Parser) -> Result<(ValueType, bool), Diagnostic> {
     let is_owned = parser.eat("owned");
+    let is_low = parser.eat("low");
     let name = parser.name("a type")?;
     let signed_spelling = name.text.strip_prefix('i').map(|bits| format!("s{bits}"));
     let int = IntType::named(signed_spelling.as_ref().unwrap_or(&name.text)).map(ValueType::Int);
@@ -167,7 +184,10 @@ pub(crate) fn value_type(parser: &mut Parser) -> Result<(ValueType, bool), Diagn
         Some(ty) if is_owned && !ty.is_buffer() => {
             Err(Diagnostic::at(&name.span, "only bytes, a string or a cstr can be `owned`"))
         }
-        Some(ty) => Ok((ty, is_owned)),
+        Some(ty) if is_low && ty.with_open_upper_bits() == ty => {
+            Err(Diagnostic::at(&name.span, "only an integer of 8 or 16 bits can be `low`"))
+        }
+        Some(ty) => Ok((if is_low { ty.with_open_upper_bits() } else { ty }, is_owned)),
         None => Err(Diagnostic::at(&name.span, format!("unknown type `{}`", name.text))
             .suggest(&name.text, IntType::NAMES.into_iter().chain(NAMED.map(|(known, _)| known)))),
     }
@@ -177,6 +197,7 @@ impl fmt::Display for ValueType {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             ValueType::Int(int) => write!(f, "{int}"),
+            ValueType::Low(int) => write!(f, "low {int}"),
             ValueType::Undeclared { bits } => write!(f, "i{bits}"),
             named => f.write_str(NAMED.iter().find(|(_, ty)| ty == named).map_or("", |(name, _)| name)),
         }

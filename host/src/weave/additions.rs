@@ -21,8 +21,13 @@ pub(super) enum Extra {
     },
     /// A copy of a function whose direct calls pass no wrapper.
     Unchecked(u32),
-    /// Traps. It has this name, so that a stack trace shows it.
-    Trap(String),
+    /// Tells the host of a write with these operands.
+    Overwrite(Vec<wasmparser::ValType>),
+    /// Counts a violation and traps. A stack trace shows its name, and the count keeps an optimiser from merging two.
+    Trap {
+        name: String,
+        counter: u32,
+    },
 }
 
 pub(super) struct Additions {

@@ -22,7 +22,7 @@ pub(super) struct Edited<'a> {
 /// A range of a body, and what replaces it.
 pub(super) type Edit = (Range<usize>, Vec<u8>);
 
-fn assemble(write: impl FnOnce(&mut InstructionSink)) -> Vec<u8> {
+pub(super) fn assemble(write: impl FnOnce(&mut InstructionSink)) -> Vec<u8> {
     let mut bytes = Vec::new();
     write(&mut InstructionSink::new(&mut bytes));
     bytes

@@ -33,7 +33,12 @@ pub(super) fn properties(functions: &Functions) -> Result<[CustomSection<'static
         version: WovenSection::VERSION,
         properties: counted
             .iter()
-            .map(|(id, counted)| WovenProperty { id: as_field(id), traps: counted.traps })
+            .map(|(id, counted)| WovenProperty {
+                id: as_field(id),
+                traps: counted.traps,
+                text: counted.assertion.text().to_owned(),
+                vacuous: counted.assertion.is_vacuous(),
+            })
             .collect(),
         waivers: plan.waivers.iter().map(|(id, reason)| (as_field(id), reason.clone())).collect(),
     };
@@ -80,7 +85,7 @@ pub(super) fn names(functions: &Functions, original: &[u8]) -> NameSection {
         }
     }
     let extras = functions.additions.functions.iter().map(|extra| match extra {
-        Extra::Trap(name) => Some(name.clone()),
+        Extra::Trap { name, .. } => Some(name.clone()),
         Extra::Unchecked(function) => name_of(function),
         _ => None,
     });

@@ -9,7 +9,7 @@ use super::purity::Purity;
 use super::routes::{Role, Routes};
 use super::shortcut::Shortcuts;
 use super::standalone::Standalone;
-use super::{Findings, Mode, Origin, WovenMap, body, quick};
+use super::{Findings, Mode, Origin, WovenMap, body, quick, undo};
 use crate::plan::Plan;
 use anyhow::Result;
 use std::collections::{HashMap, VecDeque};
@@ -69,7 +69,10 @@ impl Functions<'_> {
                     let function = module.function(index);
                     let extent = function.body.clone().unwrap_or_default();
                     let (parameters, original) = (function.parameters.len(), &module.bytes[extent.clone()]);
-                    let edits = shortcuts.edits(self.plan, self.routes, &mut self.additions, parameters, original)?;
+                    let edits = match self.routes.undone.functions.contains(&index) {
+                        true => undo::edits(module, self.routes, &mut self.additions, original)?,
+                        false => shortcuts.edits(self.plan, self.routes, &mut self.additions, parameters, original)?,
+                    };
                     let edited = body::edit(self.routes, parameters, original, edits)?;
                     self.add_raw(
                         function.type_index,
@@ -155,9 +158,13 @@ impl Functions<'_> {
                 let (late, _) = emitter.finish();
                 self.add(type_index, &late, None);
             }
-            Extra::Trap(_) => {
+            Extra::Overwrite(operands) => {
+                let (type_index, notice) = undo::notice(module, self.routes, &mut self.additions, &operands);
+                self.add(type_index, &notice, None);
+            }
+            Extra::Trap { counter, .. } => {
                 let mut trap = Function::new([]);
-                trap.instructions().unreachable().end();
+                trap.instructions().global_get(counter).i64_const(1).i64_add().global_set(counter).unreachable().end();
                 let type_index = self.additions.function_type([], []);
                 self.add(type_index, &trap, None);
             }

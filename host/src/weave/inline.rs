@@ -36,6 +36,8 @@ impl<'a> Target<'a> {
         let body = FunctionBody::new(BinaryReader::new(original, 0));
         let locals: Vec<_> = body.get_locals_reader()?.into_iter().collect::<Result<_, _>>()?;
         if module.has_tail_calls
+            || module.has_legacy_exceptions
+            || routes.undone.functions.contains(&index)
             || original.len() > INLINED_BYTES
             || locals.iter().map(|(count, _)| count).sum::<u32>() > INLINED_LOCALS
         {

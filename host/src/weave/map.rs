@@ -9,6 +9,8 @@ pub(crate) struct WovenMap {
     /// For each function of the woven module. `None` for one that holds none of the guest's code.
     pub(super) origins: Vec<Option<Origin>>,
     pub counters: Vec<Counter>,
+    /// The guest's globals that a pure call may set.
+    pub undone_globals: Vec<u32>,
     /// For each contract that has a quick wrapper, where its counters begin.
     pub first_counters: Vec<Option<usize>>,
 }
@@ -40,7 +42,13 @@ impl WovenMap {
         while plan.module().exports.iter().any(|export| export.name.starts_with(&prefix)) {
             prefix = format!("{prefix}{}:", prefix.len());
         }
-        WovenMap { prefix, origins: Vec::new(), counters: Vec::new(), first_counters: vec![None; plan.contracts.len()] }
+        WovenMap {
+            prefix,
+            origins: Vec::new(),
+            counters: Vec::new(),
+            undone_globals: Vec::new(),
+            first_counters: vec![None; plan.contracts.len()],
+        }
     }
 
     pub(crate) fn is_added(&self, export: &str) -> bool {
@@ -66,6 +74,10 @@ impl WovenMap {
 
     pub(crate) fn function(&self, index: u32) -> String {
         self.added(&format!("function {index}"))
+    }
+
+    pub(crate) fn own_global(&self, index: u32) -> String {
+        self.added(&format!("global {index}"))
     }
 
     pub(super) fn counter_suffix(index: usize) -> String {

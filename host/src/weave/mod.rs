@@ -20,8 +20,11 @@ mod routes;
 mod sections;
 mod shortcut;
 mod standalone;
+mod undo;
 
 pub(crate) use map::WovenMap;
+pub(crate) use purity::Lasting;
+pub(crate) use undo::WRITES_MEMORY;
 
 use crate::diagnostic::Place;
 use crate::expr::tree::{Step, Target};
@@ -62,6 +65,10 @@ pub(crate) enum Added {
     Late,
     /// An i32: while it is not 0, quick wrappers hand every call to the host.
     Careful,
+    /// `(kind of change, address, offset, length) -> unused`, before a change that a pure call makes.
+    Overwrite,
+    /// An i32: 1 while a pure call runs.
+    InPureCall,
     /// `(token, exception)`, in a module that has tags.
     Threw,
     /// In a module that makes tail calls, an i32: 1 while control passes to a function that will
@@ -126,10 +133,16 @@ impl Findings {
         clauses.map(|clause| clause.property).chain(derived).for_each(|property| self.note(property, Err(why.clone())));
     }
 
-    fn omissions(mut self, plan: &Plan) -> Vec<Omission> {
+    fn omissions(mut self, plan: &Plan, mode: Mode) -> Vec<Omission> {
         let never = |why: &str| Err(Unsupported(why.to_owned()));
         for raises in plan.contracts.iter().flat_map(|contract| &contract.raises) {
             self.note(raises.property, never("wasm cannot catch a trap"));
+        }
+        for contract in plan.contracts.iter().filter(|_| mode != Mode::Standalone) {
+            let stub = contract.stub.iter().map(|stub| &stub.steps);
+            for property in stub.chain([&contract.before, &contract.after]).filter_map(|steps| steps.property) {
+                self.note(property, never("steps run on the host"));
+            }
         }
         for invariant in &plan.invariants {
             self.note(invariant.clause.property, never("only a host knows when its own call has returned"));
@@ -171,7 +184,8 @@ pub(crate) fn weave(plan: &Plan, mode: Mode) -> Result<Woven> {
             origin.woven_start = body.range().start;
         }
     }
-    let mut omissions = functions.findings.omissions(plan);
+    functions.map.undone_globals.extend(&routes.undone.globals_set);
+    let mut omissions = functions.findings.omissions(plan, mode);
     omissions.extend(functions.ledger.omitted_steps.into_iter().map(|(id, place, why)| Omission {
         id,
         why: why.0,
@@ -187,9 +201,9 @@ fn state_kept_by_the_host(plan: &Plan) -> BTreeSet<usize> {
         let as_state = |target| if let Target::State(index) = target { Some(index) } else { None };
         steps.flat_map(Step::targets).filter_map(as_state).collect()
     }
-    let stubs = plan.contracts.iter().flat_map(|contract| &contract.stub).flat_map(|stub| &stub.steps);
+    let stubs = plan.contracts.iter().flat_map(|contract| &contract.stub).flat_map(|stub| stub.steps.iter());
     let by_scenarios = changed_by(plan.script.scenarios.iter().flat_map(|scenario| &scenario.steps));
-    let by_contracts = changed_by(plan.contracts.iter().flat_map(|it| it.before.iter().chain(&it.after)));
+    let by_contracts = changed_by(plan.contracts.iter().flat_map(|it| it.before.iter().chain(it.after.iter())));
     &changed_by(stubs.chain(&plan.script.setup)) | &(&by_scenarios - &by_contracts)
 }
 
@@ -216,7 +230,7 @@ fn write_functions<'a>(
         });
     }
     let (findings, ledger, types, code) = Default::default();
-    let purity = if mode == Mode::Standalone { Purity::new(plan, routes)? } else { Purity::default() };
+    let purity = if mode == Mode::Standalone { Purity::new(plan, routes) } else { Purity::default() };
     let mut functions =
         Functions { plan, mode, routes, purity, additions, map: WovenMap::new(plan), findings, ledger, types, code };
     functions.write_all()?;

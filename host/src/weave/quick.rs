@@ -26,6 +26,7 @@ fn check_frameless(emitter: &Emitter, contract: &Contract) -> Compiled<()> {
         || !signature.results.iter().all(|ty| ty.takes_any_bits());
     let obstacles = [
         (contract.raises.is_some(), "`raises` needs the host to follow each call"),
+        (contract.ends_at_exit, "a command may exit instead of returning"),
         (contract.is_watched, "`outer` needs the host to follow each call"),
         (!contract.before.is_empty() || !contract.after.is_empty(), "`before` and `after` run on the host"),
         (

@@ -1,8 +1,9 @@
 //! Decides which function of the woven module holds each body and each wrapper.
 
+use super::purity::Reach;
 use super::{Added, Company, Mode};
 use crate::plan::Plan;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 /// What stands at a function index.
 #[derive(Clone, Copy)]
@@ -22,11 +23,13 @@ pub(super) struct Routes {
     pub roles: Vec<Role>,
     /// The imports whose uses go elsewhere.
     pub redirected: HashMap<u32, u32>,
-    /// By export name, the wrappers that only the host's calls reach.
+    /// Where an export leads, if the guest's own calls go elsewhere.
     pub boundary: HashMap<String, u32>,
     pub added: Vec<Added>,
     /// Whether an indirect call can reach another module, which knows nothing of `ReturnsToWrapper`.
     pub reaches_other_modules: bool,
+    /// The code whose changes the host undoes after a pure call.
+    pub undone: Reach,
     first_added: u32,
 }
 
@@ -37,12 +40,15 @@ impl Routes {
             function.body.as_ref().map_or(Role::Import, |_| Role::Body(index))
         };
         let company = if let Mode::Hosted { company, .. } = mode { company } else { Company::OtherModules };
+        let undone = if mode == Mode::Standalone { Reach::default() } else { Reach::of_pure_calls(plan) };
         let wanted = [
             (Added::Spill, true),
             (Added::Enter, true),
             (Added::Leave, true),
             (Added::Late, !mode.is_interpreted()),
             (Added::Careful, !mode.is_interpreted() && (company == Company::Alone || plan.calls_its_guest())),
+            (Added::Overwrite, undone.has_effects),
+            (Added::InPureCall, undone.has_effects),
             (Added::Threw, guest.has_tags),
             (Added::ReturnsToWrapper, guest.has_tail_calls),
         ];
@@ -56,19 +62,19 @@ impl Routes {
                 .map(|(added, _)| added)
                 .collect(),
             reaches_other_modules: guest.shares_functions && company == Company::OtherModules,
+            undone: if undone.has_effects { undone } else { Reach::default() },
             first_added: guest.globals.len() as u32,
         };
         // Innermost first, so that an export's contract ends up around the others on its function.
-        let mut inner: BTreeMap<_, usize> = BTreeMap::new();
-        inner.extend(
-            plan.contracts
-                .iter()
-                .enumerate()
-                .filter(|(_, c)| c.covers_inner_calls)
-                .map(|(i, c)| ((c.function, c.callee), i)),
-        );
-        for ((function, _), contract) in inner {
-            routes.wrap(function, contract);
+        let inner = || plan.contracts.iter().enumerate().rev().filter(|(_, contract)| contract.covers_inner_calls);
+        for (index, contract) in inner().filter(|(_, contract)| contract.callee.is_none()) {
+            routes.wrap(contract.function, index);
+        }
+        // By function: the export whose contracts judge the guest's own calls, and what lies beneath those.
+        let mut judged = HashMap::new();
+        for (index, contract) in inner().filter(|(_, contract)| contract.callee.is_some()) {
+            let beneath = routes.wrap(contract.function, index);
+            judged.entry(contract.function).or_insert((contract.callee, beneath));
         }
         if routes.global(Added::ReturnsToWrapper).is_some() {
             for import in guest.imports.iter().filter_map(|import| import.function) {
@@ -78,12 +84,19 @@ impl Routes {
                 }
             }
         }
-        for (index, contract) in plan.contracts.iter().enumerate().filter(|(_, contract)| !contract.covers_inner_calls)
-        {
-            let wrapper = routes.append(Role::Wrapper { contract: index, target: routes.entry(contract.function) });
-            routes.boundary.extend(
-                contract.callee.and_then(|callee| plan.callees[callee].export.clone()).map(|name| (name, wrapper)),
-            );
+        for (index, callee) in plan.callees.iter().enumerate() {
+            let (Some(name), entry) = (&callee.export, routes.entry(callee.function)) else { continue };
+            // Another name's contracts are not for the host's calls of this one.
+            let mut target = match judged.get(&callee.function) {
+                Some(&(judge, beneath)) if judge != Some(index) => beneath,
+                _ => entry,
+            };
+            for &contract in callee.contracts.iter().rev().filter(|&&it| !plan.contracts[it].covers_inner_calls) {
+                target = routes.append(Role::Wrapper { contract, target });
+            }
+            if target != entry {
+                routes.boundary.insert(name.clone(), target);
+            }
         }
         routes
     }
@@ -93,13 +106,20 @@ impl Routes {
         self.roles.len() as u32 - 1
     }
 
-    fn wrap(&mut self, function: u32, contract: usize) {
+    /// Gives the function that the new wrapper calls.
+    fn wrap(&mut self, function: u32, contract: usize) -> u32 {
         match self.roles[function as usize] {
             Role::Import => {
-                let wrapper = self.append(Role::Wrapper { contract, target: self.entry(function) });
+                let target = self.entry(function);
+                let wrapper = self.append(Role::Wrapper { contract, target });
                 self.redirected.insert(function, wrapper);
+                target
             }
-            displaced => self.roles[function as usize] = Role::Wrapper { contract, target: self.append(displaced) },
+            displaced => {
+                let target = self.append(displaced);
+                self.roles[function as usize] = Role::Wrapper { contract, target };
+                target
+            }
         }
     }
 

@@ -100,7 +100,7 @@ fn append(functions: &Functions, types: &mut TypeSection, globals: &mut GlobalSe
         }
         let heap_type = HeapType::Concrete(functions.plan.module().type_count + u32::from(*added == Added::Threw));
         global(match added {
-            Added::ReturnsToWrapper | Added::Careful => ValType::I32,
+            Added::ReturnsToWrapper | Added::Careful | Added::InPureCall => ValType::I32,
             _ => ValType::Ref(RefType { nullable: true, heap_type }),
         });
     }
@@ -133,6 +133,9 @@ fn exports(functions: &Functions) -> Result<ExportSection> {
         reachable.extend(plan.callees.iter().filter(|callee| callee.export.is_none()).map(|callee| callee.function));
         guest.start.iter().for_each(|start| _ = exports.export(&map.start(), ExportKind::Func, routes.entry(*start)));
         guest.address_type.iter().for_each(|_| _ = exports.export(&map.memory(), ExportKind::Memory, 0));
+    }
+    for &global in &routes.undone.globals_set {
+        exports.export(&map.own_global(global), ExportKind::Global, global);
     }
     for function in reachable {
         exports.export(&map.function(function), ExportKind::Func, routes.entry(function));

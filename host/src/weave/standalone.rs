@@ -10,7 +10,7 @@ use super::purity::Purity;
 use crate::catalog::{Assertion, AssertionKind, SourceLocation};
 use crate::diagnostic::Span;
 use crate::expr::tree::{Node, Op, Slot, Step, Target as Assigned};
-use crate::plan::{Clause, Contract, PropertyIndex};
+use crate::plan::{Clause, Contract, PropertyIndex, Steps};
 use crate::spec::{OnError, ValueType};
 use std::collections::HashSet;
 use wasm_encoder::ValType::I32;
@@ -68,6 +68,14 @@ impl Standalone<'_, '_> {
         let is_done = contract.postconditions.is_empty() && contract.sometimes.is_empty() && contract.after.is_empty();
         if module.has_tail_calls && is_done && result_types.iter().all(|ty| ty.takes_any_bits()) {
             self.unless(broken, |this| this.count(contract.result_check, true));
+            return self.finish_unchecked(target, &arguments);
+        }
+        if contract.ends_at_exit && self.emitter.plan.guest.imports_any(&["proc_exit"]) {
+            let why = Unsupported("the command may end in `proc_exit`, after which no wasm runs".to_owned());
+            for clause in contract.postconditions.iter().chain(&contract.sometimes) {
+                self.findings.note(clause.property, Err(why.clone()));
+            }
+            contract.after.iter().for_each(|step| self.omit("after", step, why.clone()));
             return self.finish_unchecked(target, &arguments);
         }
         let results = target.run(self.emitter, &arguments, &function.results);
@@ -154,8 +162,8 @@ impl Standalone<'_, '_> {
         self.emitter.op().global_get(counter).i64_const(1).i64_sub().global_set(counter);
     }
 
-    fn trap(&mut self, name: String) {
-        let function = self.emitter.additions.function(Extra::Trap(name));
+    fn trap(&mut self, name: String, counter: u32) {
+        let function = self.emitter.additions.function(Extra::Trap { name, counter });
         self.emitter.op().call(function).unreachable();
     }
 
@@ -168,13 +176,12 @@ impl Standalone<'_, '_> {
         compiled.map(|()| held)
     }
 
-    /// Counts a property as the local `held` says, and runs `if_false`.
+    /// Counts a property as true if the local `held` says so, and otherwise runs `if_false`.
     fn tally(&mut self, property: PropertyIndex, held: u32, if_false: impl FnOnce(&mut Self)) {
         self.emitter.op().local_get(held);
         self.emitter.when(None);
         self.count(Some(property), true);
         self.emitter.op().else_();
-        self.count(Some(property), false);
         if_false(self);
         self.emitter.close();
     }
@@ -183,9 +190,13 @@ impl Standalone<'_, '_> {
     fn violate(&mut self, property: PropertyIndex, broken: u32, judged: Option<Label>) {
         let declared = &self.emitter.plan.properties[property];
         match self.contract.on_error {
-            _ if declared.is_waived => {}
-            OnError::Fail => self.trap(declared.assertion.id.clone()),
+            _ if declared.is_waived => self.count(Some(property), false),
+            OnError::Fail => {
+                let counter = self.counter(property, false);
+                self.trap(declared.assertion.id.clone(), counter);
+            }
             OnError::Record => {
+                self.count(Some(property), false);
                 self.emitter.op().i32_const(1).local_set(broken);
                 judged.into_iter().for_each(|judged| self.emitter.jump(judged));
             }
@@ -204,7 +215,8 @@ impl Standalone<'_, '_> {
             bind(emitter);
             Ok(())
         });
-        let Some(property) = check else { return };
+        // Only a step can give a value that is outside a type which is not listed.
+        let Some(property) = check.filter(|&it| self.emitter.plan.properties[it].is_listed) else { return };
         if let Ok(held) = outcome {
             self.unless(broken, |this| this.tally(property, held, |this| this.violate(property, broken, None)));
             if self.can_be_broken() {
@@ -237,7 +249,7 @@ impl Standalone<'_, '_> {
 
     fn sometimes(&mut self, clause: &Clause) {
         if let Some(held) = self.truth(clause) {
-            self.tally(clause.property, held, |_| ());
+            self.tally(clause.property, held, |this| this.count(Some(clause.property), false));
         }
     }
 
@@ -258,10 +270,10 @@ impl Standalone<'_, '_> {
         }
     }
 
-    fn steps(&mut self, key: &str, steps: &[Step], broken: u32) {
+    fn steps(&mut self, key: &str, steps: &Steps, broken: u32) {
         let (start, mut woven) = (self.emitter.code.len(), Vec::new());
         let (finished, no_value) = (self.emitter.local(I32), self.emitter.block());
-        for step in steps {
+        for step in steps.iter() {
             let checked = self.check_targets(step).and_then(|()| self.purity.check(step.nodes()));
             match checked.and_then(|()| self.emitter.attempt(no_value, |emitter| emitter.step(step))) {
                 Ok(()) => woven.push(step),
@@ -271,15 +283,28 @@ impl Standalone<'_, '_> {
         self.emitter.op().i32_const(1).local_set(finished);
         self.emitter.close();
         let Some(first) = woven.first() else { return self.emitter.code.truncate(start) };
-        let counter = self.stop_counter(key, &first.span);
+        // With a step left out they are not the same property, and a baseline must notice.
+        let whole = steps.property.filter(|_| woven.len() == steps.len()).map(|it| &self.emitter.plan.properties[it]);
+        let is_waived = steps.property.is_some_and(|it| self.emitter.plan.properties[it].is_waived);
+        let counter = match whole {
+            Some(whole) => self.ledger.counter(self.emitter.additions, &whole.assertion, !is_waived, false),
+            None => self.stop_counter(key, &first.span),
+        };
         if calls_guest(woven.iter().flat_map(|step| step.nodes())) {
             self.presume_failed(start, counter);
         }
         // A broken call's values may be unusable, and that has been counted already.
         self.emitter.op().local_get(finished).local_get(broken).i32_or().i32_eqz();
         self.emitter.when(None);
-        self.emitter.increment(counter);
-        self.trap(self.id(key));
+        if is_waived {
+            self.emitter.increment(counter)
+        } else {
+            self.trap(self.id(key), counter)
+        }
+        if whole.is_some() {
+            self.emitter.op().else_();
+            self.count(steps.property, true);
+        }
         self.emitter.close();
     }
 

@@ -1,105 +1,159 @@
 //! Takes what happened in its final order, and turns it into a ledger and a log.
 
 use crate::catalog::guidance::GuidanceFilter;
-use crate::catalog::ledger::Ledger;
-use crate::catalog::{Assertion, CatalogError, Event, Sink, Verdict};
+use crate::catalog::ledger::{Ledger, RunIndex};
+use crate::catalog::redact::Secrets;
+use crate::catalog::{Assertion, CatalogError, Entry, Event, Run, ScenarioFailure, ScenarioId, Sink, Verdict};
+use indexmap::IndexMap;
 use serde_json::Value;
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-/// Something that happened.
+/// Something that happened in a run.
 #[derive(Clone)]
-pub(super) enum Entry {
-    Declared { site: Arc<Assertion>, is_clause: bool },
+pub(super) enum Occurrence {
+    Declared(Arc<Assertion>),
     Hit { site: Arc<Assertion>, condition: bool, details: Option<Value> },
     Totals { site: Arc<Assertion>, counts: [u64; 2] },
     Guidance { site: Arc<Assertion>, data: Value },
-    Scenario { name: String, failure: Option<String>, replay: Option<String> },
+    Scenario { id: ScenarioId, shown: String, failure: Option<ScenarioFailure> },
     Expects(u64),
-    Line(Event),
+    Event { name: String, body: Value },
 }
 
 #[derive(Default)]
 pub(super) struct Journal {
     pub(super) ledger: Ledger,
-    guidance: GuidanceFilter,
+    pub(super) secrets: Secrets,
+    /// The id of each run in the log, and its guidance so far.
+    runs: IndexMap<RunIndex, (String, GuidanceFilter)>,
     /// The first one only: it already makes the verdict unusable.
     error: Option<CatalogError>,
-    run: String,
+    /// The first run's id, which the others extend.
+    id: String,
     sink: Option<Box<dyn Sink>>,
     sink_error: Option<io::Error>,
-    started: bool,
+    has_header: bool,
 }
 
 impl Journal {
     pub(super) fn with_sink(sink: Box<dyn Sink>) -> Self {
-        let run = format!("{:016x}", RandomState::new().hash_one((std::process::id(), SystemTime::now())));
-        Journal { run, sink: Some(sink), ..Default::default() }
+        let id = format!("{:016x}", RandomState::new().hash_one((std::process::id(), SystemTime::now())));
+        Journal { id, sink: Some(sink), ..Default::default() }
     }
 
     /// A copy that writes nothing, for working out a verdict while the run goes on.
     pub(super) fn draft(&self) -> Self {
-        Journal { ledger: self.ledger.clone(), error: self.error.clone(), ..Default::default() }
+        let (ledger, secrets, error) = (self.ledger.clone(), self.secrets.clone(), self.error.clone());
+        Journal { ledger, secrets, error, ..Default::default() }
     }
 
-    pub(super) fn start(&mut self) {
-        if !std::mem::replace(&mut self.started, true) {
-            self.write(|_| [Event::header()]);
-            self.write(|journal| [Event::start(&journal.run, &journal.ledger.waivers)]);
+    pub(super) fn write_header(&mut self) {
+        if !std::mem::replace(&mut self.has_header, true) {
+            self.write(|journal| [Event::header(&journal.id)]);
         }
     }
 
-    pub(super) fn record(&mut self, entry: Entry) {
-        match entry {
-            Entry::Declared { site, is_clause } => self.declare(&site, is_clause),
-            Entry::Hit { site, condition, details } => {
-                if self.ledger.declare(&site).is_ok_and(|account| account.hit(&site, condition, details.as_ref())) {
-                    self.write(|_| [Event::hit(&site, condition, details.as_ref())]);
+    pub(super) fn begin(&mut self, run: Run) -> RunIndex {
+        let id = if self.runs.is_empty() { self.id.clone() } else { format!("{}-{}", self.id, self.runs.len() + 1) };
+        self.write(|_| [Event::start(&id, &run)]);
+        let index = self.ledger.begin(run);
+        self.runs.insert(index, (id, GuidanceFilter::default()));
+        index
+    }
+
+    pub(super) fn list(&mut self, entry: &Entry) -> Result<(), CatalogError> {
+        if self.ledger.list(entry)? {
+            self.write(|_| Event::declarations(entry));
+        }
+        Ok(())
+    }
+
+    pub(super) fn record(&mut self, run: RunIndex, occurrence: Occurrence) {
+        match occurrence {
+            Occurrence::Declared(site) => self.declare(run, &site),
+            Occurrence::Hit { site, condition, mut details } => {
+                details.iter_mut().for_each(|details| self.secrets.hide_in(details));
+                let Ok(account) = self.ledger.open(run, &site) else { return };
+                if self.ledger.account(account).hit(&site, condition, details.as_ref()) {
+                    self.write(|journal| [Event::hit(journal.id_of(run), &site, condition, details.as_ref())]);
                 }
             }
-            Entry::Totals { site, counts } => {
-                let Ok(account) = self.ledger.declare(&site) else { return };
-                account.add_totals(counts);
+            Occurrence::Totals { site, counts } => {
+                let Ok(account) = self.ledger.open(run, &site) else { return };
+                self.ledger.account(account).add_totals(counts);
                 // A thread that was abandoned while it built its details has counted a hit, but not told of it.
-                for condition in account.untold() {
-                    self.record(Entry::Hit { site: site.clone(), condition, details: None });
+                for condition in self.ledger.account(account).untold() {
+                    self.record(run, Occurrence::Hit { site: site.clone(), condition, details: None });
                 }
             }
-            Entry::Guidance { site, data } => {
-                if self.guidance.admit(&site, &data) {
+            Occurrence::Guidance { site, mut data } => {
+                if self.runs.get_mut(&run).is_some_and(|(_, guidance)| guidance.admit(&site, &data)) {
+                    self.secrets.hide_in(&mut data);
                     self.write(|_| Event::guidance(&site, Some(&data)));
                 }
             }
-            Entry::Scenario { name, failure, replay } => {
-                let (failure, replay) = (failure.as_deref(), replay.as_deref());
-                self.ledger.scenario(&name, failure, replay);
-                self.write(|journal| [Event::scenario(&journal.run, &name, failure, replay)]);
+            Occurrence::Scenario { id, shown, mut failure } => {
+                if let Some(ScenarioFailure { reason, notes, .. }) = &mut failure {
+                    notes.iter_mut().map(|(_, text)| text).chain([reason]).for_each(|text| self.secrets.hide(text));
+                }
+                self.write(|journal| [Event::scenario(journal.id_of(run), &id, &shown, failure.as_ref())]);
+                self.ledger.scenario(run, id, failure);
             }
-            Entry::Expects(held) => self.ledger.expects += held,
-            Entry::Line(event) => self.write(|_| [event]),
+            Occurrence::Expects(held) => self.ledger.run_mut(run).expects += held,
+            Occurrence::Event { mut name, mut body } => {
+                if !name.starts_with("antithesis_") {
+                    self.secrets.hide(&mut name);
+                }
+                self.secrets.hide_in(&mut body);
+                self.write(|_| [Event::named(&name, body)]);
+            }
         }
     }
 
-    fn declare(&mut self, site: &Assertion, is_clause: bool) {
-        let mut is_news = self.ledger.find(&site.message).is_none();
-        match self.ledger.declare(site) {
-            Ok(account) => account.is_clause |= is_clause,
-            // The declaration is written all the same, so that a reader of the log meets the same error.
-            Err(error) => {
-                is_news = self.error.is_none();
-                self.error.get_or_insert(error);
-            }
-        }
+    fn id_of(&self, run: RunIndex) -> &str {
+        &self.runs[&run].0
+    }
+
+    fn declare(&mut self, run: RunIndex, site: &Assertion) {
+        // A refused declaration is written all the same, so that a reader of the log meets the same error.
+        let is_news = self.ledger.declare(run, site).unwrap_or_else(|error| {
+            let is_first = self.error.is_none();
+            self.error.get_or_insert(error);
+            is_first
+        });
         if is_news {
-            self.write(|_| Event::declarations(site));
+            self.write(|journal| {
+                let run = Some(journal.id_of(run).to_owned());
+                Event::declarations(&Entry { run, ..Entry::of(site.clone()) })
+            });
         }
     }
 
-    /// Writes the last line, from the ledger that includes every count.
+    /// Writes the last line of each run, from the ledger that includes every count.
     pub(super) fn end(&mut self, whole: &Ledger) {
-        self.write(|journal| [Event::end(&journal.run, whole.clause_counts(), whole.expects)]);
+        let mut counts: IndexMap<_, Vec<_>> = self.runs.keys().map(|run| (*run, Vec::new())).collect();
+        for account in whole.accounts.iter().filter(|account| account.is_exact) {
+            counts.entry(account.run).and_modify(|own| own.push((account.assertion.id.as_str(), account.counts())));
+        }
+        for (run, counts) in counts {
+            self.write(|journal| [Event::end(journal.id_of(run), &counts, whole.run(run).expects)]);
+        }
+    }
+
+    pub(super) fn refuse(&mut self, mut reason: String) {
+        self.secrets.hide(&mut reason);
+        self.write(|journal| [Event::refusal(&journal.id, &reason)]);
+    }
+
+    pub(super) fn has_runs(&self) -> bool {
+        !self.runs.is_empty()
+    }
+
+    pub(super) fn error(&self) -> Result<(), CatalogError> {
+        self.error.clone().map_or(Ok(()), Err)
     }
 
     pub(super) fn written(&self) -> io::Result<()> {
@@ -107,7 +161,7 @@ impl Journal {
     }
 
     pub(super) fn into_verdict(self) -> Verdict {
-        Verdict { errors: self.error.into_iter().collect(), ..self.ledger.into_verdict() }
+        Verdict { errors: self.error.into_iter().collect(), ..self.ledger.verdict() }
     }
 
     /// Builds the events only if there is a sink to take them.
@@ -115,7 +169,7 @@ impl Journal {
         if self.sink.is_none() {
             return;
         }
-        self.start();
+        self.write_header();
         let events = events(self);
         let Some(sink) = &mut self.sink else { return };
         if let Err(error) = events.into_iter().try_for_each(|event| sink.write(&event)) {

@@ -1,6 +1,6 @@
 //! The counters of one recorder or fork.
 
-use super::journal::Entry;
+use super::journal::Occurrence;
 use crate::catalog::guidance::GuidanceFilter;
 use crate::catalog::{Assertion, CatalogError};
 use crate::limits::KEPT_BYTES;
@@ -15,15 +15,12 @@ pub(super) struct Counter {
     pub(super) counts: [AtomicU64; 2],
 }
 
-pub(super) struct Declared {
-    pub(super) counter: Arc<Counter>,
-    pub(super) is_clause: bool,
-}
-
 #[derive(Default)]
 pub(super) struct Scope {
     /// By message.
-    pub(super) declared: IndexMap<String, Declared>,
+    pub(super) declared: IndexMap<String, Arc<Counter>>,
+    /// The sites at which an unwaived property has failed.
+    pub(super) broken: Vec<Arc<Assertion>>,
     pub(super) guidance: GuidanceFilter,
     pub(super) expects: u64,
     kept_bytes: usize,
@@ -42,12 +39,12 @@ impl Scope {
     }
 
     /// The counts so far.
-    pub(super) fn totals(&self) -> Vec<Entry> {
-        let mut entries = vec![Entry::Expects(self.expects)];
-        for Declared { counter, .. } in self.declared.values() {
+    pub(super) fn totals(&self) -> Vec<Occurrence> {
+        let mut entries = vec![Occurrence::Expects(self.expects)];
+        for counter in self.declared.values() {
             let counts = [0, 1].map(|side| counter.counts[side].load(Ordering::Relaxed));
             if counts != [0, 0] {
-                entries.push(Entry::Totals { site: counter.site.clone(), counts });
+                entries.push(Occurrence::Totals { site: counter.site.clone(), counts });
             }
         }
         entries

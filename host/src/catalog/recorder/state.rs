@@ -1,36 +1,38 @@
-//! What a recorder and its forks share, and the order in which their entries reach the journal.
+//! What a recorder's runs and forks share, and the order in which what happens in them reaches the journal.
 
-use super::journal::{Entry, Journal};
-use super::scope::{Counter, Declared, Scope};
-use crate::catalog::ledger::too_many_properties;
-use crate::catalog::{Assertion, CatalogError};
+use super::journal::{Journal, Occurrence};
+use super::scope::{Counter, Scope};
+use crate::catalog::ledger::{RunIndex, too_many_properties};
+use crate::catalog::{Assertion, CatalogError, Run};
 use crate::limits::PROPERTIES;
-use std::collections::{BTreeMap, HashMap};
+use indexmap::IndexMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-/// The recorder itself, or one of its forks.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum ScopeId {
-    Root,
-    Fork(u64),
+/// A run, or one of its forks.
+#[derive(Clone, Copy)]
+pub(super) struct ScopeId {
+    run: RunIndex,
+    pub fork: Option<u64>,
 }
 
 #[derive(Default)]
 pub(super) struct State {
     pub(super) journal: Journal,
-    root: Scope,
+    roots: IndexMap<RunIndex, Scope>,
     /// The first is open and writes through. A fork leaves once it and all before it are closed.
     forks: BTreeMap<u64, Fork>,
     forks_made: u64,
-    /// In each scope, the sites at which an unwaived property has failed.
-    pub(super) broken: HashMap<ScopeId, Vec<Arc<Assertion>>>,
     ended: bool,
 }
 
 struct Fork {
+    run: RunIndex,
     /// `None` once closed.
     scope: Option<Scope>,
-    held: Vec<Entry>,
+    held: Vec<Occurrence>,
+    /// It does not write through, even when it is the first.
+    is_held: bool,
 }
 
 impl State {
@@ -38,100 +40,101 @@ impl State {
         State { journal, ..Default::default() }
     }
 
+    pub(super) fn begin(&mut self, run: Run) -> ScopeId {
+        let run = self.journal.begin(run);
+        self.roots.insert(run, Scope::default());
+        ScopeId { run, fork: None }
+    }
+
     /// `None` for a closed fork.
     pub(super) fn scope(&mut self, id: ScopeId) -> Option<&mut Scope> {
-        match id {
-            ScopeId::Root => Some(&mut self.root),
-            ScopeId::Fork(number) => self.forks.get_mut(&number)?.scope.as_mut(),
+        match id.fork {
+            None => self.roots.get_mut(&id.run),
+            Some(number) => self.forks.get_mut(&number)?.scope.as_mut(),
         }
     }
 
-    pub(super) fn submit(&mut self, id: ScopeId, entry: Entry) {
-        if self.scope(id).is_none() {
-            return;
-        }
-        if let Entry::Hit { site, condition, .. } = &entry
-            && site.kind.is_broken_by(*condition)
-            && !self.journal.ledger.waivers.contains_key(&site.id)
-        {
-            self.broken.entry(id).or_default().push(site.clone());
-        }
-        match id {
-            ScopeId::Fork(number) if self.forks.keys().next() != Some(&number) => {
-                self.forks.entry(number).and_modify(|fork| fork.held.push(entry));
+    pub(super) fn submit(&mut self, id: ScopeId, occurrence: Occurrence) {
+        let waivers = &self.journal.ledger.run(id.run).run.waivers;
+        let broken = match &occurrence {
+            Occurrence::Hit { site, condition, .. } if site.kind.is_broken_by(*condition) => {
+                Some(site.clone()).filter(|site| !waivers.contains_key(&site.id))
             }
-            _ => self.journal.record(entry),
+            _ => None,
+        };
+        let Some(scope) = self.scope(id) else { return };
+        scope.broken.extend(broken);
+        match id.fork {
+            Some(number)
+                if self.forks.first_key_value().is_none_or(|(&first, fork)| first != number || fork.is_held) =>
+            {
+                self.forks.entry(number).and_modify(|fork| fork.held.push(occurrence));
+            }
+            _ => self.journal.record(id.run, occurrence),
         }
     }
 
-    /// A fork sees the root's declarations and its own, never another fork's, which would depend on timing.
+    /// A fork sees its run's declarations and its own, never another fork's, which would depend on timing.
     /// The journal finds the conflicts between forks.
-    pub(super) fn declare(
-        &mut self,
-        id: ScopeId,
-        site: &Assertion,
-        is_clause: bool,
-    ) -> Result<Arc<Counter>, CatalogError> {
-        let find = |scope: &Scope| scope.declared.get(&site.message).map(|it| (it.counter.clone(), it.is_clause));
-        let Some(own) = self.scope(id).map(|scope| find(scope)) else {
+    pub(super) fn declare(&mut self, id: ScopeId, site: &Assertion) -> Result<Arc<Counter>, CatalogError> {
+        let Some(own) = self.scope(id).map(|scope| scope.declared.get(&site.message).cloned()) else {
             return Ok(new_counter(Arc::new(site.clone())));
         };
-        let known = own.clone().or_else(|| find(&self.root));
-        let was_clause = known.as_ref().map(|(_, was_clause)| *was_clause);
-        let first_site = known.map_or_else(|| Arc::new(site.clone()), |(counter, _)| counter.site.clone());
-        if first_site.kind != site.kind {
-            self.submit(id, Entry::Declared { site: Arc::new(site.clone()), is_clause });
-            self.broken.entry(id).or_default().push(Arc::new(site.clone()));
-            return Err(CatalogError::two_kinds(&first_site, site));
+        let known = own.as_ref().or(self.roots[&id.run].declared.get(&site.message)).map(|it| it.site.clone());
+        if let Some(first) = &known {
+            if first.clause.is_some() != site.clause.is_some() {
+                let cause = format_args!("`{}` is the id of a clause, which a guest cannot hit", site.message);
+                return Err(CatalogError::new(cause));
+            }
+            if first.kind != site.kind {
+                self.submit(id, Occurrence::Declared(Arc::new(site.clone())));
+                return Err(CatalogError::two_kinds(first, site));
+            }
         }
-        let is_news = was_clause.is_none_or(|was_clause| is_clause && !was_clause);
-        let counter = match own {
-            Some((counter, _)) if !is_news => return Ok(counter),
-            Some((counter, _)) => counter,
-            None => new_counter(first_site.clone()),
-        };
+        if let Some(counter) = own {
+            return Ok(counter);
+        }
         // Before any refusal, so that a property that was refused is still in the verdict, as never hit.
-        if is_news {
-            self.submit(id, Entry::Declared { site: first_site, is_clause });
-        }
+        let counter = new_counter(known.unwrap_or_else(|| {
+            let site = Arc::new(site.clone());
+            self.submit(id, Occurrence::Declared(site.clone()));
+            site
+        }));
         if let Some(scope) = self.scope(id) {
             if scope.declared.len() >= PROPERTIES {
                 return Err(too_many_properties());
             }
-            let is_clause = is_clause || was_clause == Some(true);
-            scope.declared.insert(site.message.clone(), Declared { counter: counter.clone(), is_clause });
+            scope.declared.insert(site.message.clone(), counter.clone());
             let place = &site.location;
             scope.keep(site.message.len() + place.file.len() + place.class.len() + place.function.len())?;
         }
         Ok(counter)
     }
 
-    pub(super) fn is_clause(&mut self, id: ScopeId, message: &str) -> bool {
-        [id, ScopeId::Root]
-            .into_iter()
-            .any(|id| self.scope(id).and_then(|scope| scope.declared.get(message)).is_some_and(|it| it.is_clause))
-    }
-
-    pub(super) fn fork(&mut self) -> ScopeId {
+    pub(super) fn fork(&mut self, ScopeId { run, .. }: ScopeId) -> ScopeId {
         self.forks_made += 1;
-        self.forks.insert(self.forks_made, Fork { scope: Some(Scope::default()), held: Vec::new() });
-        ScopeId::Fork(self.forks_made)
+        self.forks
+            .insert(self.forks_made, Fork { run, scope: Some(Scope::default()), held: Vec::new(), is_held: false });
+        ScopeId { run, fork: Some(self.forks_made) }
     }
 
-    pub(super) fn discard(&mut self, id: ScopeId) {
-        if let ScopeId::Fork(number) = id {
-            self.forks.remove(&number);
-            self.broken.remove(&id);
+    pub(super) fn restart(&mut self, id: ScopeId, is_held: bool) {
+        if let Some(fork) = id.fork.and_then(|number| self.forks.get_mut(&number)) {
+            *fork = Fork { run: id.run, scope: Some(Scope::default()), held: Vec::new(), is_held };
         }
     }
 
+    pub(super) fn discard(&mut self, id: ScopeId) {
+        id.fork.and_then(|number| self.forks.remove(&number));
+    }
+
     pub(super) fn close(&mut self, id: ScopeId) {
-        let ScopeId::Fork(number) = id else { return };
-        let Some(fork) = self.forks.get_mut(&number) else { return };
+        let Some(fork) = id.fork.and_then(|number| self.forks.get_mut(&number)) else { return };
+        fork.is_held = false;
         fork.held.extend(fork.scope.take().iter().flat_map(Scope::totals));
-        while let Some(mut first) = self.forks.first_entry() {
-            for entry in std::mem::take(&mut first.get_mut().held) {
-                self.journal.record(entry);
+        while let Some(mut first) = self.forks.first_entry().filter(|first| !first.get().is_held) {
+            for occurrence in std::mem::take(&mut first.get_mut().held) {
+                self.journal.record(first.get().run, occurrence);
             }
             if first.get().scope.is_some() {
                 break;
@@ -145,17 +148,23 @@ impl State {
         let mut draft = self.journal.draft();
         for fork in self.forks.values() {
             let totals = fork.scope.iter().flat_map(Scope::totals);
-            fork.held.iter().cloned().chain(totals).for_each(|entry| draft.record(entry));
+            fork.held.iter().cloned().chain(totals).for_each(|occurrence| draft.record(fork.run, occurrence));
         }
-        self.root.totals().into_iter().for_each(|entry| draft.record(entry));
+        for (run, root) in &self.roots {
+            root.totals().into_iter().for_each(|occurrence| draft.record(*run, occurrence));
+        }
         draft
     }
 
     pub(super) fn end(&mut self) {
-        while let Some(&number) = self.forks.keys().next() {
-            self.close(ScopeId::Fork(number));
+        while let Some((&number, &Fork { run, .. })) = self.forks.first_key_value() {
+            self.close(ScopeId { run, fork: Some(number) });
         }
         if !std::mem::replace(&mut self.ended, true) {
+            // A header with no start would read as a run that died.
+            if !self.journal.has_runs() {
+                self.begin(Run::default());
+            }
             let whole = self.draft();
             self.journal.end(&whole.ledger);
         }

@@ -1,6 +1,6 @@
 //! One count that stands for a true hit of several properties.
 
-use super::{Property, Recorder};
+use super::{Property, Recorder, RunRecorder};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, PoisonError};
 
@@ -31,11 +31,11 @@ impl Drop for Tally {
     }
 }
 
-impl Recorder {
+impl RunRecorder {
     /// Each of `properties` must have had its first true hit, which a tally would report late.
     pub(crate) fn tally(&self, properties: Vec<Property>) -> Arc<Tally> {
         let tally = Arc::new(Tally { hits: AtomicU64::new(0), told: AtomicU64::new(0), properties });
-        let mut tallies = self.tallies.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tallies = self.whole.tallies.lock().unwrap_or_else(PoisonError::into_inner);
         if tallies.len() == tallies.capacity() {
             tallies.retain(|tally| tally.strong_count() > 0);
             let live = tallies.len();
@@ -44,7 +44,9 @@ impl Recorder {
         tallies.push(Arc::downgrade(&tally));
         tally
     }
+}
 
+impl Recorder {
     pub(super) fn settle_tallies(&self) {
         let mut tallies = self.tallies.lock().unwrap_or_else(PoisonError::into_inner);
         tallies.retain(|tally| tally.upgrade().inspect(|tally| tally.settle()).is_some());

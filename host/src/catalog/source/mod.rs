@@ -19,11 +19,12 @@ const MANIFEST: &str = "Cargo.toml";
 /// The assertions with a literal message in every `.rs` file under `root`, as a catalog.
 ///
 /// It knows the macros of `wasm_proviso_guest` and `antithesis_sdk` under any alias, and under the names that a
-/// `Cargo.toml` in or above `root` gives those crates. Hidden folders and cargo's target folders are left out.
+/// `Cargo.toml` in or above `root` gives those crates. Hidden folders and cargo's target folders are left out,
+/// and so is a file that does not parse, such as a template.
 ///
 /// # Errors
 ///
-/// If there is no Rust file, one cannot be read or parsed, or one message has two kinds.
+/// If no Rust file can be read, or one message has two kinds.
 ///
 /// ```no_run
 /// let declared = proviso::catalog::scan_tree("guest/src")?;
@@ -71,6 +72,9 @@ pub(crate) struct Scan {
     pub(crate) test_sites: Vec<Assertion>,
     /// Those whose message is not a literal.
     pub(crate) computed: Vec<SourceLocation>,
+    pub(crate) files: Vec<PathBuf>,
+    /// Why some of those could not be read.
+    pub(crate) skipped: Vec<CatalogError>,
 }
 
 impl Scan {
@@ -79,7 +83,7 @@ impl Scan {
     }
 
     pub(crate) fn of_tree(root: &Path) -> Result<Scan, CatalogError> {
-        let Tree { files, crates, mut test_paths } = Tree::read(root)?;
+        let Tree { files, crates, mut test_paths, paths, skipped } = Tree::read(root)?;
         let names = Names::new(files.iter().map(|(_, syntax)| syntax), crates.sdk_renames, crates.own);
         let mut scans = Vec::new();
         for (path, syntax) in &files {
@@ -91,7 +95,7 @@ impl Scan {
             }
             scans.push((path, finder.scan));
         }
-        let mut whole = Scan::default();
+        let mut whole = Scan { files: paths, skipped, ..Scan::default() };
         for (path, scan) in scans {
             let is_test = test_paths.iter().any(|test_path| path.starts_with(test_path));
             if is_test { &mut whole.test_sites } else { &mut whole.sites }.extend(scan.sites);
@@ -107,6 +111,8 @@ struct Tree {
     files: Vec<(PathBuf, syn::File)>,
     crates: Crates,
     test_paths: Vec<PathBuf>,
+    paths: Vec<PathBuf>,
+    skipped: Vec<CatalogError>,
 }
 
 impl Tree {
@@ -114,23 +120,33 @@ impl Tree {
         let mut tree = Tree::default();
         let absolute = root.canonicalize().map_err(|error| CatalogError::in_file(root, error))?;
         for manifest in absolute.ancestors().skip(1).map(|folder| folder.join(MANIFEST)).filter(|it| it.is_file()) {
-            tree.crates.read(&manifest)?;
+            tree.skipped.extend(tree.crates.read(&manifest).err());
         }
         for entry in WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_source) {
-            let path = entry.map_err(CatalogError::new)?.into_path();
-            if path.ends_with(MANIFEST) {
-                tree.crates.read(&path)?;
-                tree.test_paths.extend(test_folders(&path));
-            } else if path.extension().is_some_and(|extension| extension == "rs") && path.is_file() {
-                let source = crate::limits::read_source(&path).map_err(|error| CatalogError::in_file(&path, error))?;
-                let syntax = parse(&source, &path)?;
-                tree.files.push((path, syntax));
-            }
+            let added = entry.map_err(CatalogError::new).and_then(|entry| tree.add(entry.into_path()));
+            tree.skipped.extend(added.err());
         }
         if tree.files.is_empty() {
-            return Err(CatalogError::in_file(root, "there is no Rust source here"));
+            return Err(tree
+                .skipped
+                .pop()
+                .unwrap_or_else(|| CatalogError::in_file(root, "there is no Rust source here")));
         }
         Ok(tree)
+    }
+
+    fn add(&mut self, path: PathBuf) -> Result<(), CatalogError> {
+        if path.ends_with(MANIFEST) {
+            self.paths.push(path.clone());
+            self.test_paths.extend(test_folders(&path));
+            self.crates.read(&path)?;
+        } else if path.extension().is_some_and(|extension| extension == "rs") && path.is_file() {
+            self.paths.push(path.clone());
+            let source = crate::limits::read_source(&path).map_err(|error| CatalogError::in_file(&path, error))?;
+            let syntax = parse(&source, &path)?;
+            self.files.push((path, syntax));
+        }
+        Ok(())
     }
 }
 

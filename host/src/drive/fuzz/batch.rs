@@ -3,7 +3,7 @@
 use super::Fuzzer;
 use super::sequence::{Ran, Recipe, Setting, Tally};
 use super::steer::Corpus;
-use crate::catalog::Recorder;
+use crate::catalog::RunRecorder;
 use crate::runtime::Random;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -127,7 +127,7 @@ impl Fuzzer {
         if cases_in(&ran.trail.tallies) < 2 || !ran.failure.as_ref().is_some_and(|it| it.is_timeout()) {
             return ran;
         }
-        let trial = Setting { recorder: Recorder::new(), ..setting.clone() };
+        let trial = Setting { recorder: RunRecorder::trial(), ..setting.clone() };
         let mut last = ran.recipe();
         last.intents.drain(..last.intents.len().saturating_sub(1));
         let mut alone = self.run(last, &trial);

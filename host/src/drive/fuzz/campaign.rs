@@ -5,7 +5,7 @@ use super::sequence::{Ran, Setting, Tally};
 use super::steer::Corpus;
 use super::targets::Kind;
 use super::{Finding, Fuzzer};
-use crate::catalog::Recorder;
+use crate::catalog::RunRecorder;
 use crate::diagnostic::Diagnostic;
 use crate::drive::session::THREAD_STACK;
 use crate::runtime::Random;
@@ -53,16 +53,22 @@ fn on_deep_stack<R: Send>(work: impl FnOnce() -> R + Send) -> std::io::Result<R>
 }
 
 impl Fuzzer {
-    /// Runs a scenario's own number of cases, on one thread.
-    pub(crate) fn test(self: &Arc<Self>, seed: u64, cases: u64, recorder: &Recorder) -> std::io::Result<Summary> {
+    /// Runs a scenario's own number of cases, on one thread. `recorder` is a new fork.
+    pub(crate) fn test(self: &Arc<Self>, seed: u64, cases: u64, recorder: &RunRecorder) -> std::io::Result<Summary> {
         on_deep_stack(|| {
             let corpus = &Corpus::default();
             let batch = Batch { seed, cases, sequences: usize::MAX, until: None, corpus, targets: &[0] };
+            recorder.hold();
             let harvest = self.run_batch(batch, &self.setting(recorder.clone()));
             let mut summary = Summary::default();
             let ran = cases_in(&harvest.tallies);
             match harvest.failed {
-                Some(failed) => summary.findings.extend(self.minimal(failed, Recorder::new(), &[])),
+                Some(failed) => {
+                    // The log gets the cases that passed, and then the shrunk failure.
+                    recorder.restart();
+                    self.run_batch(Batch { sequences: harvest.sequences, ..batch }, &self.setting(recorder.clone()));
+                    summary.findings.extend(self.minimal(failed, recorder.clone(), &[]));
+                }
                 None if (1..cases).contains(&ran) => {
                     let message =
                         format!("`where` accepted only {ran} of the {cases} cases of `{}`", self.targets[0].name);
@@ -79,7 +85,7 @@ impl Fuzzer {
         self: &Arc<Self>,
         seed: u64,
         budget: Budget,
-        recorder: &Recorder,
+        recorder: &RunRecorder,
         progress: &(dyn Fn(u64, usize) + Sync),
     ) -> std::io::Result<Summary> {
         on_deep_stack(|| self.run_rounds(seed, budget, recorder, progress))?
@@ -89,7 +95,7 @@ impl Fuzzer {
         self: &Arc<Self>,
         seed: u64,
         mut budget: Budget,
-        recorder: &Recorder,
+        recorder: &RunRecorder,
         progress: &(dyn Fn(u64, usize) + Sync),
     ) -> std::io::Result<Summary> {
         let until = budget.time.and_then(|time| Instant::now().checked_add(time));
@@ -147,7 +153,7 @@ impl Fuzzer {
         self: &Arc<Self>,
         batches: &[Batch],
         threads: usize,
-        recorder: &Recorder,
+        recorder: &RunRecorder,
         progress: &(dyn Fn(u64) + Sync),
     ) -> std::io::Result<Vec<Harvest>> {
         // While this is open, the forks after it write nothing, and can still be discarded.
@@ -185,7 +191,7 @@ impl Fuzzer {
     }
 
     /// Shrinks a failure, and runs the result once more for `recorder`.
-    fn minimal(self: &Arc<Self>, failed: Ran, recorder: Recorder, earlier: &[Finding]) -> Option<Finding> {
+    fn minimal(self: &Arc<Self>, failed: Ran, recorder: RunRecorder, earlier: &[Finding]) -> Option<Finding> {
         let failure = failed.failure.clone()?;
         let shrunk = self.run(self.shrink(&failed), &self.setting(recorder));
         Some(match shrunk.failure.clone().filter(|again| again.key == failure.key) {

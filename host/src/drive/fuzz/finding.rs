@@ -32,6 +32,15 @@ pub(crate) struct Pasteable {
     pub seed: Option<u64>,
 }
 
+impl Finding {
+    /// Its diagnostic, with the scenario as a note.
+    pub(crate) fn with_case(&self) -> Diagnostic {
+        let mut diagnostic = self.diagnostic.clone();
+        diagnostic.notes.extend(self.scenario.as_ref().map(|case| ("case", case.toml().trim_end().to_owned())));
+        diagnostic
+    }
+}
+
 impl Pasteable {
     pub(crate) fn toml(&self) -> String {
         let is_plain = !self.steps.contains("'''") && !self.steps.contains(|c| is_invisible(c) && !"\n\t".contains(c));
@@ -63,7 +72,7 @@ impl Fuzzer {
         if moves.is_empty() {
             steps.push_str("// It fails before the first step.\n");
         }
-        let taken = plan.script.scenarios.iter().map(|scenario| &scenario.name);
+        let taken = plan.script.scenarios.iter().map(|scenario| &scenario.id.name);
         let taken: Vec<_> = taken.chain(earlier.iter().flat_map(|it| &it.scenario).map(|it| &it.name)).collect();
         let mut name = format!("found in {target}");
         for number in 2.. {

@@ -4,7 +4,7 @@ use super::Fuzzer;
 use super::draw::Fed;
 use super::player::Player;
 use super::tape::Tape;
-use crate::catalog::{Assertion, Recorder, Signal};
+use crate::catalog::{Assertion, RunRecorder, Signal};
 use crate::diagnostic::Diagnostic;
 use crate::drive::linked::NotStarted;
 use crate::drive::session::{GRACE, THREAD_STACK};
@@ -109,14 +109,14 @@ impl Ran {
 /// What one instance may spend, and who hears of it.
 #[derive(Clone)]
 pub(super) struct Setting {
-    pub recorder: Recorder,
+    pub recorder: RunRecorder,
     pub timeout: Option<Duration>,
     /// Set once its result is no longer wanted.
     pub cancelled: Arc<AtomicBool>,
 }
 
 impl Fuzzer {
-    pub(super) fn setting(&self, recorder: Recorder) -> Setting {
+    pub(super) fn setting(&self, recorder: RunRecorder) -> Setting {
         Setting { recorder, timeout: self.sandbox.limits.timeout, cancelled: Arc::default() }
     }
 
@@ -138,7 +138,8 @@ impl Fuzzer {
         let trail = std::mem::take(&mut *lock(&trail));
         let was_cut = self.is_interrupted() || setting.cancelled.load(Relaxed);
         let ending = if was_cut && matches!(ending, Ending::Stopped(_)) { Ending::Completed } else { ending };
-        Ran { guest_seed, failure: failure(ending, &trail, &watcher), trail }
+        let with_output = |it: Failure| Failure { diagnostic: watcher.with_output(it.diagnostic), ..it };
+        Ran { guest_seed, failure: failure(ending, &trail, &watcher).map(with_output), trail }
     }
 
     /// Past the deadline, the thread is left behind.
@@ -188,7 +189,6 @@ impl Fuzzer {
         });
         let session = Session {
             sandbox: self.sandbox.clone(),
-            script: self.sandbox.plan().script.clone(),
             work: Work::Invoked,
             recorder,
             seed: recipe.guest_seed,

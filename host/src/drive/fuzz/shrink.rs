@@ -3,7 +3,7 @@
 use super::Fuzzer;
 use super::sequence::{Ran, Recipe, Setting};
 use super::tape::Choice;
-use crate::catalog::Recorder;
+use crate::catalog::RunRecorder;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -69,7 +69,8 @@ impl Shrinker<'_> {
         self.trials += 1;
         let mut recipe = self.best.clone();
         change(&mut recipe);
-        let ran = self.fuzzer.run(recipe, &Setting { timeout: self.timeout, ..self.fuzzer.setting(Recorder::new()) });
+        let ran =
+            self.fuzzer.run(recipe, &Setting { timeout: self.timeout, ..self.fuzzer.setting(RunRecorder::trial()) });
         let fails_alike = ran.failure.as_ref().is_some_and(|failure| failure.key == self.key);
         let Some(better) = fails_alike.then(|| ran.recipe()).filter(|it| complexity(it) < complexity(&self.best))
         else {

@@ -7,6 +7,7 @@ use crate::guest::Guest;
 use crate::guest::component::Wit;
 use crate::plan::{Abi, Contract, Plan};
 use crate::spec::ValueType;
+use std::sync::Arc;
 use wasmparser::ValType;
 
 pub(super) const CORE_REFERENCE: Wit = Wit::Opaque("ref");
@@ -37,7 +38,7 @@ impl Target {
         let (given, mut inputs) = (scenario.given.as_ref()?, Inputs::default());
         given.variables.iter().for_each(|variable| inputs.declare(variable.slot, &variable.ty, variable.core));
         inputs.constrain(given.conditions.iter(), [].into_iter());
-        Some(Target { name: scenario.name.clone(), kind: Kind::Scenario(index), inputs, result: None })
+        Some(Target { name: scenario.id.name.clone(), kind: Kind::Scenario(index), inputs, result: None })
     }
 
     fn of_export(plan: &Plan, index: usize, callee: usize) -> Target {
@@ -61,10 +62,11 @@ impl Target {
                 function.result.clone()
             }
         };
-        let required = contract.preconditions.iter().map(|clause| &clause.node);
-        inputs.constrain(required.clone(), contract.sometimes.iter().map(|clause| &clause.node));
-        let may_refuse =
-            plan.callees[callee].contracts.len() > 1 || required.clone().any(|node| needs_address(contract, node));
+        let alike = || contracts_like(plan, callee, contract);
+        let required = alike().flat_map(|contract| &contract.preconditions).map(|clause| &clause.node);
+        inputs.constrain(required, alike().flat_map(|contract| &contract.sometimes).map(|clause| &clause.node));
+        let mut required = contract.preconditions.iter().map(|clause| &clause.node);
+        let may_refuse = plan.callees[callee].contracts.len() > 1 || required.any(|node| needs_address(contract, node));
         Target {
             name: contract.label.clone(),
             kind: Kind::Call { callee, contract: index, may_refuse },
@@ -82,6 +84,13 @@ impl Target {
     pub(super) fn is_scenario(&self) -> bool {
         matches!(self.kind, Kind::Scenario(_))
     }
+}
+
+/// The contracts of a callee that name the same values as this one, whose conditions can aim its inputs too.
+fn contracts_like<'p>(plan: &'p Plan, callee: usize, own: &'p Contract) -> impl Iterator<Item = &'p Contract> {
+    let declared = |contract: &'p Contract| contract.layout.parameters.iter().map(|parameter| &parameter.declared);
+    let all = plan.callees[callee].contracts.iter().map(|&index| &plan.contracts[index]);
+    all.filter(move |other| declared(other).eq(declared(own)))
 }
 
 /// Whether it reads where a buffer is, which is known only once that has been allocated.
@@ -110,7 +119,11 @@ fn lacking<'t>(ty: &'t Wit, made: &[Wit]) -> Option<&'t Wit> {
 
 /// Every target of a plan, and a warning for each contracted export that is none, if it is wanted.
 pub(super) fn of(plan: &Plan, is_wanted: impl Fn(&String) -> bool) -> (Vec<Target>, Vec<Diagnostic>) {
-    let contracted = plan.contracts.iter().enumerate().filter(|(_, contract)| contract.span.is_some());
+    let contracted = plan.contracts.iter().enumerate().filter(|(_, contract)| {
+        // Of a spec's contract and the guest's own, the one by whose signature a step calls.
+        contract.span.is_some()
+            && contract.callee.is_some_and(|it| Arc::ptr_eq(&plan.callees[it].layout, &contract.layout))
+    });
     let exports: Vec<_> =
         contracted.filter_map(|(index, contract)| Some((index, contract, contract.callee?))).collect();
     let allocator = plan.allocator.iter().flat_map(|allocator| allocator.free.iter().chain([&allocator.alloc]));

@@ -1,11 +1,11 @@
-//! Calls: of the guest, of predicates, and of built-in functions. The first two hide the last.
+//! Calls: of the guest, of predicates, and of built-in functions. A predicate hides the last.
 
 use super::conform::{conform, plain};
 use super::names::{Callee, Parameter, lookup};
 use super::{Checker, Variable, leaf, node, raw_output, unknown};
 use crate::diagnostic::{Diagnostic, Span, counted};
 use crate::expr::builtin::Builtin;
-use crate::expr::eval::compile_pattern;
+use crate::expr::pattern::compile_pattern;
 use crate::expr::syntax::{Expr, ExprKind, Name};
 use crate::expr::tree::{Comprehension, Node, Op};
 use crate::expr::{Type, Value};
@@ -18,13 +18,21 @@ const COMPREHENSIONS: [(&str, Comprehension); 5] = [
     ("filter", Comprehension::Filter),
 ];
 
+fn is_built_in(name: &str) -> bool {
+    Builtin::named(name).is_some() || matches!(name, "has" | "old" | "matches")
+}
+
 impl<'a> Checker<'a> {
     pub(super) fn call(&mut self, receiver: Option<&Expr>, name: &Name, arguments: &[Expr], span: &Span) -> Node {
         let Some(receiver) = receiver else {
+            let (is_check, of_guest) =
+                (!self.is_in_step || self.scope.is_contract, ("a function of the guest", "guest"));
             return match (self.spec.predicates.get(&name.text), self.callable(name)) {
-                // In a clause the spec has the last word, or a guest could be checked against itself.
-                (Some(predicate), callee) if callee.is_none() || !self.is_in_step => {
-                    self.predicate(name, predicate, arguments, span)
+                (Some(predicate), None) => self.predicate(name, predicate, arguments, span),
+                // A guess could check the guest against itself. Only a scenario is there to call the guest.
+                (Some(_), Some(_)) if is_check => self.ambiguous(name, ("a predicate", "predicates"), of_guest),
+                (None, Some(_)) if is_check && is_built_in(&name.text) => {
+                    self.ambiguous(name, ("a built-in function", "std"), of_guest)
                 }
                 (_, Some(callee)) => self.guest_call(name, callee, None, arguments, span),
                 _ if !self.guest.is_known && name.text != "has" => {
@@ -37,13 +45,20 @@ impl<'a> Checker<'a> {
                 },
             };
         };
+        if let Some(callee) = self.static_function(receiver, name) {
+            return self.guest_call(name, callee, None, arguments, span);
+        }
         match self.namespace(receiver) {
             Some("mem") => return self.memory(name, arguments, span),
             Some("std") => return self.standard(name, arguments, span),
+            Some("guest") => return self.call_of_guest(name, arguments, span),
+            Some("predicates") => {
+                let Some(predicate) = self.spec.predicates.get(&name.text) else {
+                    return self.error(&name.span, format!("no predicate is named `{}`", name.text));
+                };
+                return self.predicate(name, predicate, arguments, span);
+            }
             _ => {}
-        }
-        if let Some(callee) = self.static_function(receiver, name) {
-            return self.guest_call(name, callee, None, arguments, span);
         }
         let receiver = self.operand(receiver);
         if let Type::Handle(resource) = receiver.ty.clone() {
@@ -64,6 +79,18 @@ impl<'a> Checker<'a> {
                 Diagnostic::at(&name.span, format!("unknown method `{}`", name.text)).suggest(&name.text, methods),
             )
         })
+    }
+
+    /// `guest.NAME(...)`.
+    fn call_of_guest(&mut self, name: &Name, arguments: &[Expr], span: &Span) -> Node {
+        let error = match self.callable(name) {
+            Some(callee) => return self.guest_call(name, callee, None, arguments, span),
+            None if !self.guest.is_known => return unknown(span),
+            None if self.guest.has_function(&name.text) => impure(name),
+            None => Diagnostic::at(&name.span, format!("the guest exports no function `{}`", name.text))
+                .suggest(&name.text, self.guest.functions.keys()),
+        };
+        self.reject(span, error)
     }
 
     /// Several interfaces have a function of this name. A built-in of the name must not answer for them.
@@ -179,7 +206,7 @@ impl<'a> Checker<'a> {
                 let callable = self.guest.functions.iter().filter(|(_, callee)| callee.is_pure || self.is_in_step);
                 let declared = callable.map(|(name, _)| name).chain(self.spec.predicates.keys()).map(String::as_str);
                 let ours = Builtin::names().chain(["has", "old", "matches", "start", "file", "fail"]);
-                let valid: Vec<&str> = declared.chain(ours.map(|name| -> &str { name })).collect();
+                let valid = declared.chain(ours.map(|name| -> &str { name }));
                 Diagnostic::at(&name.span, format!("unknown function `{text}`")).suggest(text, valid)
             };
             self.reject(span, error)

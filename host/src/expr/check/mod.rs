@@ -11,7 +11,7 @@ mod step;
 pub(crate) use names::{Buffer, Callee, GuestNames, Parameter, Predicate, SpecNames, spells};
 
 use super::builtin::Builtin;
-use super::syntax::{Expr, ExprKind, Name, parse_expression};
+use super::syntax::{Expr, ExprKind, Name, parse_expression, spell};
 use super::tree::{Node, Op, Slot, Stream};
 use super::{Type, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics, Span, Text};
@@ -28,6 +28,8 @@ pub(crate) struct Variable {
     /// The slot of `NAME.ptr`.
     address: Option<Slot>,
     is_assignable: bool,
+    /// Of the function under contract, so `args.NAME` is it too.
+    is_parameter: bool,
 }
 
 #[derive(Clone)]
@@ -40,7 +42,18 @@ enum Meaning {
 
 impl Variable {
     pub(crate) fn new(name: &str, slot: Slot, ty: Type, address: Option<Slot>) -> Variable {
-        Variable { name: name.to_owned(), meaning: Meaning::Slot(slot), ty, address, is_assignable: false }
+        Variable {
+            name: name.to_owned(),
+            meaning: Meaning::Slot(slot),
+            ty,
+            address,
+            is_assignable: false,
+            is_parameter: false,
+        }
+    }
+
+    pub(crate) fn parameter(self) -> Variable {
+        Variable { is_parameter: true, ..self }
     }
 
     /// A name that other clauses have and this one lacks. Using it is an error that says `why`.
@@ -56,6 +69,8 @@ pub(crate) struct Scope {
     /// Where `old(E)` is allowed: the slots below this have their values at entry.
     pub entry_slots: Option<Slot>,
     pub sees_outer: bool,
+    /// The text belongs to a contract.
+    pub is_contract: bool,
     /// The steps drive the guest, and belong to no contract.
     pub is_script: bool,
     /// A component is running, and cannot be called until it returns.
@@ -229,9 +244,24 @@ impl<'a> Checker<'a> {
         self.scope.variables.iter().rev().find(|variable| spells(name, &variable.name))
     }
 
+    /// Each meaning is what the name could be, and the namespace that says so.
+    fn ambiguous(&mut self, name: &Name, one: (&str, &str), other: (&str, &str)) -> Node {
+        let spelled = spell(&name.text);
+        let error = Diagnostic::at(&name.span, format!("`{spelled}` is both {} and {}", one.0, other.0));
+        self.reject(&name.span, error.help(format!("write `{}.{spelled}` or `{}.{spelled}`", one.1, other.1)))
+    }
+
     fn name(&mut self, name: &Name) -> Node {
         let (text, span) = (name.text.as_str(), &name.span);
         let variable = self.variable(text).cloned();
+        if variable.as_ref().is_some_and(|variable| variable.is_parameter) {
+            if self.spec.state.contains_key(text) {
+                return self.ambiguous(name, ("a parameter", "args"), ("a variable of `[state]`", "state"));
+            }
+            if self.spec.predicates.get(text).is_some_and(|predicate| predicate.parameters.is_none()) {
+                return self.ambiguous(name, ("a parameter", "args"), ("a predicate", "predicates"));
+            }
+        }
         match variable.as_ref().map(|variable| (&variable.meaning, &variable.ty)) {
             Some((Meaning::Slot(slot), ty)) => return leaf(Op::Variable(*slot), ty.clone(), span),
             Some((Meaning::Argument(argument), _)) => return self.substitute(argument, span),

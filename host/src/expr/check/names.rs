@@ -7,6 +7,7 @@ use crate::expr::{TrapKind, Type};
 use indexmap::IndexMap;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 /// What the guest offers.
 #[derive(Default)]
@@ -70,6 +71,9 @@ pub(crate) struct SpecNames {
 pub(crate) struct Predicate {
     /// `None` if its one parameter is `it`.
     pub parameters: Option<Vec<String>>,
+    /// As a baseline shows it.
+    pub text: String,
+    pub is_used: AtomicBool,
     /// `None` if it did not parse.
     pub body: Option<Expr>,
 }

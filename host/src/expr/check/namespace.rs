@@ -1,7 +1,7 @@
-//! Fields and functions of `mem`, `global` and `outer`, and the address of a buffer.
+//! Fields and functions of namespaces such as `mem` and `state`, and the address of a buffer.
 
 use super::names::{Callee, lookup};
-use super::{Checker, leaf, node, unknown};
+use super::{Checker, Meaning, Variable, leaf, node, unknown};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::syntax::{Expr, ExprKind, Name};
 use crate::expr::tree::{MemoryOp, Node, Number, Op};
@@ -13,7 +13,29 @@ impl Checker<'_> {
     pub(super) fn namespace<'e>(&self, expr: &'e Expr) -> Option<&'e str> {
         let ExprKind::Name(Name { text, .. }) = &expr.kind else { return None };
         let is_hidden = self.variable(text).is_some() || self.spec.state.contains_key(text);
-        (matches!(text.as_str(), "mem" | "global" | "outer" | "std") && !is_hidden).then_some(text)
+        let is_namespace = match text.as_str() {
+            "mem" | "global" | "outer" | "std" => true,
+            "args" | "state" | "guest" | "predicates" => !self.spec.predicates.contains_key(text),
+            _ => false,
+        };
+        (is_namespace && !is_hidden).then_some(text)
+    }
+
+    fn parameter(&self, name: &Name) -> Option<&Variable> {
+        self.scope.variables.iter().find(|it| it.is_parameter && super::spells(&name.text, &it.name))
+    }
+
+    /// `args.NAME`, `state.NAME` or `predicates.NAME`, if there is such a name.
+    fn qualified(&mut self, space: &str, name: &Name, span: &Span) -> Option<Node> {
+        match space {
+            "args" => match self.parameter(name)? {
+                Variable { meaning: Meaning::Slot(slot), ty, .. } => Some(leaf(Op::Variable(*slot), ty.clone(), span)),
+                _ => None,
+            },
+            "state" => self.spec.state.get(&name.text).map(|(index, ty)| leaf(Op::State(*index), ty.clone(), span)),
+            "predicates" => self.spec.predicates.get(&name.text).map(|predicate| self.bare_predicate(name, predicate)),
+            _ => None,
+        }
     }
 
     pub(super) fn field(&mut self, receiver: &Expr, name: &Name, span: &Span) -> Node {
@@ -23,7 +45,11 @@ impl Checker<'_> {
             Some("outer") => {
                 return self.error(span, format!("write `has(outer.{0})` or `outer.{0}.PARAMETER`", name.text));
             }
+            Some("args") if !self.guest.is_known => return unknown(span),
             Some(space) => {
+                if let Some(node) = self.qualified(space, name, span) {
+                    return node;
+                }
                 let error = Diagnostic::at(&name.span, format!("`{space}` has no field `{}`", name.text));
                 return self.reject(span, if space == "mem" { error.suggest(&name.text, ["size"]) } else { error });
             }
@@ -36,6 +62,11 @@ impl Checker<'_> {
             match &receiver.kind {
                 ExprKind::Name(buffer) => {
                     if let Some(address) = self.variable(&buffer.text).and_then(|variable| variable.address) {
+                        return leaf(Op::Variable(address), Type::Int, span);
+                    }
+                }
+                ExprKind::Field(space, buffer) if self.namespace(space) == Some("args") => {
+                    if let Some(address) = self.parameter(buffer).and_then(|variable| variable.address) {
                         return leaf(Op::Variable(address), Type::Int, span);
                     }
                 }

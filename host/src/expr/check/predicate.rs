@@ -6,6 +6,7 @@ use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::Type;
 use crate::expr::syntax::{Expr, ExprKind, Name};
 use crate::expr::tree::{Node, Op, Slot};
+use std::sync::atomic::Ordering::Relaxed;
 
 impl Checker<'_> {
     /// Finds what is wrong with a predicate whatever it is given, so that an unused one is checked too.
@@ -13,7 +14,9 @@ impl Checker<'_> {
         let Some(body) = &predicate.body else { return };
         self.parts = 0;
         let parameters = parameters_of(predicate).map(|name| Variable::new(name, 0, Type::Unknown, None));
+        let was_used = predicate.is_used.load(Relaxed);
         self.expand(name, predicate, parameters.collect(), &body.span);
+        predicate.is_used.store(was_used, Relaxed);
     }
 
     /// A predicate's name with no arguments applies it to `it`.
@@ -63,6 +66,7 @@ impl Checker<'_> {
         if self.expanding.iter().any(|outer| outer == name) {
             return self.error(span, format!("the predicate `{name}` uses itself"));
         }
+        predicate.is_used.store(true, Relaxed);
         self.expanding.push(name.to_owned());
         let outer_variables = std::mem::replace(&mut self.scope.variables, parameters);
         let was_in_step = std::mem::replace(&mut self.is_in_step, false);

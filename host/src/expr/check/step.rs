@@ -109,6 +109,7 @@ impl Checker<'_> {
         }
         if let ExprKind::Call { receiver: Some(place), name, arguments } = &expr.kind
             && matches!(name.text.as_str(), "push" | "remove")
+            && self.namespace(place).is_none()
             && !self.is_resource(place, name)
         {
             if !self.has_arity(&name.text, 1, arguments, &expr.span) {

@@ -2,6 +2,7 @@
 
 use super::{Refusal, within_bytes, within_items};
 use crate::expr::Value;
+use crate::expr::nan;
 use crate::expr::syntax::{Arithmetic, Unary};
 
 pub(super) const OVERFLOW: &str = "the result does not fit in 128 bits";
@@ -19,10 +20,10 @@ pub(super) fn unary(operator: Unary, operand: &Value) -> Result<Value, Refusal> 
 pub(super) fn binary(operator: Arithmetic, left: &Value, right: &Value) -> Result<Value, Refusal> {
     Ok(match (operator, left, right) {
         (_, Value::Int(a), Value::Int(b)) => Value::Int(integer(operator, *a, *b)?),
-        (Arithmetic::Add, Value::Double(a), Value::Double(b)) => Value::Double(a + b),
-        (Arithmetic::Subtract, Value::Double(a), Value::Double(b)) => Value::Double(a - b),
-        (Arithmetic::Multiply, Value::Double(a), Value::Double(b)) => Value::Double(a * b),
-        (Arithmetic::Divide, Value::Double(a), Value::Double(b)) => Value::Double(a / b),
+        (Arithmetic::Add, Value::Double(a), Value::Double(b)) => Value::Double(nan::plain(a + b)),
+        (Arithmetic::Subtract, Value::Double(a), Value::Double(b)) => Value::Double(nan::plain(a - b)),
+        (Arithmetic::Multiply, Value::Double(a), Value::Double(b)) => Value::Double(nan::plain(a * b)),
+        (Arithmetic::Divide, Value::Double(a), Value::Double(b)) => Value::Double(nan::plain(a / b)),
         (Arithmetic::Add, Value::String(a), Value::String(b)) => {
             within_bytes(a.len() + b.len())?;
             Value::String([&**a, b].concat().into())

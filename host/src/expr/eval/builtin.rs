@@ -6,21 +6,13 @@ use super::{Refusal, memory, within_bytes, within_items};
 use crate::expr::Value;
 use crate::expr::builtin::Builtin;
 use crate::expr::literal::double_text;
+use crate::expr::nan;
 use crate::expr::syntax::Arithmetic;
 use crate::expr::value::Key;
-use regex::Regex;
 use sha2::{Digest, Sha256};
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::ops::Range;
-
-pub(crate) fn compile_pattern(pattern: &str) -> Result<Regex, String> {
-    Regex::new(pattern).map_err(|error| {
-        let explanation = error.to_string();
-        let cause = explanation.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        format!("this is not a regular expression: {cause}")
-    })
-}
 
 pub(super) fn apply(function: Builtin, arguments: &[Value]) -> Result<Value, Refusal> {
     use Builtin as B;
@@ -31,6 +23,7 @@ pub(super) fn apply(function: Builtin, arguments: &[Value]) -> Result<Value, Ref
         (B::StartsWith, [whole, part]) => Bool(content(whole)?.starts_with(content(part)?)),
         (B::EndsWith, [whole, part]) => Bool(content(whole)?.ends_with(content(part)?)),
         (B::Int, [value]) => Int(to_int(value).ok_or_else(|| format!("{} cannot be an int", value.brief()))?),
+        (B::Double, [Value::String(text)]) if let Some(nan) = nan::parse(text) => Double(nan),
         (B::Double, [value]) => Double(to_double(value)?),
         (B::String, [value]) => to_string(value)?,
         (B::Bytes, [Value::List(items)]) => Bytes(items.iter().map(to_byte).collect::<Result<_, _>>()?),

@@ -61,6 +61,8 @@ pub(crate) struct Call<'a> {
     pub is_pure: bool,
     pub expected: Option<&'a Expected>,
     pub span: &'a Span,
+    /// The innermost step that makes it.
+    pub step: Option<&'a Span>,
 }
 
 /// Gives the core values of one call after another. Those past the last parameter are ignored.
@@ -110,7 +112,10 @@ pub(crate) trait Machine {
 
     fn expectation_held(&mut self) {}
 
-    fn trap_was_expected(&mut self, _trap: &Trap) {}
+    /// A step has put this many bytes in a variable or the state. It fails if they now hold too much together.
+    fn note_stored(&mut self, _bytes: usize, _variables: &[Value]) -> Result<(), Stop> {
+        Ok(())
+    }
 
     /// Called now and then from loops, so that a timeout covers them.
     fn check_deadline(&mut self) -> Result<(), Stop>;

@@ -2,6 +2,7 @@
 
 use super::{Machine, Refusal, Stop, within_bytes};
 use crate::diagnostic::Span;
+use crate::expr::nan;
 use crate::expr::tree::{MemoryOp, Number};
 use crate::expr::{IntType, Value};
 use std::ops::Range;
@@ -59,7 +60,7 @@ fn load(memory: &[u8], number: Number, address: i128) -> Result<Value, Refusal> 
     let bits = u64::from_le_bytes(bytes);
     Ok(match number {
         Number::Int(int) => Value::Int(int.wrap(bits.into())),
-        Number::F32 => Value::Double(f32::from_bits(bits as u32).into()),
+        Number::F32 => Value::Double(nan::widen(f32::from_bits(bits as u32))),
         Number::F64 => Value::Double(f64::from_bits(bits)),
     })
 }
@@ -68,7 +69,7 @@ fn store(memory: &mut [u8], number: Number, address: i128, value: &Value) -> Res
     let bits = match (number, value) {
         (Number::Int(int), Value::Int(n)) if int.holds(*n) => *n as u64,
         (Number::Int(int), _) => return Err(out_of_range(value, int).into()),
-        (Number::F32, Value::Double(x)) => (*x as f32).to_bits().into(),
+        (Number::F32, Value::Double(x)) => nan::narrow(*x).to_bits().into(),
         (Number::F64, Value::Double(x)) => x.to_bits(),
         _ => return Err(Refusal::mistyped()),
     };

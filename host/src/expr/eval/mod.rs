@@ -8,15 +8,15 @@ mod machine;
 pub(crate) mod memory;
 mod reason;
 mod step;
-mod weight;
+pub(crate) mod weight;
 
-pub(super) use builtin::compile_pattern;
 pub(crate) use integers::plain_truth;
 pub(crate) use machine::{Argument, Call, Machine, NextWords, NoGuest, Stop, Trap};
 pub(crate) use reason::Reason;
 pub(crate) use step::Flow;
 
 use super::builtin::Builtin;
+use super::pattern::compile_pattern;
 use super::syntax::Comparison;
 use super::tree::{Comprehension, Expected, Node, Op, Slot};
 use super::{TrapKind, Value};
@@ -34,7 +34,6 @@ pub(crate) struct Evaluator<'a> {
     machine: &'a mut dyn Machine,
     slots: &'a mut [Value],
     turns: u32,
-    stored: Weight,
     /// The innermost step that began last.
     pub step: Option<Span>,
     /// Given the value of each step that is only an expression.
@@ -101,7 +100,7 @@ impl Comparison {
 
 impl<'a> Evaluator<'a> {
     pub(crate) fn new(machine: &'a mut dyn Machine, slots: &'a mut [Value]) -> Evaluator<'a> {
-        Evaluator { machine, slots, turns: 0, stored: Weight::default(), step: None, show: &|_| {} }
+        Evaluator { machine, slots, turns: 0, step: None, show: &|_| {} }
     }
 
     pub(crate) fn value(&mut self, node: &Node) -> Result<Value, Stop> {
@@ -300,7 +299,14 @@ impl<'a> Evaluator<'a> {
             return Err(Refusal::mistyped().at(&node.span));
         };
         let is_pure = matches!(node.op, Op::PureCall(_));
-        let outcome = self.machine.call(Call { callee, arguments, is_pure, expected, span: &node.span });
+        let outcome = self.machine.call(Call {
+            callee,
+            arguments,
+            is_pure,
+            expected,
+            span: &node.span,
+            step: self.step.as_ref(),
+        });
         match (&node.op, outcome) {
             // A component's command can also fail by returning an error.
             (Op::Start(_), Ok(result)) => {

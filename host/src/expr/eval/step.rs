@@ -1,7 +1,7 @@
 //! Running steps.
 
 use super::items::{no_such_key, position};
-use super::weight::{self, Weight};
+use super::weight;
 use super::{Evaluator, Refusal, Stop, within_items};
 use crate::diagnostic::Diagnostic;
 use crate::expr::tree::{Action, Change, Expected, Node, Op, Step, Target};
@@ -32,18 +32,19 @@ impl Evaluator<'_> {
         match &step.action {
             Action::Change { target, path, change, operand } => {
                 let (mut path, mut operand) = (self.values(path)?, self.value(operand)?);
-                let (mut outcome, stored) = (Ok(()), Weight::of(path.iter().chain([&operand])));
+                let (mut outcome, mut stored) = (Ok(()), weight::own_bytes_of(path.iter().chain([&operand])));
                 let mut apply = |whole: &mut Value| {
-                    let length = weight::length(whole);
-                    let changed =
-                        apply_change(whole, &std::mem::take(&mut path), *change, std::mem::take(&mut operand));
-                    outcome = changed.and_then(|()| self.stored.check_change(&stored, whole, length));
+                    if *change != Change::Set || !path.is_empty() {
+                        stored += weight::copied_by_change(whole);
+                    }
+                    outcome = apply_change(whole, &std::mem::take(&mut path), *change, std::mem::take(&mut operand));
                 };
                 match *target {
                     Target::Variable(slot) => apply(&mut self.slots[slot]),
                     Target::State(index) => self.machine.with_state(index, &mut apply),
                 }
                 outcome.map_err(|refusal| refusal.at(&step.span))?;
+                self.machine.note_stored(stored, self.slots)?;
             }
             Action::For(slot, collection, body) => {
                 for item in self.items(collection)? {
@@ -59,6 +60,7 @@ impl Evaluator<'_> {
                 return self.steps(branch);
             }
             Action::Expect(condition) => match self.why_false(condition)? {
+                None if condition.is_constant() => {}
                 None => self.machine.expectation_held(),
                 Some(reason) => {
                     return Err(Stop::failed(reason.diagnostic(format!("expect failed: {}", reason.why), &[])));
@@ -106,7 +108,6 @@ impl Evaluator<'_> {
         let arguments = self.arguments(call)?;
         let happened = match self.call_with(call, &arguments, None) {
             Err(Stop::Trap(trap)) if kind.is_none_or(|kind| kind.covers(&trap.kind)) => {
-                self.machine.trap_was_expected(&trap);
                 self.machine.expectation_held();
                 return Ok(());
             }

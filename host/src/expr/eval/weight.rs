@@ -1,13 +1,12 @@
-//! Bounds what a list or a map holds in all, since each of its items could be as large as a value may be.
+//! Weighs values, so that many which are each within the limit cannot exhaust the host together.
 
 use super::{Refusal, within_bytes};
 use crate::expr::Value;
 use crate::expr::value::Key;
-use crate::limits::VALUE_BYTES;
+use std::collections::HashSet;
 use std::sync::Arc;
 
-/// How much may be stored in a collection before the whole of it is weighed again.
-const BETWEEN_WEIGHINGS: usize = VALUE_BYTES / 8;
+const ENTRY_BYTES: usize = size_of::<Key>() + size_of::<Value>();
 
 /// The bytes that nothing but this value keeps alive. Counting them takes no longer than making them did.
 fn own_bytes(value: &Value) -> usize {
@@ -39,29 +38,45 @@ impl Weight {
         self.0 = within_bytes(self.0 + own_bytes(item))?;
         Ok(())
     }
+}
 
-    /// For what a step is about to store in a variable or the state.
-    pub(super) fn of<'v>(parts: impl Iterator<Item = &'v Value>) -> Weight {
-        Weight(parts.map(own_bytes).sum())
-    }
+/// What keeping these would add to the host's memory.
+pub(crate) fn own_bytes_of<'v>(values: impl Iterator<Item = &'v Value>) -> usize {
+    values.map(|value| size_of::<Value>() + own_bytes(value)).sum()
+}
 
-    /// A collection that steps change may lose items too, so it is weighed whole: after much has been stored, and,
-    /// for one that gains a little in every call, each time that it has doubled.
-    pub(super) fn check_change(&mut self, stored: &Weight, whole: &Value, length_before: usize) -> Result<(), Refusal> {
-        self.0 += stored.0;
-        let has_doubled = stored.0 > 0 && length(whole) > length_before && length(whole).is_power_of_two();
-        if has_doubled || self.0 > BETWEEN_WEIGHINGS {
-            self.0 = 0;
-            within_bytes(own_bytes(whole))?;
-        }
-        Ok(())
+/// A collection that is shared is copied when a step changes a part of it.
+pub(super) fn copied_by_change(whole: &Value) -> usize {
+    match whole {
+        Value::List(items) if Arc::strong_count(items) > 1 => items.len() * size_of::<Value>(),
+        Value::Map(entries) if Arc::strong_count(entries) > 1 => entries.len() * ENTRY_BYTES,
+        _ => 0,
     }
 }
 
-pub(super) fn length(value: &Value) -> usize {
-    match value {
-        Value::List(items) => items.len(),
-        Value::Map(entries) => entries.len(),
-        _ => 0,
+/// The bytes that these keep alive, with what they share counted once.
+pub(crate) fn total_bytes<'v>(values: impl Iterator<Item = &'v Value>) -> usize {
+    fn is_new<T: ?Sized>(content: &Arc<T>, seen: &mut HashSet<usize>) -> bool {
+        Arc::strong_count(content) == 1 || seen.insert(Arc::as_ptr(content).addr())
     }
+    fn weigh(value: &Value, seen: &mut HashSet<usize>) -> usize {
+        let key = |key: &Key, seen: &mut _| match key {
+            Key::String(text) if is_new(text, seen) => text.len(),
+            Key::Bytes(bytes) if is_new(bytes, seen) => bytes.len(),
+            _ => 0,
+        };
+        match value {
+            Value::String(text) if is_new(text, seen) => text.len(),
+            Value::Bytes(bytes) if is_new(bytes, seen) => bytes.len(),
+            Value::List(items) if is_new(items, seen) => {
+                items.iter().map(|item| size_of::<Value>() + weigh(item, seen)).sum()
+            }
+            Value::Map(entries) if is_new(entries, seen) => {
+                entries.iter().map(|(k, item)| ENTRY_BYTES + key(k, seen) + weigh(item, seen)).sum()
+            }
+            _ => 0,
+        }
+    }
+    let mut seen = HashSet::new();
+    values.map(|value| weigh(value, &mut seen)).sum()
 }

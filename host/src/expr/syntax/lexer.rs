@@ -203,3 +203,29 @@ impl<'a> Lexer<'a> {
         }))
     }
 }
+
+/// Whether two texts differ in nothing but white space, comments and the spelling of literals.
+pub(crate) fn same_tokens(a: &str, b: &str) -> bool {
+    let spelled = |text| {
+        let spell = |token: Token| match token.kind {
+            TokenKind::Literal(value) => value.to_string(),
+            TokenKind::Integer(n) => n.to_string(),
+            _ => token.span.as_str().to_owned(),
+        };
+        tokenize(&Text::standalone("", text)).into_iter().map(spell).collect::<Vec<_>>()
+    };
+    a == b || spelled(a) == spelled(b)
+}
+
+/// The text without its comments, and with one space for each run of white space outside its literals.
+pub(crate) fn compact(text: &Arc<Text>) -> String {
+    let (mut compact, mut last) = (String::new(), None::<Span>);
+    for Token { span, .. } in tokenize(text).into_iter().filter(|token| !matches!(token.kind, TokenKind::End)) {
+        if last.is_some_and(|last| last.to(&span).as_str().len() > last.as_str().len() + span.as_str().len()) {
+            compact.push(' ');
+        }
+        compact += span.as_str();
+        last = Some(span);
+    }
+    compact
+}

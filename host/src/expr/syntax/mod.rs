@@ -7,7 +7,7 @@ mod parser;
 mod step;
 
 pub(crate) use expression::parse_expression;
-pub(crate) use lexer::is_identifier;
+pub(crate) use lexer::{compact, is_identifier, same_tokens};
 pub(crate) use parser::Parser;
 pub(crate) use step::parse_steps;
 

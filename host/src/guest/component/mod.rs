@@ -15,6 +15,8 @@ use std::sync::{Arc, OnceLock};
 /// A valid component.
 pub(crate) struct Component {
     pub name: String,
+    /// Of its file.
+    pub digest: String,
     pub bytes: Vec<u8>,
     pub exports: Vec<Arc<Function>>,
     pub imports: Vec<Arc<Function>>,

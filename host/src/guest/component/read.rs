@@ -16,7 +16,7 @@ use wasmparser::{Parser, Payload, PrimitiveValType, Validator, WasmFeatures};
 
 impl Component {
     pub(in crate::guest) fn read(name: &str, bytes: Vec<u8>) -> Result<Component> {
-        let plain = WasmFeatures::WASM3 | WasmFeatures::COMPONENT_MODEL;
+        let plain = crate::guest::FEATURES | WasmFeatures::COMPONENT_MODEL;
         let validate = |features| Validator::new_with_features(features).validate_all(&bytes);
         let (types, is_concurrent) = match validate(plain) {
             Ok(types) => (types, false),
@@ -59,9 +59,10 @@ impl Component {
                 _ => {}
             }
         }
-        let embedded_specs = specs.documents()?;
+        let embedded_specs = specs.documents();
         Ok(Component {
             name: name.to_owned(),
+            digest: String::new(),
             bytes,
             exports,
             imports,

@@ -3,9 +3,10 @@
 
 use super::Module;
 use super::names::demangle;
-use gimli::{AttributeValue, DwAt, EndianSlice, LittleEndian, UnitOffset, constants as dw};
-use std::collections::HashMap;
+use gimli::{AttributeValue, DwAt, EndianSlice, LittleEndian, Operation, UnitOffset, constants as dw};
+use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
+use wasmparser::ExternalKind;
 
 type Slice<'a> = EndianSlice<'a, LittleEndian>;
 type Entry<'a> = gimli::DebuggingInformationEntry<Slice<'a>>;
@@ -16,8 +17,28 @@ const HOPS: usize = 32;
 /// A function's parameters and result as its source declares them.
 #[derive(Clone, Debug)]
 pub(crate) struct SourceSignature {
-    pub parameters: Vec<(Option<String>, SourceType)>,
+    pub parameters: Vec<SourceParameter>,
     pub result: Option<SourceType>,
+    pub is_rust: bool,
+    /// Then no optimiser can have changed how it is called.
+    pub is_exported: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct SourceParameter {
+    pub name: Option<String>,
+    pub ty: SourceType,
+    pub passing: Passing,
+}
+
+/// Where DWARF first finds a parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Passing {
+    Local(u32),
+    /// In the frame, as in code that is not optimised.
+    Spilled,
+    Elsewhere,
+    Unused,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,6 +110,7 @@ fn source_signatures(guest: &Module) -> HashMap<u32, SourceSignature> {
     let units = Units { dwarf: &dwarf, units };
     let body_address = |index| Some(((guest.function(index).body.as_ref()?.start - guest.code_start) as u64, index));
     let by_address: HashMap<_, _> = guest.defined_functions().filter_map(body_address).collect();
+    let exported: HashSet<_> = guest.exports_of(ExternalKind::Func).map(|it| guest.behind_shim(it.index)).collect();
     let mut signatures = HashMap::new();
     for (position, unit) in units.units.iter().enumerate() {
         let mut entries = unit.entries();
@@ -99,7 +121,9 @@ fn source_signatures(guest: &Module) -> HashMap<u32, SourceSignature> {
                 && let Some(&function) = by_address.get(&address)
                 && let Some(signature) = units.signature(&Located { unit: position, entry: entry.clone() })
             {
-                signatures.entry(function).or_insert(signature);
+                signatures
+                    .entry(function)
+                    .or_insert(SourceSignature { is_exported: exported.contains(&function), ..signature });
             }
         }
     }
@@ -157,16 +181,47 @@ impl<'a> Units<'a> {
         }
         // An out-of-line copy may leave parameters out, or list them in another order.
         let declared = self.follow(function, dw::DW_AT_abstract_origin).unwrap_or_else(|| function.clone());
-        let mut tree = self.units[declared.unit].entries_tree(Some(declared.entry.offset())).ok()?;
-        let mut children = tree.root().ok()?.children();
-        let mut parameters = Vec::new();
+        let located = self.parameters(function)?;
+        let parameter = |declared: Located<'a>| {
+            let key = |it: &Located| (it.unit, it.entry.offset());
+            let origin = |it: &Located<'a>| key(&self.follow(it, dw::DW_AT_abstract_origin).unwrap_or(it.clone()));
+            let passing = located.iter().find(|it| origin(it) == key(&declared)).and_then(|it| self.passing(it));
+            let (name, ty) = (self.name(&declared), self.type_of(&declared)?);
+            Some(SourceParameter { name, ty, passing: passing.unwrap_or(Passing::Unused) })
+        };
+        let parameters = self.parameters(&declared)?.into_iter().map(parameter).collect::<Option<_>>()?;
+        let (result, is_rust) = (self.type_of(function), self.is_rust(function.unit));
+        Some(SourceSignature { parameters, result, is_rust, is_exported: false })
+    }
+
+    fn parameters(&self, function: &Located<'a>) -> Option<Vec<Located<'a>>> {
+        let mut tree = self.units[function.unit].entries_tree(Some(function.entry.offset())).ok()?;
+        let (mut children, mut parameters) = (tree.root().ok()?.children(), Vec::new());
         while let Some(child) = children.next().ok()? {
             if child.entry().tag() == dw::DW_TAG_formal_parameter {
-                let parameter = Located { unit: declared.unit, entry: child.entry().clone() };
-                parameters.push((self.name(&parameter), self.type_of(&parameter)?));
+                parameters.push(Located { unit: function.unit, entry: child.entry().clone() });
             }
         }
-        Some(SourceSignature { parameters, result: self.type_of(function) })
+        Some(parameters)
+    }
+
+    fn passing(&self, parameter: &Located<'a>) -> Option<Passing> {
+        let (unit, location) = (&self.units[parameter.unit], parameter.entry.attr_value(dw::DW_AT_location)?);
+        let expression = match location.exprloc_value() {
+            Some(expression) => expression,
+            None => self.dwarf.attr_locations(unit, location).ok()??.next().ok()??.data,
+        };
+        let mut operations = expression.operations(unit.encoding());
+        Some(match (operations.next().ok()??, operations.next().ok()?) {
+            (Operation::WasmLocal { index }, None | Some(Operation::StackValue)) => Passing::Local(index),
+            (Operation::FrameOffset { .. }, None) => Passing::Spilled,
+            _ => Passing::Elsewhere,
+        })
+    }
+
+    fn is_rust(&self, unit: usize) -> bool {
+        let root = self.units[unit].entries().next_dfs().ok().flatten().cloned();
+        root.and_then(|root| root.attr_value(dw::DW_AT_language)) == Some(AttributeValue::Language(dw::DW_LANG_Rust))
     }
 
     fn type_of(&self, entry: &Located<'a>) -> Option<SourceType> {
@@ -187,11 +242,11 @@ impl<'a> Units<'a> {
             .contains(&ty.entry.tag())
         };
         let ty = std::iter::successors(first, |ty| self.follow(ty, dw::DW_AT_type)).take(HOPS).find(|ty| !is_alias(ty));
-        Some(ty.map_or(SourceType::Other, |ty| classify(&ty.entry)))
+        Some(ty.map_or(SourceType::Other, |ty| classify(&ty.entry, self.is_rust(ty.unit))))
     }
 }
 
-fn classify(ty: &Entry) -> SourceType {
+fn classify(ty: &Entry, is_rust: bool) -> SourceType {
     if [dw::DW_TAG_pointer_type, dw::DW_TAG_reference_type, dw::DW_TAG_rvalue_reference_type].contains(&ty.tag()) {
         return SourceType::Pointer;
     }
@@ -201,7 +256,8 @@ fn classify(ty: &Entry) -> SourceType {
             dw::DW_ATE_boolean => SourceType::Bool,
             dw::DW_ATE_float => SourceType::Float { bytes },
             dw::DW_ATE_signed | dw::DW_ATE_signed_char => SourceType::Int { signed: true, bytes },
-            dw::DW_ATE_UTF if bytes == 4 => SourceType::Char,
+            // C's `char32_t` has this encoding too, and may hold any number.
+            dw::DW_ATE_UTF if bytes == 4 && is_rust => SourceType::Char,
             dw::DW_ATE_unsigned | dw::DW_ATE_unsigned_char | dw::DW_ATE_UTF => SourceType::Int { signed: false, bytes },
             _ => SourceType::Other,
         },

@@ -7,11 +7,12 @@ mod shims;
 mod usage;
 mod woven;
 
-pub(crate) use dwarf::{SourceSignature, SourceType};
+pub(crate) use crate::catalog::COUNT_EXPORT;
+pub(crate) use dwarf::{Passing, SourceSignature, SourceType};
 pub(crate) use names::shorter_names;
-pub(crate) use woven::{COUNT_EXPORT, WOVEN_SECTION, WovenProperty, WovenSection};
+pub(crate) use woven::{WOVEN_SECTION, WovenProperty, WovenSection};
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::OnceLock;
 use wasmparser::{ExternalKind, ValType};
@@ -20,6 +21,8 @@ use wasmparser::{ExternalKind, ValType};
 pub(crate) struct Module {
     /// How messages call it: usually its path.
     pub name: String,
+    /// Of its file.
+    pub digest: String,
     /// Always the binary format.
     pub bytes: Vec<u8>,
     /// By index, so imports come first.
@@ -34,6 +37,8 @@ pub(crate) struct Module {
     pub start: Option<u32>,
     pub has_tags: bool,
     pub has_tail_calls: bool,
+    /// `try` and `catch`, which `try_table` has replaced, and which wasmtime cannot compile.
+    pub has_legacy_exceptions: bool,
     /// Whether a table or a reference can carry a function across the module's boundary.
     pub shares_functions: bool,
     /// The TOML documents of its `proviso.spec` sections.
@@ -47,7 +52,7 @@ pub(crate) struct Module {
     names: OnceLock<names::Names>,
     source_signatures: OnceLock<HashMap<u32, SourceSignature>>,
     shims: OnceLock<HashMap<u32, u32>>,
-    used_inside: OnceLock<HashSet<u32>>,
+    usage: OnceLock<usage::Usage>,
 }
 
 pub(crate) struct Function {

@@ -1,13 +1,15 @@
 //! The name section. A damaged one gives the names before the damage, as it does in engines.
 
 use super::Module;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use wasmparser::{BinaryReader, Name, NameSectionReader};
 
 #[derive(Default)]
 pub(super) struct Names {
     /// Demangled.
     functions: HashMap<u32, String>,
+    /// Those whose symbols rustc mangled.
+    of_rust: HashSet<u32>,
     /// By function and position.
     parameters: HashMap<(u32, u32), String>,
 }
@@ -15,6 +17,11 @@ pub(super) struct Names {
 impl Module {
     pub(crate) fn function_name(&self, function: u32) -> Option<&str> {
         self.names().functions.get(&function).map(String::as_str)
+    }
+
+    /// A function that other languages call has a plain name, so such a one is called the way that Rust likes.
+    pub(crate) fn has_rust_symbol(&self, function: u32) -> bool {
+        self.names().of_rust.contains(&function)
     }
 
     pub(crate) fn parameter_name(&self, function: u32, position: usize) -> Option<&str> {
@@ -28,9 +35,10 @@ impl Module {
             for subsection in section.map_while(Result::ok) {
                 match subsection {
                     Name::Function(map) => {
-                        names
-                            .functions
-                            .extend(map.into_iter().map_while(Result::ok).map(|n| (n.index, demangle(n.name))));
+                        for naming in map.into_iter().map_while(Result::ok) {
+                            names.functions.insert(naming.index, demangle(naming.name));
+                            names.of_rust.extend(is_of_rust(naming.name).then_some(naming.index));
+                        }
                     }
                     Name::Local(functions) => {
                         for function in functions.into_iter().map_while(Result::ok) {
@@ -46,6 +54,13 @@ impl Module {
             names
         })
     }
+}
+
+/// C++ can mangle a name as Rust's older scheme does, but puts no hash in it.
+fn is_of_rust(symbol: &str) -> bool {
+    let is_hash = |rest: &str| rest.get(..16).is_some_and(|hash| hash.bytes().all(|digit| digit.is_ascii_hexdigit()));
+    (symbol.starts_with("_R") && rustc_demangle::try_demangle(symbol).is_ok())
+        || ["17h", "::h"].iter().any(|mark| symbol.split(mark).skip(1).any(is_hash))
 }
 
 /// A Rust or C++ symbol as its source spells it, without Rust's hash.

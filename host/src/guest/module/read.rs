@@ -1,11 +1,10 @@
 //! Validates a module and reads its sections.
 
 use super::{Export, Function, Import, Module, WOVEN_SECTION, WovenSection};
+use crate::catalog::COUNT_EXPORT;
 use crate::guest::embedded::EmbeddedSpecs;
 use anyhow::{Context, Result, ensure};
-use wasmparser::{
-    ExternalKind, FunctionBody, Operator, Parser, Payload, SubType, TypeRef, ValType, Validator, WasmFeatures,
-};
+use wasmparser::{ExternalKind, FunctionBody, Operator, Parser, Payload, SubType, TypeRef, ValType, Validator};
 
 impl Module {
     pub(in crate::guest) fn read(name: &str, bytes: Vec<u8>) -> Result<Module> {
@@ -14,12 +13,13 @@ impl Module {
 }
 
 fn read(name: &str, bytes: Vec<u8>) -> Result<Module> {
-    let mut validator = Validator::new_with_features(WasmFeatures::WASM3);
+    let mut validator = Validator::new_with_features(crate::guest::FEATURES);
     let types = validator.validate_all(&bytes).context("this is not a valid module")?;
     let types = types.as_ref();
     ensure!((0..types.memory_count()).all(|index| !types.memory_at(index).shared), crate::guest::SHARED_MEMORY);
     let mut guest = Module {
         name: name.to_owned(),
+        digest: String::new(),
         bytes: Vec::new(),
         functions: Vec::new(),
         imports: Vec::new(),
@@ -31,6 +31,7 @@ fn read(name: &str, bytes: Vec<u8>) -> Result<Module> {
         has_tags: types.tag_count() > 0,
         has_tables: types.table_count() > 0,
         has_tail_calls: false,
+        has_legacy_exceptions: false,
         shares_functions: false,
         embedded_specs: Vec::new(),
         woven: None,
@@ -40,7 +41,7 @@ fn read(name: &str, bytes: Vec<u8>) -> Result<Module> {
         names: Default::default(),
         source_signatures: Default::default(),
         shims: Default::default(),
-        used_inside: Default::default(),
+        usage: Default::default(),
     };
     // The validator's types name one another by its own ids, which mean nothing to an encoder.
     let mut declared_types = Vec::new();
@@ -96,7 +97,7 @@ fn read(name: &str, bytes: Vec<u8>) -> Result<Module> {
             Payload::CodeSectionStart { range, .. } => guest.code_start = range.start,
             Payload::CodeSectionEntry(body) => {
                 guest.functions[next_body].body = Some(body.range());
-                guest.has_tail_calls = guest.has_tail_calls || makes_tail_call(&body)?;
+                note_features(&mut guest, &body)?;
                 next_body += 1;
             }
             Payload::CustomSection(section) if section.name() == WOVEN_SECTION => {
@@ -111,33 +112,25 @@ fn read(name: &str, bytes: Vec<u8>) -> Result<Module> {
         }
     }
     guest.shares_functions = shares_functions(&guest);
-    // With a part gone, the violations that it only counts would go unheard.
-    let has_counts = guest.exports.iter().any(|export| export.name == super::COUNT_EXPORT);
-    let has_catalog =
-        |woven: &WovenSection| woven.properties.is_empty() || guest.custom_sections.contains_key("proviso.catalog");
-    anyhow::ensure!(
-        guest.woven.as_ref().map_or(!has_counts, |woven| has_counts && has_catalog(woven)),
-        "it was woven and then stripped: it needs the sections `{WOVEN_SECTION}` and `proviso.catalog`, and the export `{}`",
-        super::COUNT_EXPORT
-    );
-    // Weaving turns the embedded contracts into code.
-    if guest.woven.is_none() {
-        guest.embedded_specs = specs.documents()?;
-    }
+    // Without it, the violations that the module only counts would go unheard.
+    let has_counts = guest.exports.iter().any(|export| export.name == COUNT_EXPORT);
+    ensure!(guest.woven.is_none() || has_counts, "it was woven, and its export `{COUNT_EXPORT}` has been stripped");
+    guest.embedded_specs = specs.documents();
     guest.bytes = bytes;
     Ok(guest)
 }
 
-fn makes_tail_call(body: &FunctionBody) -> wasmparser::Result<bool> {
-    let mut code = body.get_operators_reader()?;
-    while !code.eof() {
-        if let Operator::ReturnCall { .. } | Operator::ReturnCallIndirect { .. } | Operator::ReturnCallRef { .. } =
-            code.read()?
-        {
-            return Ok(true);
+fn note_features(guest: &mut Module, body: &FunctionBody) -> wasmparser::Result<()> {
+    for operator in body.get_operators_reader()? {
+        match operator? {
+            Operator::ReturnCall { .. } | Operator::ReturnCallIndirect { .. } | Operator::ReturnCallRef { .. } => {
+                guest.has_tail_calls = true
+            }
+            Operator::Try { .. } => guest.has_legacy_exceptions = true,
+            _ => {}
         }
     }
-    Ok(false)
+    Ok(())
 }
 
 fn shares_functions(guest: &Module) -> bool {

@@ -1,22 +1,47 @@
 //! Which functions the guest can reach by itself.
 
 use super::Module;
-use std::collections::HashSet;
-use wasmparser::{ElementItems, ElementKind, Operator, OperatorsReader, Parser, Payload, Result, TableInit};
+use std::collections::{BTreeSet, HashSet};
+use wasmparser::{
+    BinaryReader, ElementItems, ElementKind, FunctionBody, Operator, OperatorsReader, Parser, Payload, Result,
+    TableInit,
+};
+
+#[derive(Default)]
+pub(super) struct Usage {
+    called: HashSet<u32>,
+    referenced: BTreeSet<u32>,
+}
 
 impl Module {
     /// Whether the guest's own code calls the function, starts with it, or holds a reference to it.
     pub(crate) fn is_used_inside(&self, function: u32) -> bool {
+        self.usage().called.contains(&function) || self.referenced_functions().contains(&function)
+    }
+
+    /// Those that it puts in a table or takes a reference to.
+    pub(crate) fn referenced_functions(&self) -> &BTreeSet<u32> {
+        &self.usage().referenced
+    }
+
+    /// An import has none.
+    pub(crate) fn operators(&self, function: u32) -> impl Iterator<Item = Operator<'_>> {
+        let extent = self.function(function).body.clone();
+        let body = extent.map(|extent| FunctionBody::new(BinaryReader::new(&self.bytes[extent], 0)));
+        body.and_then(|body| body.get_operators_reader().ok()).into_iter().flatten().map_while(Result::ok)
+    }
+
+    fn usage(&self) -> &Usage {
         // The module is valid, so reading it again cannot fail.
-        self.used_inside.get_or_init(|| used_functions(self).unwrap_or_default()).contains(&function)
+        self.usage.get_or_init(|| used_functions(self).unwrap_or_default())
     }
 }
 
-fn used_functions(guest: &Module) -> Result<HashSet<u32>> {
-    let (mut used, mut defined) = (HashSet::new(), guest.defined_functions());
+fn used_functions(guest: &Module) -> Result<Usage> {
+    let (mut used, mut defined) = (Usage::default(), guest.defined_functions());
     for payload in Parser::new(0).parse_all(&guest.bytes) {
         match payload? {
-            Payload::StartSection { func, .. } => _ = used.insert(func),
+            Payload::StartSection { func, .. } => _ = used.called.insert(func),
             // A shim's call is the host's.
             Payload::CodeSectionEntry(_) if defined.next().is_some_and(|own| guest.behind_shim(own) != own) => {}
             Payload::CodeSectionEntry(body) => scan(body.get_operators_reader()?, &mut used)?,
@@ -37,7 +62,7 @@ fn used_functions(guest: &Module) -> Result<HashSet<u32>> {
                     let segment = segment?;
                     match segment.items {
                         _ if matches!(segment.kind, ElementKind::Declared) => {}
-                        ElementItems::Functions(functions) => used.extend(functions.into_iter().flatten()),
+                        ElementItems::Functions(functions) => used.referenced.extend(functions.into_iter().flatten()),
                         ElementItems::Expressions(_, items) => {
                             for item in items {
                                 scan(item?.get_operators_reader(), &mut used)?;
@@ -52,13 +77,14 @@ fn used_functions(guest: &Module) -> Result<HashSet<u32>> {
     Ok(used)
 }
 
-fn scan(mut code: OperatorsReader, used: &mut HashSet<u32>) -> Result<()> {
+fn scan(mut code: OperatorsReader, used: &mut Usage) -> Result<()> {
     while !code.eof() {
-        if let Operator::Call { function_index }
-        | Operator::ReturnCall { function_index }
-        | Operator::RefFunc { function_index } = code.read()?
-        {
-            used.insert(function_index);
+        match code.read()? {
+            Operator::Call { function_index } | Operator::ReturnCall { function_index } => {
+                used.called.insert(function_index);
+            }
+            Operator::RefFunc { function_index } => _ = used.referenced.insert(function_index),
+            _ => {}
         }
     }
     Ok(())

@@ -4,8 +4,6 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 pub(crate) const WOVEN_SECTION: &str = "proviso.woven";
-/// `(i32) -> f64`: how often the Nth property was true, at 2N, and false, at 2N + 1.
-pub(crate) const COUNT_EXPORT: &str = "proviso:count";
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct WovenSection {
@@ -19,6 +17,10 @@ pub(crate) struct WovenProperty {
     pub id: String,
     /// Whether the call traps when it is false.
     pub traps: bool,
+    #[serde(default)]
+    pub text: String,
+    #[serde(default)]
+    pub vacuous: bool,
 }
 
 impl WovenSection {

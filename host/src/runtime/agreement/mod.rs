@@ -8,7 +8,7 @@ mod generator;
 
 use super::module::{Checked, Compiled};
 use super::{Entry, Observer, Surroundings};
-use crate::catalog::Recorder;
+use crate::catalog::RunRecorder;
 use crate::expr::Value;
 use crate::expr::eval::{Evaluator, Machine, Stop};
 use crate::guest::Guest;
@@ -62,7 +62,13 @@ fn compare_one_module(engine: &Engine, seed: u64) -> wasmtime::Result<[usize; 3]
     let interpreted = Compiled::new(engine, plan.clone(), Mode::Hosted { company: Company::Alone, compiles: false })?;
     let checked = Checked::new(
         &interpreted,
-        Surroundings { recorder: Recorder::new(), observer: Arc::new(Unobserved), deadline: None, seed, traces: false },
+        Surroundings {
+            recorder: RunRecorder::trial(),
+            observer: Arc::new(Unobserved),
+            deadline: None,
+            seed,
+            traces: false,
+        },
     );
     let instance = Instance::new(&mut store, &interpreted.module, &[])?;
     checked.attach(&mut store.as_context_mut(), Entry::SYNC, instance)?;

@@ -7,7 +7,7 @@ use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::eval::{self, Argument, Stop};
 use crate::expr::{IntType, Value};
 use crate::runtime::backend::Backend;
-use crate::runtime::judge::{Call, Entering, HostCall, Words};
+use crate::runtime::judge::{Call, Entering, HostCall, Words, impure};
 use crate::runtime::{Entry, Judge};
 use std::sync::Arc;
 use wasmtime::component::Val;
@@ -28,8 +28,8 @@ pub(crate) struct Open {
 /// An embedder's call whose preconditions have been judged.
 pub(crate) enum Begun {
     InLane(usize, Words),
-    /// `None` if it has no contract.
-    Ordinary(Option<Box<Open>>),
+    /// One for each contract.
+    Ordinary(Vec<Open>),
 }
 
 /// `None` unless the values are of these types.
@@ -60,7 +60,34 @@ fn mistyped(what: &str, function: &str) -> Stop {
 
 impl<T> ComponentMachine<'_, T> {
     /// `by_embedder` spares the judge the question of who is calling.
-    pub(super) fn open(&mut self, index: usize, arguments: &[Val], by_embedder: bool) -> Result<Open, Stop> {
+    pub(super) fn open_all(
+        &mut self,
+        contracts: &[usize],
+        arguments: &[Val],
+        by_embedder: bool,
+    ) -> Result<Vec<Open>, Stop> {
+        if self.checked.judge.is_muted() {
+            return Ok(Vec::new());
+        }
+        contracts.iter().map(|&contract| self.open(contract, arguments, by_embedder)).collect()
+    }
+
+    /// Whether every clause held.
+    pub(super) fn close_all(&mut self, open: Vec<Open>, outcome: Result<&[Val], Stop>) -> Result<bool, Stop> {
+        let mut has_held = true;
+        for Open { mut call, watched } in open.into_iter().rev() {
+            drop(watched);
+            match &outcome {
+                Ok(results) => self.close(&mut call, results)?,
+                Err(Stop::Trap(trap)) => self.checked.judge.trapped(self, &mut call, trap)?,
+                Err(_) => break,
+            }
+            has_held &= !call.is_broken;
+        }
+        outcome.map(|_| has_held)
+    }
+
+    fn open(&mut self, index: usize, arguments: &[Val], by_embedder: bool) -> Result<Open, Stop> {
         let judge = &self.checked.judge;
         let contract = &judge.plan.contracts[index];
         let types = &contract.layout.wit().parameters;
@@ -83,24 +110,18 @@ impl<T> ComponentMachine<'_, T> {
         Ok(Open { call, watched })
     }
 
-    /// Whether every clause held.
-    pub(super) fn close(&mut self, open: Option<Open>, outcome: Result<&[Val], Stop>) -> Result<bool, Stop> {
-        let Some(Open { mut call, watched }) = open else { return outcome.map(|_| true) };
+    fn close(&mut self, call: &mut Call, results: &[Val]) -> Result<(), Stop> {
         let judge = &self.checked.judge;
-        drop(watched);
         let contract = &judge.plan.contracts[call.contract];
-        match (outcome, &contract.layout.wit().result) {
-            (Err(Stop::Trap(trap)), _) => return judge.trapped(self, &mut call, &trap).and(Err(Stop::Trap(trap))),
-            (Err(other), _) => return Err(other),
-            (Ok([result]), Some(ty)) => {
+        match (results, &contract.layout.wit().result) {
+            ([result], Some(ty)) => {
                 call.slots[contract.layout.result] =
                     lift(ty, result, &mut Vec::new()).ok_or_else(|| mistyped("the result", &contract.label))?;
             }
-            (Ok([]), None) => {}
+            ([], None) => {}
             _ => return Err(mistyped("the result", &contract.label)),
         }
-        judge.leave(self, &mut call, None)?;
-        Ok(!call.is_broken)
+        judge.leave(self, call, None)
     }
 
     pub(super) fn stopped(&self, error: wasmtime::Error) -> Stop {
@@ -114,14 +135,15 @@ impl<T> ComponentMachine<'_, T> {
     #[inline]
     pub(crate) fn open_for_embedder(&mut self, callee: usize, arguments: &[Val]) -> wasmtime::Result<Begun> {
         let judge = &self.checked.judge;
-        let Some(&contract) = judge.plan.callees[callee].contracts.first() else { return Ok(Begun::Ordinary(None)) };
-        if let Some(lane) = judge.lane(contract)
+        let contracts = &judge.plan.callees[callee].contracts;
+        if let [contract] = contracts[..]
+            && let Some(lane) = judge.lane(contract)
             && let Some(words) = words_of(lane.parameters(), arguments)
             && judge.pass_before_body(lane, &words)
         {
             return Ok(Begun::InLane(contract, words));
         }
-        Ok(Begun::Ordinary(Some(Box::new(self.open(contract, arguments, true)?))))
+        Ok(Begun::Ordinary(self.open_all(contracts, arguments, true)?))
     }
 
     #[inline]
@@ -152,16 +174,16 @@ impl<T> ComponentMachine<'_, T> {
     ) -> wasmtime::Result<()> {
         let judge = &self.checked.judge;
         let open = match begun {
-            Begun::Ordinary(open) => open.map(|open| *open),
+            Begun::Ordinary(open) => open,
             Begun::InLane(contract, words) => {
                 let mut call = Call::by_embedder(contract, Vec::new());
                 call.words = Some(words);
                 judge.fill_slots(&mut call);
-                Some(Open { call, watched: None })
+                vec![Open { call, watched: None }]
             }
         };
         let outcome = outcome.map_err(|error| self.stopped(error));
-        if self.close(open, outcome)? {
+        if self.close_all(open, outcome)? {
             judge.invariants(self, &judge.plan.callees[callee].name, &Vec::new)?;
         }
         Ok(())
@@ -176,15 +198,14 @@ impl<T> ComponentMachine<'_, T> {
     ) -> Result<Value, Stop> {
         let judge = &self.checked.judge;
         let target = &judge.plan.callees[callee];
-        let contract = target.contracts.first().filter(|_| !judge.is_muted());
-        let open = contract.map(|&contract| self.open(contract, arguments, false)).transpose()?;
+        let open = self.open_all(&target.contracts, arguments, false)?;
         moved.iter().for_each(|handle| _ = handle.give_away());
         let result_type = &target.layout.wit().result;
         let mut results: Vec<_> = result_type.iter().map(|_| Val::Bool(false)).collect();
         let function = self.checked.function(&mut self.store, callee);
         let outcome = (self.entry.component)(function, self.store.as_context_mut(), arguments, &mut results);
         let outcome = outcome.map(|()| &results[..]).map_err(|error| self.stopped_in_step(error, span));
-        self.close(open, outcome)?;
+        self.close_all(open, outcome)?;
         Ok(result_type
             .iter()
             .zip(&results)
@@ -229,7 +250,17 @@ impl<T> Backend for ComponentMachine<'_, T> {
             expected: call.expected,
             unfit,
         })?;
-        let outcome = self.call_for_step(call.callee, &arguments, &lowering.moved, call.span);
+        let mut outcome = self.call_for_step(call.callee, &arguments, &lowering.moved, call.span);
+        // Nothing can be undone inside a component, but a call that changes its own answer can be found out.
+        if call.is_pure
+            && let Ok(first) = &outcome
+        {
+            let again = self.call_for_step(call.callee, &arguments, &[], call.span)?;
+            if again.to_string() != first.to_string() {
+                let deed = format!("gave {} and then {}", first.brief(), again.brief());
+                outcome = Err(impure(call.span, &deed));
+            }
+        }
         begun.end(self, outcome, &|| judge.named_arguments(call))
     }
 

@@ -9,7 +9,7 @@ use crate::diagnostic::Diagnostic;
 use crate::expr::Value;
 use crate::expr::eval::Stop;
 use crate::plan::Contract;
-use crate::runtime::{Entry, run_steps};
+use crate::runtime::Entry;
 use std::sync::Arc;
 use wasmtime::component::{Func, Linker, Val};
 use wasmtime::{AsContextMut, Result, StoreContextMut};
@@ -18,20 +18,22 @@ impl Checked {
     pub(super) fn with_guest_api<T>(self: &Arc<Self>, linker: &Linker<T>) -> Result<Linker<T>> {
         let mut linker = linker.clone();
         let mut api = linker.allow_shadowing(true).instance(GUEST_API)?;
-        let recorder = || self.judge.surroundings.recorder.clone();
-        let (hits, declarations, guidance, events, setup) =
-            (recorder(), recorder(), recorder(), recorder(), recorder());
+        let [hits, declarations, guidance, events, setup] = [(); 5].map(|()| self.judge.clone());
         api.func_wrap("hit", move |_, (entry, condition, details): (Vec<u8>, bool, String)| {
-            Ok(hits.guest_hit(&parse_record(&entry)?, condition, &details)?)
+            hits.heard(parse_record(&entry).and_then(|site| hits.recorder().guest_hit(&site, condition, &details)))
         })?;
         api.func_wrap("declare", move |_, (entry,): (Vec<u8>,)| {
-            Ok(declarations.declare(&parse_record(&entry)?).map(drop)?)
+            declarations.heard(parse_record(&entry).and_then(|site| declarations.recorder().declare(&site).map(drop)))
         })?;
         api.func_wrap("guide", move |_, (entry, data): (Vec<u8>, String)| {
-            Ok(guidance.guide(&parse_record(&entry)?, &data)?)
+            guidance.heard(parse_record(&entry).and_then(|site| guidance.recorder().guide(&site, &data)))
         })?;
-        api.func_wrap("event", move |_, (name, details): (String, String)| Ok(events.event(&name, &details)?))?;
-        api.func_wrap("setup-complete", move |_, (details,): (String,)| Ok(setup.setup_complete(&details)?))?;
+        api.func_wrap("event", move |_, (name, details): (String, String)| {
+            events.heard(events.recorder().event(&name, &details))
+        })?;
+        api.func_wrap("setup-complete", move |_, (details,): (String,)| {
+            setup.heard(setup.recorder().setup_complete(&details))
+        })?;
         let (drawing, panicking) = (self.judge.clone(), self.judge.clone());
         api.func_wrap("random", move |_, ()| Ok((drawing.random(),)))?;
         api.func_wrap("panic", move |_, (message,): (String,)| {
@@ -42,7 +44,11 @@ impl Checked {
     }
 
     fn stubbed(&self) -> impl Iterator<Item = (usize, &Contract)> {
-        self.compiled.plan.contracts.iter().enumerate().filter(|(_, contract)| contract.stub.is_some())
+        self.compiled
+            .answers
+            .iter()
+            .map(|&index| (index, &self.compiled.plan.contracts[index]))
+            .filter(|(_, it)| it.stub.is_some())
     }
 
     fn forwarded(&self) -> impl Iterator<Item = (usize, &Contract, Func)> {
@@ -120,13 +126,14 @@ impl Checked {
 }
 
 impl<T> ComponentMachine<'_, T> {
-    fn open_import(&mut self, contract: usize, arguments: &[Val]) -> Result<Option<Open>> {
-        Ok((!self.checked.judge.is_muted()).then(|| self.open(contract, arguments, false)).transpose()?)
+    fn open_import(&mut self, contract: usize, arguments: &[Val]) -> Result<Vec<Open>> {
+        let Checked { compiled, judge, .. } = self.checked;
+        Ok(self.open_all(&compiled.import_contracts[&judge.plan.contracts[contract].function], arguments, false)?)
     }
 
-    fn close_import(&mut self, open: Option<Open>, arguments: &[Val], outcome: Result<&[Val]>) -> Result<()> {
+    fn close_import(&mut self, open: Vec<Open>, arguments: &[Val], outcome: Result<&[Val]>) -> Result<()> {
         let outcome = outcome.map_err(|error| self.stopped(error));
-        self.close(open, outcome)?;
+        self.close_all(open, outcome)?;
         arguments.iter().try_for_each(|argument| self.return_loans(argument))
     }
 
@@ -161,7 +168,7 @@ impl<T> ComponentMachine<'_, T> {
             .map(|((_, ty), argument)| lift(ty, argument, &mut Vec::new()).unwrap_or_default());
         let mut slots: Vec<Value> = lifted.collect();
         slots.resize_with(contract.slots, Value::default);
-        let returned = run_steps(self, &mut slots, &stub.steps)?;
+        let returned = self.checked.judge.run_stub(self, contract, &mut slots)?;
         for (ty, result) in function.result.iter().zip(results) {
             let mut lowering = Lowering::default();
             let lowered = lowering.lower(ty, &returned).and_then(|val| lowering.fault.take().map_or(Ok(val), Err));

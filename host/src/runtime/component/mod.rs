@@ -16,6 +16,7 @@ use crate::expr::eval::Stop;
 use crate::guest::component::{FORWARDED_EXPORT, Wit, forwarder};
 use crate::plan::Plan;
 use crate::spec::Section;
+use indexmap::IndexMap;
 use std::sync::{Arc, OnceLock};
 use versions::Versions;
 use wasmtime::component::{Component, Func, Instance, Linker, Val};
@@ -26,23 +27,36 @@ use wasmtime::{AsContextMut, Engine, Result, StoreContextMut, WasmBacktrace};
 pub(crate) struct Compiled {
     pub plan: Arc<Plan>,
     component: Component,
-    /// For each contract on an import that no stub answers.
+    /// By function, outermost first.
+    import_contracts: IndexMap<u32, Vec<usize>>,
+    /// One contract for each of those: the first with a stub, or else the first.
+    answers: Vec<usize>,
+    /// For each answer that has no stub.
     forwarders: Vec<(usize, Component)>,
 }
 
 impl Compiled {
     pub(crate) fn new(engine: &Engine, plan: Arc<Plan>) -> Result<Arc<Compiled>> {
         let component = Component::from_binary(engine, plan.guest.bytes())?;
-        let unanswered = plan
-            .contracts
-            .iter()
-            .enumerate()
-            .filter(|(_, contract)| contract.section == Section::Imports && contract.stub.is_none());
+        let mut import_contracts = IndexMap::<u32, Vec<usize>>::new();
+        for (index, contract) in plan.contracts.iter().enumerate().filter(|(_, it)| it.section == Section::Imports) {
+            import_contracts.entry(contract.function).or_default().push(index);
+        }
+        let answer = |own: &Vec<usize>| *own.iter().find(|&&it| plan.contracts[it].stub.is_some()).unwrap_or(&own[0]);
+        let answers: Vec<_> = import_contracts.values().map(answer).collect();
+        let unanswered =
+            answers.iter().map(|&index| (index, &plan.contracts[index])).filter(|(_, it)| it.stub.is_none());
         let forwarders = unanswered.map(|(index, contract)| {
             let compile = || Component::from_binary(engine, &wat::parse_str(forwarder(contract.layout.wit()))?);
             Ok((index, compile().with_context(|| format!("cannot put a contract around `{}`", contract.label))?))
         });
-        Ok(Arc::new(Compiled { forwarders: forwarders.collect::<Result<_>>()?, plan, component }))
+        Ok(Arc::new(Compiled {
+            forwarders: forwarders.collect::<Result<_>>()?,
+            plan,
+            component,
+            import_contracts,
+            answers,
+        }))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Between the values of expressions and a component's.
 
 use crate::expr::eval::memory::out_of_range;
-use crate::expr::{IntType, Key, Value};
+use crate::expr::{IntType, Key, Value, nan};
 use crate::guest::component::Wit;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -71,7 +71,7 @@ pub(super) fn lift(ty: &Wit, val: &Val, owned: &mut Vec<Arc<Handle>>) -> Option<
     Some(match (val, ty) {
         (_, Wit::Int(int)) => Value::Int(integer_of(val).filter(|(_, own)| own == int)?.0),
         (Val::Bool(b), Wit::Bool) => Value::Bool(*b),
-        (Val::Float32(x), Wit::F32) => Value::Double((*x).into()),
+        (Val::Float32(x), Wit::F32) => Value::Double(nan::widen(*x)),
         (Val::Float64(x), Wit::F64) => Value::Double(*x),
         (Val::Char(c), Wit::Char) => Value::Int(u32::from(*c).into()),
         (Val::String(text), Wit::String) => Value::String(text.as_str().into()),
@@ -138,7 +138,7 @@ impl Lowering {
                 self.note(
                     (x.is_finite() && (*x as f32).is_infinite()).then(|| format!("{value} is not in the range of f32")),
                 );
-                Val::Float32(*x as f32)
+                Val::Float32(nan::narrow(*x))
             }
             (Wit::F64, Value::Double(x)) => Val::Float64(*x),
             (Wit::Char, Value::Int(n)) => {

@@ -1,6 +1,7 @@
 //! What happens when a clause is false: the message, the event, and whether the call goes on.
 
 use super::{Call, Judge, Origin, Subject, lock};
+use crate::catalog::Assertion;
 use crate::diagnostic::Diagnostic;
 use crate::expr::Value;
 use crate::expr::eval::{Reason, Stop, Trap};
@@ -120,11 +121,20 @@ impl Failure<'_> {
     }
 }
 
+/// The word for who is to blame.
+fn culprit(blame: Blame, is_import: bool) -> &'static str {
+    match blame {
+        Blame::Caller => "caller",
+        Blame::Callee if is_import => "host",
+        Blame::Callee | Blame::Guest => "guest",
+    }
+}
+
 impl Judge {
     fn is_expected(&self, failure: &Failure, origin: Origin) -> bool {
         let id = &self.plan.properties[failure.property].assertion.id;
         (failure.kind == ClauseKind::Parameter && origin == Origin::Host { expects_refusal: true })
-            || lock(&self.running).host.expected_ids.as_ref().is_some_and(|ids| ids.contains(id))
+            || lock(&self.running).host.expects(&self.plan, id, None)
     }
 
     pub(super) fn fail_call(&self, subject: &mut dyn Subject, call: &mut Call, failure: Failure) -> Result<(), Stop> {
@@ -136,12 +146,7 @@ impl Judge {
         call.all_held = false;
         let callers = subject.frames();
         let is_from_host = self.is_from_host(call, &callers);
-        let (blame, culprit) = match (failure.kind, is_from_host, contract.section) {
-            (ClauseKind::Parameter, false, _) => (Blame::Caller, "the caller, inside the guest"),
-            (ClauseKind::Parameter, ..) => (Blame::Caller, "the caller"),
-            (_, _, Section::Imports) => (Blame::Callee, "the host"),
-            _ => (Blame::Callee, "the guest"),
-        };
+        let blame = if failure.kind == ClauseKind::Parameter { Blame::Caller } else { Blame::Callee };
         let mut diagnostic = failure.diagnostic(&contract.label, &values, Some(contract));
         let frames = match failure.cause {
             // Symbols are slow to find, and only a property's first failure is shown.
@@ -151,7 +156,8 @@ impl Judge {
             _ => Vec::new(),
         };
         diagnostic.notes.extend(backtrace_text(&self.plan.guest, &frames).map(|text| ("backtrace", text)));
-        let violation = self.violation(&contract.label, values, &failure, blame, diagnostic.note("blame", culprit));
+        let violation = self.violation(Some(contract), values, failure.property, blame, diagnostic);
+        let violation = Violation { reason: failure.reason(), ..violation };
         if !self.record(violation, failure.property, contract.on_error)? {
             self.note_broken(call, is_from_host);
         }
@@ -170,29 +176,90 @@ impl Judge {
             return Err(Stop::ExpectedViolation);
         }
         let values = CallValues { arguments, result: None };
-        let diagnostic = failure.diagnostic(function, &values, None).note("blame", "the guest");
-        self.record(self.violation(function, values, &failure, Blame::Guest, diagnostic), failure.property, on_error)
+        let diagnostic = failure.diagnostic(function, &values, None);
+        let violation = self.violation(None, values, failure.property, Blame::Guest, diagnostic);
+        let violation = Violation { function: function.to_owned(), reason: failure.reason(), ..violation };
+        self.record(violation, failure.property, on_error)
+    }
+
+    /// The steps have stopped halfway, so the call goes on only if they are waived.
+    pub(super) fn fail_steps(
+        &self,
+        contract: &Contract,
+        slots: &[Value],
+        property: PropertyIndex,
+        diagnostic: Diagnostic,
+        blame: Blame,
+    ) -> Result<(), Stop> {
+        if !self.plan.properties[property].is_waived {
+            self.note_for_embedder(&format!("{}: steps", contract.id), diagnostic.summary());
+        }
+        let violation = self.violation(Some(contract), CallValues::of(contract, slots), property, blame, diagnostic);
+        self.record(violation, property, OnError::Fail).map(drop)
+    }
+
+    /// A woven module has trapped because one of its clauses is false. It keeps no values.
+    pub(crate) fn fail_woven(&self, clause: &Assertion, trap: &Trap) -> Stop {
+        let key = clause.id.strip_prefix(&clause.location.function).unwrap_or_default();
+        let is_precondition =
+            key != ": type.ret" && [": args.", ": requires", ": type."].iter().any(|it| key.starts_with(it));
+        let prefix = format!("{}/", clause.location.class);
+        let function = clause.location.function.strip_prefix(&prefix).unwrap_or(&clause.location.function);
+        if lock(&self.running).host.expects(&self.plan, &clause.id, Some(function).filter(|_| is_precondition)) {
+            return Stop::ExpectedViolation;
+        }
+        let blame = if is_precondition || key == ": before" { Blame::Caller } else { Blame::Callee };
+        let culprit = culprit(blame, function.starts_with("import "));
+        let mut diagnostic = Diagnostic::new(format!("the woven clause `{}` is false", clause.id))
+            .note("at", clause.location.to_string());
+        // An optimiser may have merged the functions that are named for the clauses.
+        let is_own = |(function, _): &(u32, _)| {
+            let name = self.plan.module().function_name(*function);
+            !self.plan.assertions.iter().any(|clause| Some(clause.id.as_str()) == name)
+        };
+        let frames: Vec<_> = trap.frames.iter().copied().filter(is_own).collect();
+        diagnostic.notes.extend(backtrace_text(&self.plan.guest, &frames).map(|text| ("backtrace", text)));
+        let violation = Violation {
+            function: function.to_owned(),
+            property: clause.id.clone(),
+            arguments: Vec::new(),
+            result: None,
+            reason: trap.description.clone(),
+            blame,
+            culprit,
+            // Nothing can undo the trap, so a waiver does not let the call go on.
+            is_waived: false,
+            diagnostic: diagnostic.note("blame", format!("the {culprit}")),
+            step_call: self.step_call(),
+        };
+        if let Ok(property) = self.recorder().declare(clause) {
+            property.hit(false, || Some(violation.details(self.surroundings.observer.replay())));
+        }
+        self.surroundings.observer.violation(&violation);
+        Stop::Halt(Box::new(wasmtime::Error::new(violation)))
     }
 
     fn violation(
         &self,
-        function: &str,
+        contract: Option<&Contract>,
         values: CallValues,
-        failure: &Failure,
+        property: PropertyIndex,
         blame: Blame,
         diagnostic: Diagnostic,
     ) -> Violation {
-        let property = &self.plan.properties[failure.property];
+        let property = &self.plan.properties[property];
+        let culprit = culprit(blame, contract.is_some_and(|contract| contract.section == Section::Imports));
         Violation {
-            function: function.to_owned(),
+            function: contract.map(|contract| contract.label.clone()).unwrap_or_default(),
             property: property.assertion.id.clone(),
             arguments: values.arguments,
             result: values.result,
-            reason: failure.reason(),
+            reason: diagnostic.label.clone().unwrap_or_else(|| diagnostic.message.clone()),
             blame,
+            culprit,
             is_waived: property.is_waived,
-            diagnostic,
-            host_call: self.step_call_text(),
+            diagnostic: diagnostic.note("blame", format!("the {culprit}")),
+            step_call: self.step_call(),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::failure::{Cause, Failure};
 use super::{Call, Judge, Mistyped, Origin, Subject, lock};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::eval::{self, Argument, Evaluator, Stop};
 use crate::expr::syntax::spell;
 use crate::expr::tree::Expected;
@@ -41,14 +41,41 @@ pub(super) struct HostState {
     depth: usize,
     /// Set from when the host calls until the wrappers of that very call have been entered.
     arriving: Option<Arriving>,
-    pub expected_ids: Option<Arc<[String]>>,
+    expected_ids: Option<Arc<[String]>>,
     /// A clause of the outermost call was false, which ends its checks.
     pub is_broken: bool,
     /// The step's call that is running, for a replay.
-    step_call: Option<(usize, Vec<Argument>)>,
+    step_call: Option<StepCall>,
+}
+
+/// A call that a step makes.
+#[derive(Clone, Debug)]
+pub(crate) struct StepCall {
+    pub callee: usize,
+    pub arguments: Vec<Argument>,
+    pub step: Option<Span>,
+}
+
+impl StepCall {
+    /// As a step, if it can be written as one.
+    pub(crate) fn text(&self, plan: &Plan) -> Option<String> {
+        let literal = |argument: &Argument| match argument {
+            Argument::Value(Value::Ref(_)) => None,
+            Argument::Value(value) => value.literal_within(REPLAY_BYTES).ok().filter(|text| !text.contains("<ref>")),
+            Argument::At(address, length) => Some(format!("at({address}, {length})")),
+        };
+        let arguments: Vec<_> = self.arguments.iter().map(literal).collect::<Option<_>>()?;
+        Some(format!("{}({})", spell(&plan.callees[self.callee].name), arguments.join(", ")))
+    }
 }
 
 impl HostState {
+    /// Whether a step waits for this clause to fail. `refused` is the function, if it is a woven precondition.
+    pub(super) fn expects(&self, plan: &Plan, id: &String, refused: Option<&str>) -> bool {
+        let refuses = |it: &Arriving| it.expects_refusal && refused == Some(&plan.callees[it.callee].name);
+        self.expected_ids.as_ref().is_some_and(|ids| ids.contains(id)) || self.arriving.as_ref().is_some_and(refuses)
+    }
+
     /// Tells a call that the host made from one that the guest made. Ask once for each call.
     #[inline]
     pub(super) fn origin_of(&mut self, plan: &Plan, contract: usize) -> Origin {
@@ -132,11 +159,12 @@ impl Drop for Begun<'_> {
 
 impl Judge {
     /// Notes the call that a step makes, unless another is running. Gives whether it did.
-    pub(crate) fn note_step_call(&self, callee: usize, arguments: &[Argument]) -> bool {
+    pub(crate) fn note_step_call(&self, call: &eval::Call) -> bool {
         let host = &mut lock(&self.running).host;
         let is_outermost = host.step_call.is_none() && host.depth == 0;
         if is_outermost {
-            host.step_call = Some((callee, arguments.to_vec()));
+            host.step_call =
+                Some(StepCall { callee: call.callee, arguments: call.arguments.to_vec(), step: call.step.cloned() });
         }
         is_outermost
     }
@@ -145,15 +173,8 @@ impl Judge {
         lock(&self.running).host.step_call = None;
     }
 
-    pub(crate) fn step_call_text(&self) -> Option<String> {
-        let (callee, arguments) = lock(&self.running).host.step_call.clone()?;
-        let literal = |argument: &Argument| match argument {
-            Argument::Value(Value::Ref(_)) => None,
-            Argument::Value(value) => value.literal_within(REPLAY_BYTES).ok(),
-            Argument::At(address, length) => Some(format!("at({address}, {length})")),
-        };
-        let arguments: Vec<_> = arguments.iter().map(literal).collect::<Option<_>>()?;
-        Some(format!("{}({})", spell(&self.plan.callees[callee].name), arguments.join(", ")))
+    pub(super) fn step_call(&self) -> Option<StepCall> {
+        lock(&self.running).host.step_call.clone()
     }
 
     pub(crate) fn begin_host_call(
@@ -198,10 +219,10 @@ impl Judge {
     pub(crate) fn refuse_unjudged(&self, call: &eval::Call, unfit: &[(usize, Value, String)]) -> Result<(), Stop> {
         let Some((_, _, why)) = unfit.first() else { return Ok(()) };
         let callee = &self.plan.callees[call.callee];
-        let outermost = callee.contracts.first().map(|&first| &self.plan.contracts[first]);
+        let mut contracts = callee.contracts.iter().map(|&index| &self.plan.contracts[index]);
         if call.is_pure {
             Err(Stop::no_value(call.span, why))
-        } else if outermost.is_some_and(|contract| contract.callee.is_some() && contract.span.is_some()) {
+        } else if contracts.any(|contract| contract.callee.is_some() && contract.span.is_some()) {
             Ok(())
         } else if matches!(call.expected, Some(Expected::Precondition)) {
             Err(Stop::ExpectedViolation)
@@ -237,11 +258,15 @@ impl Judge {
     ) -> (Call, Mistyped) {
         let host = &mut lock(&self.running).host;
         let origin = host.origin_of(&self.plan, contract);
-        for (position, value, why) in
-            host.arriving.iter_mut().filter(|_| origin != Origin::Guest).flat_map(|arriving| arriving.unfit.drain(..))
+        // The positions are those of the signature by which the step called.
+        if let Some(arriving) = &mut host.arriving
+            && origin != Origin::Guest
+            && Arc::ptr_eq(&self.plan.contracts[contract].layout, &self.plan.callees[arriving.callee].layout)
         {
-            slots[position] = value;
-            mistyped.insert(0, (position, why));
+            for (position, value, why) in arriving.unfit.drain(..) {
+                slots[position] = value;
+                mistyped.insert(0, (position, why));
+            }
         }
         (Call { is_tail_call, origin, ..Call::begun_unseen(contract, slots) }, mistyped)
     }

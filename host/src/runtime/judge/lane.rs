@@ -6,7 +6,6 @@ use crate::catalog::Tally;
 use crate::expr::eval::plain_truth;
 use crate::expr::{IntType, Value};
 use crate::guest::component::Wit;
-use crate::limits::RUNNING_CALLS;
 use crate::plan::{Abi, Clause, Contract, PropertyIndex};
 use crate::spec::ValueType;
 use std::sync::Arc;
@@ -151,12 +150,12 @@ impl Judge {
     pub(crate) fn enter_by_lane(&self, contract: usize, words: &Words, proven: usize) -> Option<usize> {
         let lane = self.lane(contract).filter(|lane| self.admits(lane, words, proven))?;
         let running = &mut *lock(&self.running);
-        let token = running.calls.len();
-        if token + 1 == RUNNING_CALLS || running.host.has_unfit_arguments() {
+        if running.host.has_unfit_arguments() {
             return None;
         }
         let origin = running.host.origin_of(&self.plan, contract);
-        running.calls.push(Call { origin, words: Some(*words), ..Call::begun_unseen(contract, Vec::new()) });
+        let token =
+            running.push(Call { origin, words: Some(*words), ..Call::begun_unseen(contract, Vec::new()) }).ok()?;
         self.running_count.store(token + 1, Relaxed);
         lane.entered.hit();
         Some(token)

@@ -6,18 +6,20 @@ mod host_call;
 mod lane;
 mod steps;
 
-pub(crate) use host_call::{Begun, Entering, HostCall};
+pub(crate) use host_call::{Begun, Entering, HostCall, StepCall};
 pub(crate) use lane::{Lane, Words};
-pub(crate) use steps::run_steps;
+pub(crate) use steps::{impure, run_steps};
 
 use super::fault::LimitReached;
-use super::{Random, Surroundings};
-use crate::catalog::Property;
-use crate::expr::Value;
+use super::{Blame, Random, Surroundings};
+use crate::catalog::{CatalogError, GUEST_API, Property, RunRecorder};
+use crate::expr::eval::weight;
 use crate::expr::eval::{Evaluator, Machine, Reason, Stop, Trap};
 use crate::expr::tree::Slot;
-use crate::limits::RUNNING_CALLS;
+use crate::expr::{TrapKind, Type, Value};
+use crate::limits::{VARIABLE_BYTES, WAITING_BYTES};
 use crate::plan::{Clause, ClauseKind, Contract, Plan, PropertyIndex};
+use crate::units::size_text;
 use failure::{Cause, Failure};
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
@@ -40,6 +42,8 @@ pub(crate) struct Judge {
     running: Mutex<Running>,
     /// How many calls `running` has, for an embedder's call to read without the lock.
     running_count: AtomicUsize,
+    /// The bytes that steps have stored since the variables were last weighed.
+    stored: AtomicUsize,
     failed: Mutex<HashSet<PropertyIndex>>,
     /// How many pure calls are running. Beneath one, nothing is checked.
     pure_calls: AtomicU32,
@@ -54,6 +58,21 @@ pub(crate) struct Judge {
 struct Running {
     calls: Vec<Call>,
     host: host_call::HostState,
+}
+
+impl Running {
+    /// Gives the token that ends the call.
+    #[inline]
+    fn push(&mut self, mut call: Call) -> Result<usize, LimitReached> {
+        let beneath = self.calls.last().map_or(0, |call| call.kept_bytes);
+        if beneath > WAITING_BYTES {
+            let limit = size_text(WAITING_BYTES as u64);
+            return Err(LimitReached(format!("the checked calls that wait for their results hold more than {limit}")));
+        }
+        call.kept_bytes = beneath + size_of::<Call>() + weight::own_bytes_of(call.slots.iter());
+        self.calls.push(call);
+        Ok(self.calls.len() - 1)
+    }
 }
 
 /// One call of a contracted function.
@@ -74,6 +93,8 @@ pub(crate) struct Call {
     pub proven: usize,
     /// A bit for each of the first 64 `sometimes` that was true.
     pub sometimes: u64,
+    /// What it holds, with the calls beneath it.
+    kept_bytes: usize,
 }
 
 impl Call {
@@ -93,6 +114,7 @@ impl Call {
             all_held: true,
             proven: 0,
             sometimes: 0,
+            kept_bytes: 0,
         }
     }
 }
@@ -118,6 +140,7 @@ impl Judge {
             state: Mutex::new(plan.state.iter().map(Value::zero).collect()),
             running: Mutex::default(),
             running_count: AtomicUsize::new(0),
+            stored: AtomicUsize::new(0),
             failed: Mutex::default(),
             pure_calls: AtomicU32::new(0),
             is_set_up: AtomicBool::new(false),
@@ -144,7 +167,10 @@ impl Judge {
 
     pub(crate) fn outer(&self, callee: usize, slot: Option<Slot>) -> Option<Value> {
         let running = lock(&self.running);
-        let call = running.calls.iter().rfind(|call| self.plan.contracts[call.contract].callee == Some(callee))?;
+        let call = running.calls.iter().rfind(|call| {
+            let contract = &self.plan.contracts[call.contract];
+            contract.is_watched && contract.callee == Some(callee)
+        })?;
         Some(slot.map_or(Value::Nothing, |slot| call.slots[slot].clone()))
     }
 
@@ -154,7 +180,30 @@ impl Judge {
 
     /// The guest's `random` import.
     pub(crate) fn random(&self) -> u64 {
-        lock(&self.random).next()
+        let mut random = lock(&self.random);
+        if self.is_muted() { random.clone().next() } else { random.next() }
+    }
+
+    pub(crate) fn recorder(&self) -> &RunRecorder {
+        &self.surroundings.recorder
+    }
+
+    /// Ends the guest's call of the SDK's interface.
+    pub(crate) fn heard(&self, outcome: Result<(), CatalogError>) -> wasmtime::Result<()> {
+        Ok(outcome.inspect_err(|error| self.note_for_embedder(GUEST_API, error.to_string()))?)
+    }
+
+    /// Weighing takes as long as the variables are large, so it waits until a good part of the limit has been stored.
+    pub(crate) fn note_stored(&self, bytes: usize, variables: &[Value]) -> Result<(), LimitReached> {
+        if self.stored.fetch_add(bytes, Relaxed) + bytes < VARIABLE_BYTES / 16 {
+            return Ok(());
+        }
+        self.stored.store(0, Relaxed);
+        if weight::total_bytes(variables.iter().chain(&*lock(&self.state))) > VARIABLE_BYTES {
+            let limit = size_text(VARIABLE_BYTES as u64);
+            return Err(LimitReached(format!("the variables and the state hold more than the limit of {limit}")));
+        }
+        Ok(())
     }
 
     /// The guest's `panic` import.
@@ -197,7 +246,7 @@ impl Judge {
 
     /// A clash of kinds is kept by the recorder, and fails its verdict.
     fn property(&self, index: PropertyIndex) -> Option<&Property> {
-        let declare = || self.surroundings.recorder.declare_clause(&self.plan.properties[index].assertion).ok();
+        let declare = || self.surroundings.recorder.declare(&self.plan.properties[index].assertion).ok();
         self.properties[index].get_or_init(declare).as_ref()
     }
 
@@ -237,7 +286,7 @@ impl Judge {
                 other => other?,
             };
         }
-        self.steps(subject, call, &contract.before)
+        self.steps(subject, call, &contract.before, Blame::Caller)
     }
 
     /// Checks what precedes the body, and keeps the call. Gives the token that ends it.
@@ -248,15 +297,12 @@ impl Judge {
         let contract = &self.plan.contracts[call.contract];
         let mut running = lock(&self.running);
         let token = running.calls.len();
-        if token + 1 == RUNNING_CALLS {
-            return Err(LimitReached(format!("{RUNNING_CALLS} checked calls are waiting for their results")).into());
-        }
         if call.is_tail_call && contract.is_done_at_entry() {
             // Keeping nothing lets a loop of tail calls run for ever, as it does unchecked.
             drop(running);
             contract.result_check.into_iter().filter(|_| !call.is_broken).for_each(|check| self.count(check, true));
         } else {
-            running.calls.push(call);
+            running.push(call)?;
             self.running_count.store(token + 1, Relaxed);
         }
         Ok(token)
@@ -285,6 +331,11 @@ impl Judge {
         if let Some(raises) = contract.raises.as_ref().filter(|_| !call.is_broken) {
             self.count(raises.property, true);
         }
+        self.after_body(subject, call, mistyped)
+    }
+
+    fn after_body(&self, subject: &mut dyn Subject, call: &mut Call, mistyped: Option<&String>) -> Result<(), Stop> {
+        let contract = &self.plan.contracts[call.contract];
         self.derived_check(subject, call, contract.result_check, ClauseKind::Return, mistyped)?;
         self.clauses(subject, call, &contract.postconditions)?;
         for (position, clause) in (0..).zip(&contract.sometimes).filter(|_| !call.is_broken) {
@@ -298,7 +349,7 @@ impl Judge {
         if call.all_held {
             self.open_lane(call.contract);
         }
-        self.steps(subject, call, &contract.after)
+        self.steps(subject, call, &contract.after, Blame::Callee)
     }
 
     /// Judges the calls that a trap has ended, innermost first, down to the one that began at `token`.
@@ -314,6 +365,20 @@ impl Judge {
         self.trace(call, |values| {
             format!("<- {}({}) trapped: {}", contract.label, values.plain_arguments(), trap.kind)
         });
+        self.raises(subject, call, trap)?;
+        if trap.kind != TrapKind::Exit || !contract.ends_at_exit {
+            return Ok(());
+        }
+        // A component's command says only whether it failed.
+        if contract.layout.result_type != Type::Nothing {
+            call.slots[contract.layout.result] =
+                Value::String(if trap.status == Some(0) { "ok" } else { "err" }.into());
+        }
+        self.after_body(subject, call, None)
+    }
+
+    fn raises(&self, subject: &mut dyn Subject, call: &mut Call, trap: &Trap) -> Result<(), Stop> {
+        let contract = &self.plan.contracts[call.contract];
         let Some(raises) = contract.raises.as_ref().filter(|_| !call.is_broken) else { return Ok(()) };
         let mut unmet: Option<Box<Reason>> = None;
         for (_, condition) in raises.allowed.iter().filter(|(kind, _)| kind.covers(&trap.kind)) {

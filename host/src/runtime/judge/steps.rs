@@ -1,21 +1,33 @@
 //! The steps of a contract: `before`, `after` and stubs.
 
 use super::{Call, Judge, Subject};
-use crate::diagnostic::Diagnostic;
+use crate::catalog::ScenarioFailure;
+use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::eval::{Evaluator, Flow, Machine, Stop};
-use crate::expr::tree::Step;
+use crate::expr::tree::{Node, Step, Target};
 use crate::expr::{TrapKind, Value};
-use crate::plan::Contract;
-use crate::runtime::describe_trap;
+use crate::plan::{Contract, Steps};
 use crate::runtime::fault::HostTrap;
+use crate::runtime::{Blame, describe_trap};
+
+/// Why a clause's call cannot be left to stand. `deed` completes "it ...".
+pub(crate) fn impure(call: &Span, deed: &str) -> Stop {
+    let error = Diagnostic::at(call, format!("this call must not change the guest, but it {deed}"));
+    Stop::failed(error.help("a clause can call only a function that is truly `pure`; a step can call any"))
+}
 
 impl Judge {
     /// Steps run for a broken call too, so that the state keeps up with the guest. Its values may be
     /// unusable, and that has been reported already.
-    pub(super) fn steps(&self, subject: &mut dyn Subject, call: &mut Call, steps: &[Step]) -> Result<(), Stop> {
-        if steps.is_empty() {
-            return Ok(());
-        }
+    pub(super) fn steps(
+        &self,
+        subject: &mut dyn Subject,
+        call: &mut Call,
+        steps: &Steps,
+        blame: Blame,
+    ) -> Result<(), Stop> {
+        let Some(property) = steps.property else { return Ok(()) };
+        let contract = &self.plan.contracts[call.contract];
         let outcome = match run_steps(subject, &mut call.slots, steps) {
             Err(Stop::NoValue(_)) if call.is_broken => Ok(()),
             // A clause's call must not take a failed step for a missing value.
@@ -29,27 +41,65 @@ impl Judge {
             }
             other => other.map(drop),
         };
-        outcome.map_err(|stop| self.noted(&self.plan.contracts[call.contract], stop))
+        match outcome {
+            Ok(()) => self.count(property, true),
+            Err(Stop::Failed(diagnostic) | Stop::Aborted(diagnostic)) => {
+                self.fail_steps(contract, &call.slots, property, *diagnostic, blame)?
+            }
+            Err(other) => return Err(other),
+        }
+        Ok(())
+    }
+
+    /// Gives what the stub returns.
+    pub(crate) fn run_stub(
+        &self,
+        machine: &mut dyn Machine,
+        contract: &Contract,
+        slots: &mut [Value],
+    ) -> Result<Value, Stop> {
+        let stub = contract.stub.as_ref().expect("only a contract with a stub is answered");
+        let changes = |step: &Step| {
+            step.nodes().any(Node::is_effect) || step.targets().iter().any(|it| matches!(it, Target::State(_)))
+        };
+        if self.is_muted() {
+            return match stub.steps.iter().find(|step| changes(step)) {
+                Some(step) => Err(Stop::failed(Diagnostic::at(
+                    &step.span,
+                    "a `pure` call reached this step, which cannot be undone",
+                ))),
+                None => run_steps(machine, slots, &stub.steps),
+            };
+        }
+        let outcome = run_steps(machine, slots, &stub.steps);
+        match (&outcome, stub.steps.property) {
+            (Ok(_) | Err(Stop::Aborted(_)), Some(property)) => self.count(property, true),
+            (Err(Stop::Failed(diagnostic)), Some(property)) => {
+                self.fail_steps(contract, slots, property, (**diagnostic).clone(), Blame::Caller)?
+            }
+            _ => {}
+        }
+        outcome
     }
 
     /// What the guest gets from a stub that did not return.
     pub(crate) fn stub_error(&self, contract: &Contract, stop: Stop) -> wasmtime::Error {
         match stop {
             Stop::Aborted(diagnostic) => wasmtime::Error::new(HostTrap(TrapKind::Abort, diagnostic.summary())),
-            other => self.noted(contract, other).into(),
+            Stop::NoValue(reason) => self.stub_error(contract, Stop::failed(reason.step_failure())),
+            Stop::Failed(diagnostic) => {
+                self.note_for_embedder(&format!("{}: steps", contract.id), diagnostic.summary());
+                Stop::Failed(diagnostic).into()
+            }
+            other => other.into(),
         }
     }
 
-    /// An embedder may go on after the error, and its verdict must still fail.
-    fn noted(&self, contract: &Contract, stop: Stop) -> Stop {
-        let why = match &stop {
-            _ if self.surroundings.observer.judges_failed_steps() => return stop,
-            Stop::NoValue(reason) => reason.step_failure().summary(),
-            Stop::Failed(diagnostic) | Stop::Aborted(diagnostic) => diagnostic.summary(),
-            _ => return stop,
-        };
-        self.surroundings.recorder.scenario(&format!("{}: steps", contract.id), Some(&why), None);
-        stop
+    /// An embedder may go on after an error, and its verdict must still fail.
+    pub(super) fn note_for_embedder(&self, name: &str, reason: String) {
+        if !self.surroundings.observer.judges_failed_steps() {
+            self.recorder().result(name, Some(ScenarioFailure { reason, ..ScenarioFailure::default() }));
+        }
     }
 }
 

@@ -33,7 +33,10 @@ impl<T> InstanceMachine<'_, T> {
     /// Ends a call that the host made with no step.
     pub(crate) fn end_call<R>(&mut self, begun: Begun, outcome: wasmtime::Result<R>) -> Result<R, Stop> {
         let outcome = outcome.map_err(|error| self.stopped(error));
-        begun.end(self, outcome, &Vec::new)
+        let outcome = begun.end(self, outcome, &Vec::new);
+        // An embedder's verdict must be current, and a woven module tells nobody what it has counted.
+        let counted = self.read_woven_counts().map_err(|error| Stop::Halt(Box::new(error)));
+        outcome.and_then(|result| counted.map(|()| result))
     }
 
     /// Judges the calls that an error has ended, where the host's call was made with no `Begun`.
@@ -65,6 +68,12 @@ impl<T> InstanceMachine<'_, T> {
             // An embedder takes it from the store, as it does from an unchecked call.
             _ = self.store.throw::<()>(exception);
         }
+        if let Stop::Trap(trap) = &stop
+            && !is_thrown
+            && let Some(violation) = self.woven_violation(trap)
+        {
+            return violation;
+        }
         self.checked.judge.with_panic_message(stop)
     }
 
@@ -91,6 +100,7 @@ impl<T> InstanceMachine<'_, T> {
         let host_call = HostCall { callee: Some(call.callee), is_pure: call.is_pure, expected: call.expected, unfit };
         let begun = judge.begin_host_call(host_call)?;
         self.change_care(needs_care.into());
+        let must_undo = call.is_pure && self.begin_undo(call.span);
         let outcome = (self.entry.core)(function, self.store.as_context_mut(), &values, &mut results)
             .map_err(|error| self.stopped(error));
         self.change_care(-i32::from(needs_care));
@@ -105,6 +115,9 @@ impl<T> InstanceMachine<'_, T> {
                 (result, ..) => Ok(result),
             }
         });
+        if must_undo {
+            self.undo();
+        }
         // After a trap the allocator itself may be broken, so the instance is left as it is.
         if matches!(outcome, Ok(_) | Err(Stop::ExpectedViolation)) {
             for (_, allocation) in

@@ -1,10 +1,8 @@
-//! Hits that a module counts by itself: in quick wrappers, or because it came woven.
+//! Hits that a module counts by itself: in quick wrappers.
 
 use super::InstanceMachine;
-use crate::expr::eval::Trap;
-use crate::guest::module::COUNT_EXPORT;
-use crate::runtime::judge::{Call, lock};
-use wasmtime::{AsContextMut, Val};
+use crate::runtime::judge::Call;
+use wasmtime::Val;
 
 impl<T> InstanceMachine<'_, T> {
     /// Lets a quick wrapper count the hits that the host has now seen for itself.
@@ -44,37 +42,5 @@ impl<T> InstanceMachine<'_, T> {
             counter.properties.iter().for_each(|property| checked.judge.count_many(*property, counter.condition, hits));
         }
         self.read_woven_counts()
-    }
-
-    /// A woven clause's trap that a step expected is no failure, as an expected violation is none.
-    pub(super) fn excuse_woven_trap(&self, trap: &Trap) {
-        if let Some(position) = self.checked.judge.plan.guest.woven_trap(&trap.frames) {
-            *lock(&self.checked.woven_counts).entry(2 * position + 1).or_default() += 1;
-        }
-    }
-
-    fn read_woven_counts(&mut self) -> wasmtime::Result<()> {
-        let (checked, plan) = (self.checked, &self.checked.judge.plan);
-        let Some((woven, reader)) =
-            plan.module().woven.as_ref().zip(checked.instance().get_func(&mut self.store, COUNT_EXPORT))
-        else {
-            return Ok(());
-        };
-        let recorder = &checked.judge.surroundings.recorder;
-        let declared: std::collections::HashMap<_, _> =
-            plan.assertions.iter().map(|assertion| (&assertion.id, assertion)).collect();
-        let mut told = lock(&checked.woven_counts);
-        for index in 0..2 * woven.properties.len() {
-            let told = told.entry(index).or_default();
-            let (property, condition) = (&woven.properties[index / 2], index % 2 == 0);
-            let mut count = [Val::F64(0)];
-            (self.entry.core)(reader, self.store.as_context_mut(), &[Val::I32(index as i32)], &mut count)?;
-            let count = count[0].f64().unwrap_or_default() as u64;
-            let Some(assertion) = declared.get(&property.id) else {
-                wasmtime::bail!("`{}` is not in the module's catalog, so it has been stripped", property.id)
-            };
-            recorder.declare_clause(assertion)?.add(condition, count.saturating_sub(std::mem::replace(told, count)));
-        }
-        Ok(())
     }
 }

@@ -8,8 +8,7 @@ use crate::guest::module::{Import, Module};
 use crate::runtime::Entry;
 use std::sync::Arc;
 use wasmparser::ValType;
-use wasmtime::error::Context;
-use wasmtime::{AsContextMut, Func, FuncType, Result, StoreContextMut, Val, format_err};
+use wasmtime::{AsContextMut, Func, FuncType, Result, StoreContextMut, Val};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Service {
@@ -59,27 +58,25 @@ pub(super) fn function<T: 'static>(
     let checked = checked.clone();
     Func::new(store, ty, move |mut caller, arguments, results| {
         let served = checked.machine(caller.as_context_mut(), Entry::CLOSED).serve(service, arguments, results);
-        served.map_err(|error| match error.downcast_ref().is_some_and(CatalogError::is_limit) {
-            true => error,
-            false => format_err!("bad call of `{GUEST_API}`: {error:#}"),
-        })
+        checked.judge.heard(served)
     })
 }
 
-fn buffer<'m>(memory: &'m [u8], arguments: &mut std::slice::Iter<Val>) -> Result<&'m [u8]> {
+fn buffer<'m>(memory: &'m [u8], arguments: &mut std::slice::Iter<Val>) -> Result<&'m [u8], CatalogError> {
     match memory::extent(memory, arguments.bits().into(), arguments.bits().into()) {
         Ok(extent) => Ok(&memory[extent]),
-        Err(Refusal::NoValue(why) | Refusal::TooLarge(why)) => Err(format_err!("{why}")),
+        Err(Refusal::NoValue(why) | Refusal::TooLarge(why)) => Err(CatalogError::new(why)),
     }
 }
 
 impl<T> InstanceMachine<'_, T> {
-    fn serve(&mut self, service: Service, arguments: &[Val], results: &mut [Val]) -> Result<()> {
+    fn serve(&mut self, service: Service, arguments: &[Val], results: &mut [Val]) -> Result<(), CatalogError> {
         let checked = self.checked;
         let recorder = &checked.judge.surroundings.recorder;
         let (memory, arguments) = (&*self.memory(), &mut arguments.iter());
         let text = |arguments: &mut _| buffer(memory, arguments).map(String::from_utf8_lossy);
-        let record = |arguments: &mut _| parse_record(buffer(memory, arguments)?).context("its record");
+        let record =
+            |arguments: &mut _| parse_record(buffer(memory, arguments)?).map_err(|error| error.at("its record"));
         match service {
             Service::Hit => recorder.guest_hit(&record(arguments)?, arguments.bits() != 0, &text(arguments)?)?,
             Service::Declare => _ = recorder.declare(&record(arguments)?)?,

@@ -19,6 +19,16 @@ pub(super) fn install<T: 'static>(
     entry: &'static Entry<T>,
     instance: Instance,
 ) -> Result<()> {
+    if let Some(global) = instance.get_global(&mut *store, &checked.compiled.map.global(Added::Overwrite)) {
+        let checked = checked.clone();
+        let hook = move |mut caller: Caller<T>, change: i32, address: u64, offset: u64, length: u64, _: u64| {
+            let address = i128::from(address) + i128::from(offset);
+            checked.machine(caller.as_context_mut(), entry).overwrite(change, address, length)?;
+            wasmtime::error::Ok(0)
+        };
+        let hook = Func::wrap(&mut *store, hook);
+        global.set(&mut *store, hook.into())?;
+    }
     for added in [Added::Spill, Added::Enter, Added::Leave, Added::Late, Added::Threw] {
         let Some(global) = instance.get_global(&mut *store, &checked.compiled.map.global(added)) else { continue };
         let hook = match added {

@@ -2,7 +2,7 @@
 
 use super::{Checked, values};
 use crate::expr::Value;
-use crate::expr::eval::{Call, NextWords, Stop, Trap};
+use crate::expr::eval::{Call, NextWords, Stop};
 use crate::runtime::backend::Backend;
 use crate::runtime::fault::StepFailed;
 use crate::runtime::{Entry, Judge, LimitReached};
@@ -68,10 +68,6 @@ impl<T> Backend for InstanceMachine<'_, T> {
         };
         // Only an item of an empty list can have another type than its variable's, and there is none.
         globals.iter().zip(words).for_each(|(global, word)| _ = global.set(&mut self.store, word));
-    }
-
-    fn excuse_trap(&mut self, trap: &Trap) {
-        self.excuse_woven_trap(trap);
     }
 
     fn global_value(&mut self, index: usize) -> Value {

@@ -7,13 +7,16 @@ mod hooks;
 mod machine;
 mod repeat;
 mod stub;
+mod undo;
 mod values;
+mod woven;
 
 pub(crate) use guest_api::check_import as check_guest_api_import;
 pub(crate) use machine::InstanceMachine;
 
 use super::judge::{Begun, HostCall};
 use super::{Entry, Judge, Surroundings, fault};
+use crate::catalog::Assertion;
 use crate::expr::eval::Stop;
 use crate::plan::Plan;
 use crate::weave::{Added, Mode, WovenMap, weave, words_in};
@@ -25,6 +28,9 @@ use wasmtime::{
     WasmBacktrace,
 };
 
+pub(crate) const LEGACY_EXCEPTIONS: &str = "it uses the legacy `try` and `catch`, which wasmtime cannot run; rebuild it with \
+    `-mllvm -wasm-use-legacy-eh=false`, or convert it with `wasm-opt --translate-to-exnref`";
+
 /// A plan with its woven module, ready for any number of instances.
 pub(crate) struct Compiled {
     pub plan: Arc<Plan>,
@@ -32,6 +38,7 @@ pub(crate) struct Compiled {
     pub map: WovenMap,
     /// The contract that has each stubbed import's stub, by function index.
     stubs: HashMap<u32, usize>,
+    woven_clauses: Vec<(Assertion, bool)>,
     /// By contract.
     shapes: Vec<Shape>,
 }
@@ -45,12 +52,15 @@ struct Shape {
 
 impl Compiled {
     pub(crate) fn new(engine: &Engine, plan: Arc<Plan>, mode: Mode) -> Result<Arc<Compiled>> {
+        wasmtime::ensure!(!plan.module().has_legacy_exceptions, LEGACY_EXCEPTIONS);
         let woven = weave(&plan, mode).map_err(wasmtime::Error::from_anyhow)?;
         let module = Module::new(engine, &woven.bytes)?;
         let stubs = plan
             .contracts
             .iter()
             .enumerate()
+            // A spec's stub comes first, and wins.
+            .rev()
             .filter(|(_, c)| c.stub.is_some())
             .map(|(index, c)| (c.function, index))
             .collect();
@@ -61,7 +71,7 @@ impl Compiled {
             Shape { parameter_words, result_words, needs_content_later: contract.needs_content_later() }
         };
         let shapes = plan.contracts.iter().map(shape).collect();
-        Ok(Arc::new(Compiled { plan, module, map: woven.map, stubs, shapes }))
+        Ok(Arc::new(Compiled { woven_clauses: woven::clauses(&plan)?, plan, module, map: woven.map, stubs, shapes }))
     }
 
     /// The frames that are the guest's own, as the original module has them.
@@ -88,6 +98,7 @@ pub(crate) struct Checked {
     armed: Box<[OnceLock<Global>]>,
     /// What the recorder has been told of a woven module's own counts.
     woven_counts: Mutex<HashMap<usize, u64>>,
+    undo: Mutex<Option<undo::Undo>>,
 }
 
 struct Handles {
@@ -97,6 +108,8 @@ struct Handles {
     tags: Vec<(Arc<str>, Tag)>,
     returns_to_wrapper: Option<Global>,
     careful: Option<Global>,
+    in_pure_call: Option<Global>,
+    undone_globals: Vec<Global>,
     /// The globals that hold each variable of the state. The judge holds one that has none.
     state: Vec<Vec<Global>>,
     callees: Box<[OnceLock<Func>]>,
@@ -113,6 +126,7 @@ impl Checked {
             spilled: Mutex::default(),
             armed: compiled.map.counters.iter().map(|_| OnceLock::new()).collect(),
             woven_counts: Mutex::default(),
+            undo: Mutex::default(),
         })
     }
 
@@ -159,6 +173,10 @@ impl Checked {
             globals: plan.globals.iter().filter_map(|name| instance.get_global(&mut *store, name)).collect(),
             returns_to_wrapper: instance.get_global(&mut *store, &map.global(Added::ReturnsToWrapper)),
             careful: instance.get_global(&mut *store, &map.global(Added::Careful)),
+            in_pure_call: instance.get_global(&mut *store, &map.global(Added::InPureCall)),
+            undone_globals: (map.undone_globals.iter())
+                .filter_map(|&index| instance.get_global(&mut *store, &map.own_global(index)))
+                .collect(),
             state: (0..plan.state.len())
                 .map(|index| {
                     (0..2).filter_map(|word| instance.get_global(&mut *store, &map.state(index, word))).collect()

@@ -7,7 +7,6 @@ use crate::expr::Value;
 use crate::expr::eval::{Argument, Machine, Stop};
 use crate::plan::{Contract, Stub};
 use crate::runtime::Entry;
-use crate::runtime::judge::run_steps;
 use std::sync::Arc;
 use wasmtime::{AsContextMut, Func, FuncType, StoreContextMut, Val};
 
@@ -42,7 +41,7 @@ impl<T> InstanceMachine<'_, T> {
             &mut slots,
         )?;
         let types = &contract.layout.signature().results;
-        let returned: Vec<_> = match run_steps(self, &mut slots, &stub.steps)? {
+        let returned: Vec<_> = match self.checked.judge.run_stub(self, contract, &mut slots)? {
             Value::List(parts) if types.len() > 1 => parts.iter().cloned().map(Argument::Value).collect(),
             only => vec![Argument::Value(only)],
         };

@@ -2,7 +2,7 @@
 
 use crate::diagnostic::{Span, Text};
 use crate::expr::eval::{Reason, Refusal, Stop, memory};
-use crate::expr::{IntType, Value};
+use crate::expr::{IntType, Value, nan};
 use crate::plan::Layout;
 use crate::runtime::judge::Mistyped;
 use crate::spec::ValueType;
@@ -74,6 +74,7 @@ fn scalar(ty: ValueType, core: &mut impl CoreValues) -> (Value, Option<String>) 
             let n = IntType { bits: int.bits.max(32), ..int }.wrap(core.bits().into());
             return (Value::Int(n), (!int.holds(n)).then(|| memory::out_of_range(&Value::Int(n), int)));
         }
+        ValueType::Low(int) => Value::Int(int.wrap(core.bits().into())),
         ValueType::Bool => match core.bits() as i32 {
             n @ (0 | 1) => Value::Bool(n == 1),
             n => return (Value::Int(n.into()), Some(format!("{n} is not a bool, which is 0 or 1"))),
@@ -86,7 +87,7 @@ fn scalar(ty: ValueType, core: &mut impl CoreValues) -> (Value, Option<String>) 
             );
         }
         ValueType::Undeclared { bits } => Value::Int(IntType { signed: true, bits }.wrap(core.bits().into())),
-        ValueType::F32 => Value::Double(f32::from_bits(core.bits() as u32).into()),
+        ValueType::F32 => Value::Double(nan::widen(f32::from_bits(core.bits() as u32))),
         ValueType::F64 => Value::Double(f64::from_bits(core.bits())),
         ValueType::V128 => Value::Bytes(core.vector().to_le_bytes().into()),
         ValueType::Ref => core.reference(),
@@ -188,7 +189,7 @@ pub(super) fn lower(ty: ValueType, value: &Value, core: &ValType) -> Result<(Val
     let integer = |n: i128| if is_wide { Val::I64(n as i64) } else { Val::I32(n as i32) };
     let ranged = |n: i128, int: IntType| (integer(n), (!int.holds(n)).then(|| memory::out_of_range(value, int)));
     Ok(match (ty, value) {
-        (ValueType::Int(int), &Value::Int(n)) => ranged(n, int),
+        (ValueType::Int(int) | ValueType::Low(int), &Value::Int(n)) => ranged(n, int),
         (ValueType::Undeclared { .. }, &Value::Int(n)) => {
             let range = IntType { signed: true, bits }.min()..=IntType { signed: false, bits }.max();
             (
@@ -200,7 +201,7 @@ pub(super) fn lower(ty: ValueType, value: &Value, core: &ValType) -> Result<(Val
         (ValueType::Char | ValueType::Pointer, &Value::Int(n)) => ranged(n, IntType { signed: false, bits }),
         (ValueType::Bool, &Value::Bool(b)) => (Val::I32(b.into()), None),
         (ValueType::F32, &Value::Double(x)) => (
-            Val::F32((x as f32).to_bits()),
+            Val::F32(nan::narrow(x).to_bits()),
             (x.is_finite() && (x as f32).is_infinite()).then(|| format!("{value} is not in the range of f32")),
         ),
         (ValueType::F64, Value::Double(x)) => (Val::F64(x.to_bits()), None),

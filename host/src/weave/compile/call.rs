@@ -41,6 +41,17 @@ impl Emitter<'_> {
     fn scalar(&mut self, ty: ValueType, core: Core) -> Option<Val> {
         Some(match ty {
             ValueType::Int(IntType { signed, .. }) => Val::Int(self.core_int(core, signed)),
+            ValueType::Low(IntType { signed, bits }) => {
+                let unused = 32 - bits as i32;
+                self.op().local_get(core.0).i32_const(unused).i32_shl().i32_const(unused);
+                if signed {
+                    _ = self.op().i32_shr_s()
+                } else {
+                    _ = self.op().i32_shr_u()
+                }
+                let extended = self.keep(I32);
+                Val::Int(self.core_int((extended, core.1), signed))
+            }
             ValueType::Undeclared { .. } => Val::Int(self.core_int(core, true)),
             ValueType::Char | ValueType::Pointer => Val::Int(self.core_int(core, false)),
             ValueType::Bool => {
@@ -177,7 +188,7 @@ impl Emitter<'_> {
         match *value {
             Val::Int(n) => {
                 let (min, max) = match ty {
-                    ValueType::Int(int) => (int.min(), int.max()),
+                    ValueType::Int(int) | ValueType::Low(int) => (int.min(), int.max()),
                     ValueType::Undeclared { .. } => (IntType { signed: true, bits }.min(), unsigned.max()),
                     _ => (0, unsigned.max()),
                 };

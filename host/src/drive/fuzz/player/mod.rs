@@ -75,7 +75,7 @@ impl<'a> Player<'a> {
             machine,
             random: seed.map(Random::new),
             history: History::new(!fuzzer.is_stateless),
-            script_slots: vec![undrawn.clone(); session.script.slots],
+            script_slots: vec![undrawn.clone(); fuzzer.sandbox.plan().script.slots],
             slots: Vec::new(),
             bounds: Vec::new(),
             undrawn,
@@ -86,7 +86,7 @@ impl<'a> Player<'a> {
     }
 
     pub(super) fn play(mut self, recipe: &Recipe, judge: &Judge) -> Result<(), Ending> {
-        self.steps(&self.session.script.setup)?;
+        self.steps(&self.fuzzer.sandbox.plan().script.setup)?;
         judge.finish_setup();
         for value in &self.script_slots {
             if let Value::Int(n) = value {
@@ -146,7 +146,10 @@ impl<'a> Player<'a> {
         }
         self.slots.clear();
         match target.kind {
-            Kind::Call { contract, .. } => self.slots.resize(plan.contracts[contract].slots, self.undrawn.clone()),
+            Kind::Call { callee, .. } => {
+                let slots = plan.callees[callee].contracts.iter().map(|&contract| plan.contracts[contract].slots);
+                self.slots.resize(slots.max().unwrap_or(0), self.undrawn.clone());
+            }
             Kind::Drop => self.slots.push(Value::Nothing),
             Kind::Scenario(_) => self.slots.extend_from_slice(&self.script_slots),
         }
@@ -259,7 +262,7 @@ impl<'a> Player<'a> {
         };
         let expected = may_refuse.then_some(&Expected::Precondition);
         let expect = |what| lock(self.trail).moves.last_mut().into_iter().for_each(|last| last.expected = Some(what));
-        match self.machine.call(Call { callee, arguments, is_pure: false, expected, span: &self.span }) {
+        match self.machine.call(Call { callee, arguments, is_pure: false, expected, span: &self.span, step: None }) {
             Ok(result) => {
                 if let Some(ty) = target.result.as_ref().filter(|_| self.history.feeds_results) {
                     self.history.keep(self.moves - 1, String::new(), ty, &result);
@@ -268,7 +271,7 @@ impl<'a> Player<'a> {
             }
             Err(Stop::ExpectedViolation) => {
                 expect("violation");
-                let why = "every call broke a precondition on a buffer's address, or one under `[internal]`";
+                let why = "every call broke a precondition on a buffer's address, or one of another contract";
                 self.refuse(index, usize::MAX, None, || Diagnostic::new(why));
                 Ok((Played::Refused, false))
             }
@@ -282,10 +285,6 @@ impl<'a> Player<'a> {
                 drop(trail);
                 self.refuse(index, usize::MAX, None, || reason.step_failure());
                 Ok((Played::Ended, false))
-            }
-            // A woven clause has failed. Its count will say so, and no step must expect that.
-            Err(Stop::Trap(trap)) if plan.guest.woven_trap(&trap.frames).is_some() => {
-                Err(self.ending(Stop::Trap(trap)))
             }
             // Had `raises` not allowed it, this would be a violation.
             Err(Stop::Trap(trap)) => {
