@@ -1,7 +1,7 @@
 use super::*;
-use crate::catalog::Outcome;
-use crate::catalog::{Guidance, LogReader, SourceLocation};
-use AssertionKind::*;
+use crate::catalog::AssertionKind::{self, *};
+use crate::catalog::{Assertion, ClauseText, Event, Guidance, LogReader, Outcome, ScenarioFailure, SourceLocation};
+use serde_json::{Value, json};
 
 #[derive(Clone, Default)]
 struct Log {
@@ -22,10 +22,9 @@ impl Sink for Log {
 }
 
 impl Log {
-    fn started(&self) -> Recorder {
-        let recorder = Recorder::with_sink(self.clone());
-        recorder.start(&BTreeMap::from([("known".to_owned(), "a known bug".to_owned())]));
-        recorder
+    fn started(&self) -> RunRecorder {
+        let waivers = [("known".to_owned(), "a known bug".to_owned())].into();
+        Recorder::with_sink(self.clone()).begin(Run { waivers, ..Run::default() })
     }
 
     /// The events, without the run id that differs every time.
@@ -55,44 +54,38 @@ fn site(message: &str, kind: AssertionKind, line: u32) -> Assertion {
     Assertion::new(message, kind, SourceLocation { file: "a.rs".to_owned(), begin_line: line, ..Default::default() })
 }
 
+fn clause(message: &str, line: u32) -> Assertion {
+    Assertion { clause: Some(ClauseText { text: "x > 0".to_owned(), is_vacuous: false }), ..site(message, Always, line) }
+}
+
 #[test]
 fn only_first_hits_are_written_and_all_are_counted() {
     let log = Log::default();
     let recorder = log.started();
-    let clause = recorder.declare_clause(&site("f: fn", Always, 1)).unwrap();
+    let clause = recorder.declare(&clause("f: fn", 1)).unwrap();
     clause.hit(true, || None);
     clause.hit(false, || Some(json!(7)));
     clause.hit(false, || panic!("a repeated hit needs no details"));
     (0..10).for_each(|_| clause.hit(true, || None));
     recorder.expect_held();
-    recorder.finish().unwrap();
+    recorder.whole.finish().unwrap();
 
     let events = log.events();
     assert_eq!(events.len(), 6);
     assert_eq!(events[0]["antithesis_sdk"]["protocol_version"], "1.1.0");
-    assert_eq!(events[1], json!({"proviso_start": {"waivers": {"known": "a known bug"}}}));
+    assert_eq!(events[1]["proviso_start"]["waivers"], json!({"known": "a known bug"}));
     assert_eq!(events[4]["antithesis_assert"]["details"], json!({"value": 7}));
     assert_eq!(events[5], json!({"proviso_end": {"counts": {"f: fn": [11, 2]}, "expects": 1}}));
-    assert_eq!(log.read_back().unwrap(), recorder.verdict());
+    assert_eq!(log.read_back().unwrap(), recorder.whole.verdict());
 }
 
 #[test]
 fn a_waived_failure_is_not_a_failure() {
     let recorder = Log::default().started();
     recorder.guest_hit(&site("known", Always, 1), false, "").unwrap();
-    assert!(!recorder.verdict().any_failed());
+    assert!(!recorder.whole.verdict().any_failed());
     recorder.guest_hit(&site("dead code", Unreachable, 2), true, "").unwrap();
-    assert!(recorder.verdict().any_failed());
-}
-
-#[test]
-fn a_clause_that_a_catalog_declared_first_still_has_its_counts_written() {
-    let log = Log::default();
-    let recorder = log.started();
-    recorder.declare(&site("f: fn", Always, 1)).unwrap();
-    recorder.fork().declare_clause(&site("f: fn", Always, 1)).unwrap().hit(true, || None);
-    recorder.finish().unwrap();
-    assert_eq!(log.events().last().unwrap()["proviso_end"]["counts"], json!({"f: fn": [1, 0]}));
+    assert!(recorder.whole.verdict().any_failed());
 }
 
 #[test]
@@ -102,17 +95,17 @@ fn two_kinds_spoil_the_verdict_and_the_log() {
     recorder.declare(&site("m", Always, 1)).unwrap();
     let error = recorder.fork().guest_hit(&site("m", Sometimes, 2), true, "").unwrap_err();
     assert!(error.to_string().contains("Always at a.rs:1 and Sometimes at a.rs:2"), "{error}");
-    assert_eq!(recorder.verdict().errors, [error]);
+    assert_eq!(recorder.whole.verdict().errors, [error]);
     assert!(log.read_back().unwrap_err().to_string().contains("two kinds"));
 }
 
 #[test]
 fn two_kinds_in_two_forks_spoil_the_verdict() {
-    let recorder = Recorder::new();
+    let recorder = RunRecorder::trial();
     let (first, second) = (recorder.fork(), recorder.fork());
     second.guest_hit(&site("m", Always, 2), false, "").unwrap();
     first.guest_hit(&site("m", Sometimes, 1), true, "").unwrap();
-    assert_eq!(recorder.verdict().errors.len(), 1);
+    assert_eq!(recorder.whole.verdict().errors.len(), 1);
 }
 
 #[test]
@@ -121,7 +114,7 @@ fn a_log_with_a_hole_gets_no_end() {
         let log = Log { fails_at: Some(index), ..Default::default() };
         let recorder = log.started();
         recorder.guest_hit(&site("m", Always, 1), false, "").unwrap();
-        assert_eq!(recorder.finish().unwrap_err().to_string(), "disk full");
+        assert_eq!(recorder.whole.finish().unwrap_err().to_string(), "disk full");
         assert_eq!(log.events().len(), index);
         assert_eq!(log.read_back().unwrap().dead_runs.len(), 1);
     }
@@ -136,7 +129,7 @@ fn a_guest_cannot_forge_our_events() {
     recorder.event("message", "text").unwrap();
     recorder.event("ev", "").unwrap();
     recorder.setup_complete("").unwrap();
-    recorder.finish().unwrap();
+    recorder.whole.finish().unwrap();
     let expected =
         [json!({"message": {"value": "text"}}), json!({"ev": {}}), json!({"antithesis_setup": {"status": "complete"}})];
     assert_eq!(log.events()[2..5], expected);
@@ -148,16 +141,16 @@ fn the_first_open_fork_writes_through_and_a_closed_one_is_deaf() {
     let log = Log::default();
     let recorder = log.started();
     let (first, second) = (recorder.fork(), recorder.fork());
-    let late = first.declare_clause(&site("m", Always, 1)).unwrap();
+    let late = first.declare(&clause("m", 1)).unwrap();
     second.event("second", "").unwrap();
     assert_eq!(log.events().len(), 3);
     first.close();
     assert_eq!(log.events()[3], json!({"second": {}}));
     late.hit(false, || None);
-    first.scenario("late", Some("hung"), None);
+    first.result("late", Some(ScenarioFailure::default()));
     first.close();
     assert_eq!(log.events().len(), 4);
-    assert!(recorder.verdict().checked_nothing());
+    assert!(recorder.whole.verdict().checked_nothing());
 }
 
 #[test]
@@ -169,11 +162,11 @@ fn a_hit_whose_details_never_come_still_fails() {
         fork.close();
         None
     });
-    recorder.finish().unwrap();
-    assert_eq!(log.read_back().unwrap().properties[0].outcome(), Outcome::Failed);
+    recorder.whole.finish().unwrap();
+    assert_eq!(log.read_back().unwrap().properties[0].outcome, Outcome::Failed);
 }
 
-fn act(recorder: &Recorder, choice: u64) {
+fn act(recorder: &RunRecorder, choice: u64) {
     let number = (choice >> 8) as u32 % 5;
     let condition = choice & 0x80 == 0;
     let assertion = site(&format!("assertion {number}"), AssertionKind::ALL[number as usize], number);
@@ -183,9 +176,12 @@ fn act(recorder: &Recorder, choice: u64) {
         1 => recorder.guide(&guided, &json!({"left": choice % 1000, "right": 0}).to_string()).unwrap(),
         2 => recorder.event("step", &choice.to_string()).unwrap(),
         3 => recorder.expect_held(),
-        4 => recorder.scenario(&number.to_string(), condition.then_some(&choice.to_string()), Some("replay")),
+        4 => {
+ let failure = ScenarioFailure { reason: choice.to_string(), ..ScenarioFailure::default() };
+ recorder.result(&number.to_string(), condition.then_some(failure));
+}
         _ => {
-            let clause = recorder.declare_clause(&site(&format!("clause {number}"), Always, number)).unwrap();
+            let clause = recorder.declare(&clause(&format!("clause {number}"), number)).unwrap();
             clause.hit(condition, || Some(json!({"choice": choice})));
         }
     }
@@ -204,7 +200,7 @@ fn any_interleaving_of_forks_equals_one_recorder_in_series() {
         let series_log = Log::default();
         let series = series_log.started();
         scripts.iter().flatten().for_each(|&choice| act(&series, choice));
-        series.finish().unwrap();
+        series.whole.finish().unwrap();
 
         let parallel_log = Log::default();
         let parallel = parallel_log.started();
@@ -218,9 +214,9 @@ fn any_interleaving_of_forks_equals_one_recorder_in_series() {
                 None => running.remove(index).0.close(),
             }
         }
-        assert_eq!(parallel.verdict(), series.verdict(), "seed {seed}");
-        parallel.finish().unwrap();
-        assert_eq!(parallel.verdict(), series.verdict(), "seed {seed}");
+        assert_eq!(parallel.whole.verdict(), series.whole.verdict(), "seed {seed}");
+        parallel.whole.finish().unwrap();
+        assert_eq!(parallel.whole.verdict(), series.whole.verdict(), "seed {seed}");
         assert_eq!(parallel_log.events(), series_log.events(), "seed {seed}");
     }
 }

@@ -15,7 +15,8 @@ pub(crate) use woven::{WOVEN_SECTION, WovenProperty, WovenSection};
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::OnceLock;
-use wasmparser::{ExternalKind, ValType};
+use wasmparser::Operator::{Br, BrIf, BrTable, Call, Else, If, Loop, Return, Unreachable};
+use wasmparser::{BinaryReader, ExternalKind, FunctionBody, ValType};
 
 /// A valid core module.
 pub(crate) struct Module {
@@ -101,12 +102,31 @@ impl Module {
         self.custom_sections.get(name).map(|range| &self.bytes[range.clone()])
     }
 
+    /// Cranelift folds an `unreachable` into the branch before it, be that the guest's own or a check of the deadline,
+    /// and wasmtime then gives the branch's offset. This is that of the `unreachable` to which it leads straight.
+    fn unreachable_after_branch(&self, function: u32, offset: usize) -> Option<usize> {
+        let extent = self.functions.get(function as usize)?.body.clone()?;
+        let body = FunctionBody::new(BinaryReader::new(&self.bytes[extent.clone()], extent.start));
+        for (operator, start) in body.get_operators_reader().ok()?.into_iter_with_offsets().map_while(Result::ok) {
+            match operator {
+                _ if start < offset => {}
+                Unreachable => return Some(start),
+                Loop { .. } | If { .. } | BrIf { .. } if start == offset => {}
+                _ if start == offset => return None,
+                If { .. } | Else | Br { .. } | BrIf { .. } | BrTable { .. } | Call { .. } | Return => return None,
+                _ => {}
+            }
+        }
+        None
+    }
+
     /// A function of a backtrace, with its place in the source where DWARF gives one. Functions that
     /// were inlined at `offset` come first.
     pub(crate) fn describe_frames(&self, frames: &[(u32, Option<usize>)]) -> Vec<String> {
         let lines = dwarf::Lines::new(self);
         let mut described = Vec::new();
         for &(function, offset) in frames {
+            let offset = offset.map(|offset| self.unreachable_after_branch(function, offset).unwrap_or(offset));
             let exported = self.exports_of(ExternalKind::Func).find(|export| export.index == function);
             let name = self.function_name(function).or(exported.map(|export| export.name.as_str()));
             let name = name.map_or_else(|| format!("<function {function}>"), str::to_owned);

@@ -6,7 +6,7 @@ use crate::guest::component::Function;
 use crate::plan::Plan;
 use crate::spec::Section;
 use std::collections::HashMap;
-use wasmtime::component::{Linker, LinkerInstance};
+use wasmtime::component::{Component, Linker, LinkerInstance};
 use wasmtime::{Result, ensure};
 
 /// For each interface that has a contract, the linker's name for it.
@@ -14,7 +14,7 @@ pub(super) struct Versions(HashMap<String, String>);
 
 impl Versions {
     /// Fails if one definition would answer two imports, since a contract on it could not tell them apart.
-    pub(super) fn of<T>(linker: &Linker<T>, plan: &Plan) -> Result<Versions> {
+    pub(super) fn of<T: 'static>(linker: &Linker<T>, plan: &Plan) -> Result<Versions> {
         let mut held = HashMap::new();
         let mut name_of = |function: &Function| {
             let interface = function.path.first()?;
@@ -35,6 +35,12 @@ impl Versions {
                     other.full_name()
                 );
             }
+        }
+        for (interface, name) in held.iter().filter(|(interface, name)| interface != name) {
+            ensure!(
+                is_picked(linker, interface, name)?,
+                "the calls of `{interface}` cannot be checked: the host has it under several versions; define that one too"
+            );
         }
         Ok(Versions(held))
     }
@@ -61,6 +67,14 @@ fn held_as<T>(linker: &Linker<T>, interface: &str) -> String {
     let is_defined = |name: &String| probe.root().func_new(name, |_, _, _, _| Ok(())).is_err();
     let mut names = std::iter::once(interface.to_owned()).chain(compatible_names(interface));
     names.find(is_defined).unwrap_or_else(|| interface.to_owned())
+}
+
+/// Not every version is tried, so the linker may prefer one that was not, and its calls would pass no contract.
+fn is_picked<T: 'static>(linker: &Linker<T>, interface: &str, name: &str) -> Result<bool> {
+    let mut marked = linker.clone();
+    instance_at(&mut marked, &[name])?.func_new("proviso-mark", |_, _, _, _| Ok(()))?;
+    let asker = wat::parse_str(format!(r#"(component (import "{interface}" (instance (export "proviso-mark" (func)))))"#))?;
+    Ok(marked.instantiate_pre(&Component::from_binary(linker.engine(), &asker)?).is_ok())
 }
 
 /// The latest first, which is the one that a linker picks.
