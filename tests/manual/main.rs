@@ -14,7 +14,8 @@ const FENCE: &str = "\n```";
 
 fn pages() -> Vec<(PathBuf, String)> {
     let docs = root().join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let pages = docs.filter(|path| path.extension().is_some_and(|it| it == "md")).chain([root().join("README.md")]);
+    let top = ["README.md", "CHANGELOG.md"].map(|name| root().join(name));
+    let pages = docs.filter(|path| path.extension().is_some_and(|it| it == "md")).chain(top);
     pages.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
 }
 
