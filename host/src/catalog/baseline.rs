@@ -2,7 +2,7 @@
 
 use super::matching::{Listing, Matcher};
 use super::run::file_name;
-use super::{Assertion, AssertionKind, CatalogError, Entry, PropertyResult, SourceLocation, Verdict, load, merge};
+use super::{Assertion, AssertionKind, CatalogError, Entry, SourceLocation, Verdict, load, merge};
 use crate::expr::syntax::same_tokens;
 use indexmap::{IndexMap, IndexSet};
 use std::collections::HashMap;
@@ -27,6 +27,8 @@ pub(crate) struct Dropped {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Change {
     Gone,
+    /// Some runs of its guest have it, and others do not.
+    Disputed,
     Kind(AssertionKind),
     Text {
         old: String,
@@ -61,14 +63,15 @@ impl Baseline {
     pub(crate) fn compare(&self, verdict: &mut Verdict) -> Vec<Dropped> {
         let listed: IndexSet<_> = self.entries.iter().filter_map(|entry| entry.guest.clone()).collect();
         let matcher = Matcher { ran: &verdict.guests.clone(), listed: &listed };
-        let mut dropped = self.compare_properties(&verdict.properties, &matcher);
+        let mut dropped = self.compare_properties(verdict, &matcher);
         dropped.extend(self.compare_scenarios(verdict, &matcher));
         // Joined catalogs list a guest's assertions once for each of its specs.
         let key = |it: &Dropped| (it.id.clone(), it.guest.clone(), std::mem::discriminant(&it.change));
         dropped.into_iter().map(|it| (key(&it), it)).collect::<IndexMap<_, _>>().into_values().collect()
     }
 
-    fn compare_properties(&self, properties: &[PropertyResult], matcher: &Matcher) -> Vec<Dropped> {
+    fn compare_properties(&self, verdict: &Verdict, matcher: &Matcher) -> Vec<Dropped> {
+        let properties = &verdict.properties;
         let mut by_id = HashMap::<&str, Vec<usize>>::new();
         for (position, property) in properties.iter().enumerate().filter(|(_, it)| it.holders.is_in_build) {
             by_id.entry(&property.assertion.id).or_default().push(position);
@@ -83,6 +86,8 @@ impl Baseline {
             found.retain(|&position| matcher.matches(listing, &properties[position].holders));
             if found.is_empty() {
                 dropped.push(Dropped::of(old, guest, Change::Gone));
+            } else if guest.is_some_and(|guest| verdict.disputed.has_property(guest, &old.id)) {
+                dropped.push(Dropped::of(old, guest, Change::Disputed));
             }
             for position in found {
                 listings[position].push(entry);
@@ -116,16 +121,18 @@ impl Baseline {
         for (entry, id) in self.entries.iter().flat_map(|entry| entry.scenarios.iter().map(move |id| (entry, id))) {
             let listing = Listing { guest: entry.guest.as_deref(), file: "" };
             let mut namesakes = by_name.get(&id.full_name()).into_iter().flatten();
-            match namesakes.find(|&&position| matcher.matches(listing, &verdict.scenarios[position].holders)) {
-                Some(&position) => verdict.scenarios[position].is_due = true,
-                None => dropped.push(Dropped {
-                    id: format!("scenario {}", id.full_name()),
-                    guest: entry.guest.clone(),
-                    kind: None,
-                    location: SourceLocation::default(),
-                    change: Change::Gone,
-                }),
-            }
+            let change = match namesakes.find(|&&at| matcher.matches(listing, &verdict.scenarios[at].holders)) {
+                None => Change::Gone,
+                Some(_) if listing.guest.is_some_and(|guest| verdict.disputed.has_scenario(guest, &id.full_name())) => {
+                    Change::Disputed
+                }
+                Some(&position) => {
+                    verdict.scenarios[position].is_due = true;
+                    continue;
+                }
+            };
+            let (id, guest) = (format!("scenario {}", id.full_name()), entry.guest.clone());
+            dropped.push(Dropped { id, guest, kind: None, location: SourceLocation::default(), change });
         }
         dropped
     }

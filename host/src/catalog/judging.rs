@@ -1,5 +1,6 @@
 //! Turns a ledger into a verdict.
 
+use super::disputed::Disputed;
 use super::ledger::{Account, Ledger, RunAccount};
 use super::matching::{Listing, Matcher};
 use super::run::file_name;
@@ -33,7 +34,8 @@ impl Ledger {
             a.assertion.catalog_order(&b.assertion).then_with(|| a.holders.guest().cmp(&b.holders.guest()))
         });
         let expects = self.runs.iter().fold(0, |sum: u64, account| sum.saturating_add(account.expects));
-        Verdict { properties, scenarios, guests: ran, unchecked, expects, ..Verdict::default() }
+        let disputed = Disputed::of(self, &guests);
+        Verdict { properties, scenarios, guests: ran, unchecked, disputed, expects, ..Verdict::default() }
     }
 
     fn property(&self, accounts: &[&Account]) -> PropertyResult {

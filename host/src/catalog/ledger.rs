@@ -38,6 +38,8 @@ pub(super) struct RunAccount {
     /// A catalog asks for its properties to be met, but is no evidence that they exist.
     pub is_catalog: bool,
     pub expects: u64,
+    /// In logs, how many runs that are described alike have ended.
+    pub ends: u64,
 }
 
 /// One property in one run. Each pair of counts is `[true, false]`.
@@ -51,6 +53,8 @@ pub(super) struct Account {
     /// Totals given at the ends of runs, which include the hits seen.
     totals: [u64; 2],
     pub is_exact: bool,
+    /// How many of its run's `ends` had it.
+    pub ends: u64,
     pub first_failure: Option<Failure>,
 }
 
@@ -99,7 +103,7 @@ impl Ledger {
     pub(super) fn begin(&mut self, run: Run) -> RunIndex {
         let index = RunIndex(self.runs.len());
         self.scenarios.extend(run.scenarios.iter().map(|id| ((index, id.clone()), ScenarioAccount::default())));
-        self.runs.push(RunAccount { run, is_catalog: false, expects: 0 });
+        self.runs.push(RunAccount { run, is_catalog: false, expects: 0, ends: 0 });
         index
     }
 
@@ -137,6 +141,7 @@ impl Ledger {
                 seen: [0; 2],
                 totals: [0; 2],
                 is_exact: site.clause.is_some(),
+                ends: 0,
                 first_failure: None,
             });
         }

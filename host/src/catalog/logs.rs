@@ -180,7 +180,11 @@ impl LogReader {
             account.is_exact = true;
             account.add_totals(counts);
         }
+        for &account in open.accounts.values() {
+            self.ledger.account(account).ends += 1;
+        }
         let run = self.ledger.run_mut(index);
+        run.ends += u64::from(open.index.is_some());
         run.expects = run.expects.saturating_add(expects);
         if anonymous.waivers.remove(&id).is_some() {
             anonymous.current = None;

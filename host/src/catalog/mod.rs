@@ -6,6 +6,7 @@
 mod assertion;
 mod baseline;
 mod details;
+mod disputed;
 mod entry;
 mod error;
 mod event;

@@ -1,5 +1,6 @@
 //! What one or many runs came to.
 
+use super::disputed::Disputed;
 use super::{Assertion, CatalogError, ScenarioId, SourceLocation};
 use indexmap::IndexSet;
 use serde_json::Value;
@@ -15,6 +16,7 @@ pub(crate) struct Verdict {
     pub(crate) guests: IndexSet<String>,
     /// The specs, guests and logs of which nothing was checked.
     pub(crate) unchecked: Vec<String>,
+    pub(crate) disputed: Disputed,
     pub(crate) dead_runs: Vec<DeadRun>,
     /// Faults that make the verdict unusable, such as one message with two kinds.
     pub(crate) errors: Vec<CatalogError>,

@@ -91,6 +91,10 @@ pub(crate) fn describe_dropped(dropped: &Dropped) -> (String, Vec<(&'static str,
     let was = dropped.kind.map_or("", AssertionKind::name);
     match &dropped.change {
         Change::Gone => ("in the baseline, and now gone".to_owned(), Vec::new()),
+        Change::Disputed => {
+            let note = ("note", "the logs are of different builds of its guest or its spec");
+            ("in the baseline, and gone from some of the runs".to_owned(), vec![note])
+        }
         Change::Kind(now) => (format!("{was} in the baseline, and now {now}"), Vec::new()),
         Change::Text { old, new } => ("not as the baseline has it".to_owned(), vec![("old", old), ("new", new)]),
         Change::Waived(reason) => ("waived, and the baseline has no such waiver".to_owned(), vec![("waiver", reason)]),
@@ -203,7 +207,8 @@ impl Report {
     fn dropped_finding(&self, dropped: &Dropped) -> Finding {
         let (state, notes) = describe_dropped(dropped);
         let message = format!("It is {state}. If that is meant, write the baseline again.");
-        let label = if matches!(dropped.change, Change::Gone | Change::Kind(_)) { "dropped" } else { "changed" };
+        let label =
+            if matches!(dropped.change, Change::Text { .. } | Change::Waived(_)) { "changed" } else { "dropped" };
         let subject = self.subject(&dropped.id, dropped.guest.as_deref());
         let mut finding = Finding::new(label, &subject, Some(&dropped.location), &message);
         notes.into_iter().for_each(|(name, text)| finding.note(name, text));

@@ -60,7 +60,7 @@ fn scenario(scenario: &ScenarioResult) -> Value {
 
 fn dropped(dropped: &Dropped) -> Value {
     let (change, now, old, new) = match &dropped.change {
-        Change::Gone => ("gone", None, None, None),
+        Change::Gone | Change::Disputed => ("gone", None, None, None),
         Change::Kind(now) => ("kind", Some(*now), None, None),
         Change::Text { old, new } => ("text", dropped.kind, Some(old), Some(new)),
         Change::Waived(reason) => ("waived", dropped.kind, None, Some(reason)),
