@@ -30,6 +30,11 @@ pub(super) fn is_same_file(a: &Path, b: &Path) -> bool {
     (a == b && (a.is_file() || !a.exists())) || handle(&a).is_some_and(|own| handle(&b) == Some(own))
 }
 
+/// Whether standard input is redirected from this file.
+pub(super) fn is_standard_input(path: &Path) -> bool {
+    handle(path).is_some_and(|file| Handle::stdin().is_ok_and(|stdin| stdin == file))
+}
+
 /// The value of a variable that names a file.
 pub(super) fn from_variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
@@ -39,7 +44,7 @@ pub(super) fn from_variable(name: &str) -> Option<PathBuf> {
 #[derive(Default)]
 pub(super) struct Inputs {
     pub files: Vec<PathBuf>,
-    /// A guest can read any file in these.
+    /// The guest, or a step that computes a name, can read any file in these.
     pub folders: Vec<PathBuf>,
 }
 
@@ -48,10 +53,10 @@ impl Inputs {
         self.files.extend(plan.spec_paths.iter().cloned().chain([plan.guest.name().into()]));
         self.folders.extend(plan.wasi.dirs.iter().map(|folder| folder.host_path.clone()));
         for node in plan.nodes() {
-            if let (Op::File(folder), [name]) = (&node.op, &node.operands[..])
-                && let Op::Constant(Value::String(name)) = &name.op
-            {
-                self.files.push(folder.join(&**name));
+            let (Op::File(folder), [name]) = (&node.op, &node.operands[..]) else { continue };
+            match &name.op {
+                Op::Constant(Value::String(name)) => self.files.push(folder.join(&**name)),
+                _ => self.folders.push(Path::new(".").join(folder)),
             }
         }
     }
@@ -62,7 +67,7 @@ impl Inputs {
             let earlier = outputs[..position].iter().filter(|_| !super::output::is_stream(output));
             let mut taken = self.files.iter().map(PathBuf::as_path).chain(earlier.copied());
             anyhow::ensure!(
-                !taken.any(|other| is_same_file(output, other)),
+                !is_standard_input(output) && !taken.any(|other| is_same_file(output, other)),
                 "cannot write {}: the command uses that file for something else",
                 output.display()
             );
@@ -70,13 +75,13 @@ impl Inputs {
         Ok(())
     }
 
-    /// Refuses to write over a file that a guest is granted.
+    /// Refuses to write over a file of `folders`.
     pub(super) fn spare_folders(&self, output: &Path) -> anyhow::Result<()> {
         let resolved = resolve(output);
-        let is_granted = self.folders.iter().any(|folder| resolved.starts_with(resolve(folder)));
+        let is_inside = self.folders.iter().any(|folder| resolved.starts_with(resolve(folder)));
         anyhow::ensure!(
-            !is_granted || !resolved.is_file() || super::output::is_stream(output),
-            "cannot write {}: it is a file of a folder that the guest is granted",
+            !is_inside || !resolved.is_file() || super::output::is_stream(output),
+            "cannot write {}: it is a file of a folder that the guest or a step can read",
             output.display()
         );
         Ok(())

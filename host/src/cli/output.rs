@@ -7,6 +7,9 @@ use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, Write};
 use std::path::Path;
 
+/// How many links are followed. It also ends a cycle.
+const LINKS: usize = 40;
+
 /// Prints a result. Unlike `print!`, it reports a closed pipe or a full disk as an error.
 pub(crate) fn print(bytes: &[u8]) -> anyhow::Result<()> {
     let mut stdout = io::stdout().lock();
@@ -21,7 +24,8 @@ fn standard_stream(path: &Path) -> Option<Handle> {
 
 /// Whether it is a device, a pipe, or a file that the shell has opened for the command. Those are added to.
 pub(super) fn is_stream(path: &Path) -> bool {
-    let is_descriptor = path.starts_with("/dev/fd") || path.starts_with("/proc");
+    let mut links = std::iter::successors(Some(path.to_owned()), |link| link.read_link().ok()).take(LINKS);
+    let is_descriptor = links.any(|link| link.starts_with("/dev/fd") || link.starts_with("/proc"));
     path.metadata().is_ok_and(|it| !it.is_file() || is_descriptor || standard_stream(path).is_some())
 }
 

@@ -9,6 +9,7 @@ use super::logs::{self, LogFiles};
 use super::output;
 use crate::catalog::{self, Recorder};
 use crate::report::{html, junit};
+use clap::CommandFactory;
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::{self, File, Permissions};
@@ -28,13 +29,20 @@ impl Results {
     pub(super) fn begin(words: &[OsString]) -> Results {
         let mut results = Results::default();
         let command = words.get(1).and_then(|word| word.to_str()).unwrap_or_default();
-        let runs_a_guest = matches!(command, "run" | "test" | "fuzz");
+        // A command that is misspelt, or comes after its options, may have been meant to run one.
+        let is_unknown = words.len() > 1 && super::Cli::command().find_subcommand(command).is_none();
+        let runs_a_guest = is_unknown || matches!(command, "run" | "test" | "fuzz");
         if !runs_a_guest && command != "report" {
             return results;
         }
-        let CommandLine { events, reports, mut others } = CommandLine::of(&words[2..]);
+        let CommandLine { events, reports, mut others } = CommandLine::of(&words[if is_unknown { 1 } else { 2 }..]);
         others.extend(files::from_variable(catalog::VARIABLE));
-        let is_free = |path: &&PathBuf| !others.iter().any(|other| files::is_same_file(path, other));
+        // A folder may stand for the catalog in it.
+        let catalogs: Vec<_> = others.iter().filter_map(|path| catalog::catalog_file(path).ok()).collect();
+        others.extend(catalogs);
+        let is_free = |path: &&PathBuf| {
+            !files::is_standard_input(path) && !others.iter().any(|other| files::is_same_file(path, other))
+        };
         for path in reports.iter().filter(is_free) {
             if !output::is_stream(path) && [junit::START, html::START].iter().any(|it| starts_with(path, it)) {
                 results.remove(path);
@@ -48,7 +56,7 @@ impl Results {
         results.recorder.write_header();
         let is_blank = |path: &Path| output::is_stream(path) || path.metadata().map_or(true, |it| it.len() == 0);
         // `claim` tries again, and says what is wrong.
-        for path in shared.iter().filter(is_free).filter(|path| is_blank(path) || starts_with(path, "{\"")) {
+        for path in shared.iter().filter(is_free).filter(|path| is_blank(path) || starts_with(path, EVENT_START)) {
             _ = results.logs.open(path, false);
         }
         for path in events.iter().filter(is_free).filter(|path| is_blank(path) || starts_with(path, LOG_START)) {
@@ -95,6 +103,8 @@ impl Results {
     }
 }
 
+/// Another SDK may have begun a shared log.
+const EVENT_START: &str = r#"{"antithesis_"#;
 const LOG_START: &str = r#"{"antithesis_sdk":"#;
 
 fn starts_with(path: &Path, start: &str) -> bool {
