@@ -49,7 +49,10 @@ impl Reader {
                 "ret" => contract.ret = self.clauses(value, key),
                 "fn" => contract.function = self.clauses(value, key),
                 "fn_p" => contract.function_predicate = self.clauses(value, key),
-                "sometimes" => contract.sometimes = self.clauses(value, key),
+                "sometimes" => {
+                    self.refuse_slips_into_sometimes(value);
+                    contract.sometimes = self.clauses(value, key);
+                }
                 "after" => contract.after = self.text(value, key),
                 "on_error" => contract.on_error = self.on_error(value),
                 "calls" => {
@@ -67,6 +70,19 @@ impl Reader {
             }
         }
         table.get_ref().is_table().then_some(contract)
+    }
+
+    /// There, a clause that must always hold would have to hold only once.
+    fn refuse_slips_into_sometimes(&mut self, value: &Toml) {
+        let Some(table) = value.get_ref().as_table() else { return };
+        for (key, _) in self.entries_of(table) {
+            let name = key.value.as_str();
+            if matches!(name, "requires" | "fn") && self.is_bare_and_first(&key) {
+                let message = format!("`{name}` is a key of the contract, but here it is part of `sometimes`");
+                let help = format!("move it above this table, or write `\"{name}\"` in quotes to keep it here");
+                self.errors.push(Diagnostic::at(&key.place, message).help(help));
+            }
+        }
     }
 
     fn raises(&mut self, value: &Toml) -> Option<Raises> {

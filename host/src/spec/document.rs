@@ -13,7 +13,7 @@ use toml::de::DeTable;
 impl Document {
     pub(super) fn read(mut self, source: &Arc<Source>) -> Document {
         crate::diagnostic::allow_more_suggestions();
-        let mut reader = Reader { top_level: HashSet::new(), source: source.clone(), errors: Default::default() };
+        let mut reader = Reader { source: source.clone(), errors: Default::default() };
         if let Err(error) = limits::check_size(source.text.len() as u64, limits::SOURCE_BYTES) {
             let errors = Diagnostic::new(format!("cannot read the spec {}: {error}", source.name)).into();
             return Document { errors, is_unreadable: true, ..self };
@@ -25,7 +25,6 @@ impl Document {
         }
         // What is recovered after a syntax error is a guess, and would only add false errors.
         if syntax_errors.is_empty() {
-            reader.top_level = table.get_ref().keys().map(|key| key.get_ref().to_string()).collect();
             for (key, value) in reader.entries_of(table.get_ref()) {
                 self.read_key(&mut reader, &key, value);
             }

@@ -12,8 +12,6 @@ pub(super) type Toml<'a> = Spanned<DeValue<'a>>;
 pub(super) struct Reader {
     pub source: Arc<Source>,
     pub errors: Diagnostics,
-    /// The keys that the document has at its top level.
-    pub top_level: HashSet<String>,
 }
 
 impl Reader {
@@ -108,15 +106,17 @@ impl Reader {
 
     /// TOML puts every line below a header in that table. This is the error for one that was meant for the top level.
     pub(super) fn slip(&self, key: &Text, table: &str) -> Option<Diagnostic> {
-        let (text, name) = (&self.source.text, key.value.as_str());
-        let is_suspect = super::keys::SLIPPERY.contains(&name)
-            && !self.top_level.contains(name)
-            && key.place.range.len() == name.len()
-            && text[..key.place.range.start].trim_end_matches([' ', '\t']).ends_with('\n');
-        is_suspect.then(|| {
+        let name = key.value.as_str();
+        (super::keys::SLIPPERY.contains(&name) && self.is_bare_and_first(key)).then(|| {
             Diagnostic::at(&key.place, format!("`{name}` is a top-level key, but here it is part of `{table}`"))
                 .help(format!("move it above the first table, or write `\"{name}\"` in quotes to keep it here"))
         })
+    }
+
+    /// Whether a key has no quotes and starts its line, as one that has slipped does.
+    pub(super) fn is_bare_and_first(&self, key: &Text) -> bool {
+        let before = &self.source.text[..key.place.range.start];
+        key.place.range.len() == key.value.len() && before.trim_end_matches([' ', '\t']).ends_with('\n')
     }
 
     pub(super) fn clauses(&mut self, value: &Toml, key: &str) -> Vec<Clause> {
