@@ -9,6 +9,7 @@ use crate::expr::Type;
 use crate::expr::check::{Checker, Frame, Scope, SpecNames, Variable};
 use crate::expr::syntax::compact;
 use crate::expr::tree::Step;
+use crate::spec::{self, Document};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -118,7 +119,7 @@ impl Builder<'_> {
                 let id = ScenarioId {
                     spec: document.name.clone().unwrap_or_default(),
                     name: scenario.name.value.clone(),
-                    digest: short_digest(compact(&scenario.steps).as_bytes()),
+                    digest: scenario_digest(document, scenario),
                 };
                 script.scenarios.push(Scenario { id, steps, given });
             }
@@ -132,4 +133,12 @@ impl Builder<'_> {
         errors.extend(given_errors);
         Script { slots, ..script }
     }
+}
+
+/// Of all that the spec says about what the scenario does.
+fn scenario_digest(document: &Document, scenario: &spec::Scenario) -> String {
+    let steps = document.setup.iter().chain([&scenario.steps]).chain(&document.teardown);
+    let given = scenario.given.iter().flat_map(|(name, ty)| [name, ty]);
+    let conditions = scenario.conditions.iter().map(|condition| &condition.text);
+    short_digest(steps.chain(given).chain(conditions).map(compact).collect::<Vec<_>>().join("\n").as_bytes())
 }
