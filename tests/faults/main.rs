@@ -2,6 +2,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod host_memory;
 mod killed;
 mod limits;
 mod saved;

@@ -1,5 +1,6 @@
 //! The guest SDK, through real guests that are built from the source in `guests/`.
 
+mod abi;
 mod assertions;
 mod by_hand;
 mod c_header;
@@ -8,6 +9,7 @@ mod catalogs;
 mod compatibility;
 mod components;
 mod contracts;
+mod copies;
 mod features;
 mod host_calls;
 mod inspect;
