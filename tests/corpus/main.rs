@@ -104,7 +104,7 @@ fn brotli() {
     let Some(brotli) = Subject::new("brotli") else { return };
     brotli.passes();
     let (options, call) = (r#"options_json = '{"quality":1.5}'"#, "compress(out, text, OPTIONS)");
-    brotli.catches(&format!("{options}\n{call}"), "brotli/compress: raises", "callee");
+    brotli.catches(&format!("{options}\n{call}"), "brotli/compress: raises", "guest");
     let goes_on = format!("{options}\nexpect violation 'compress: raises' {call}\ncompress(out, text, UNDEFINED)");
     brotli.catches(&goes_on, "brotli/invariant.no stack is leaked", "guest");
 }
@@ -114,7 +114,7 @@ fn prism() {
     let Some(prism) = Subject::new("prism") else { return };
     prism.passes();
     let nested = "pm_parse_success_p(repeat(b'[', 1000) + b'1' + repeat(b']', 1000), 0)";
-    prism.catches(nested, "prism/pm_parse_success_p: raises", "callee");
+    prism.catches(nested, "prism/pm_parse_success_p: raises", "guest");
 }
 
 #[test]

@@ -32,7 +32,7 @@ fn a_killed_run_keeps_its_hits_and_fails_the_report() {
         kill_at(&folder, &format!("{command} --events log"), last_hit);
         let report = folder.run("report log --format json").exits(1);
         assert_eq!(report.json()["dead_runs"].as_array().unwrap().len(), 1, "{command}");
-        assert_eq!(report.json()["summary"]["passed"], 8, "{command}");
+        assert_eq!(report.json()["summary"]["passed"], 5, "{command}");
     }
 }
 

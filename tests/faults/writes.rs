@@ -125,7 +125,7 @@ fn with_nowhere_to_complain_the_status_still_tells() {
 #[test]
 fn eight_processes_append_to_one_log_with_no_torn_line() {
     let folder = Folder::new();
-    folder.write("g.wat", SPAMMER).write("s.toml", "[functions.spam]");
+    folder.write("g.wat", SPAMMER).write("s.toml", "[functions.spam]\nargs.times = 'it > 0'");
     let spawn = |number| {
         let mut run = folder.command(&format!("run g.wat --spec s.toml --invoke 'spam(100, {})'", 100 << number));
         run.env("ANTITHESIS_SDK_LOCAL_OUTPUT", "log").spawn().unwrap()
@@ -134,5 +134,5 @@ fn eight_processes_append_to_one_log_with_no_torn_line() {
     children.into_iter().for_each(|mut child| assert!(child.wait().unwrap().success()));
     let lines: Vec<serde_json::Value> = folder.read("log").lines().map(|line| line.parse().unwrap()).collect();
     assert_eq!(lines.iter().filter(|line| line.get("x").is_some()).count(), 800);
-    assert_eq!(folder.run("report log --format json").exits(0).property("s/spam: type.times")["counts"]["true"], 8);
+    assert_eq!(folder.run("report log --format json").exits(0).property("s/spam: args.times")["counts"]["true"], 8);
 }

@@ -16,7 +16,7 @@ failed: max/max_int: fn
   = arguments: x=3, y=4
   = result: 3
   = reason: 3 is not greater or equal to 4
-  = blame: callee
+  = blame: the guest
   = replay: proviso run max.wat --invoke 'max_int(3, 4)'
 
 failed: scenario larger

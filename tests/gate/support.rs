@@ -72,7 +72,7 @@ pub fn mixed_log() -> String {
         "arguments": {"x": 3, "y": 4},
         "result": 3,
         "reason": "3 is not greater or equal to 4",
-        "blame": "callee",
+        "blame": "guest",
         "replay": "proviso run max.wat --invoke 'max_int(3, 4)'",
     });
     let counts = json!({"max/max_int: fn": [11, 2], "max/max_int: args.x": [13, 0]});

@@ -113,9 +113,16 @@ impl Wrapped {
     /// How often each clause was true and false.
     pub fn finish(self) -> Result<BTreeMap<String, [u64; 2]>> {
         self.recorder.finish()?;
-        let end = self.events.try_iter().last().context("the log is empty")?;
-        let mut end: serde_json::Value = serde_json::from_str(end.line())?;
-        Ok(serde_json::from_value(end["proviso_end"]["counts"].take())?)
+        let mut totals = BTreeMap::<String, [u64; 2]>::new();
+        for event in self.events.try_iter() {
+            let line: serde_json::Value = serde_json::from_str(event.line())?;
+            for (id, counts) in line["proviso_end"]["counts"].as_object().into_iter().flatten() {
+                let [held, failed]: [u64; 2] = serde_json::from_value(counts.clone())?;
+                let total = totals.entry(id.clone()).or_default();
+                *total = [total[0] + held, total[1] + failed];
+            }
+        }
+        Ok(totals)
     }
 }
 
