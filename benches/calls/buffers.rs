@@ -80,25 +80,10 @@ pub(crate) fn quantifier() -> Result<Group> {
 }
 
 pub(crate) fn xxhash() -> Result<Group> {
-    let timed = |contract: &str| {
-        let prepare = |store: &mut Store<()>, memory| Ok((append(store, memory, &text(1 << 16), 0)?, 1u32 << 16, 0u64));
-        both_ways(
-            &published("xxhash")?,
-            ("xxh64", "mem"),
-            &format!("[functions.xxh64]\n{contract}"),
-            prepare,
-            |hash: &u64| *hash != 0,
-        )
-    };
-    let mut subjects = timed(
-        "signature = '(p: ptr, n: u32, seed: u64) -> u64'\nrequires = 'p + n <= mem.size'\nraises = []\nfn = 'n > 0 ==> ret != 0xef46db3751d8e999'",
-    )?;
-    let as_bytes = timed(
-        "signature = '(input: bytes, seed: u64) -> u64'\nraises = []\nfn = 'size(input) > 0 ==> ret != 0xef46db3751d8e999'",
-    )?;
-    subjects.extend(
-        as_bytes.into_iter().skip(1).map(|subject| Subject { name: "Proviso, with the input as `bytes`", ..subject }),
-    );
+    let prepare = |store: &mut Store<()>, memory| Ok((append(store, memory, &text(1 << 16), 0)?, 1u32 << 16, 0u64));
+    let contract = "[functions.xxh64]\nsignature = '(input: bytes, seed: u64) -> u64'\nraises = []\n\
+        fn = 'size(input) > 0 ==> ret != 0xef46db3751d8e999'";
+    let subjects = both_ways(&published("xxhash")?, ("xxh64", "mem"), contract, prepare, |hash: &u64| *hash != 0)?;
     Ok(Group { name: "xxhash on 64 KiB", subjects })
 }
 

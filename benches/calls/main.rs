@@ -4,7 +4,6 @@ mod buffers;
 mod component;
 mod scalar;
 
-use criterion::Criterion;
 use std::time::{Duration, Instant};
 use wasmtime::Result;
 
@@ -41,8 +40,7 @@ struct Group {
 }
 
 impl Group {
-    /// Criterion times one subject after another, so a noisy neighbour skews its ratios. Here they take
-    /// turns, and each keeps its best batch.
+    /// The subjects take turns, and each keeps its best batch, so that a noisy neighbour falls on all alike.
     fn table(&mut self) -> String {
         let batch_size = |subject: &mut Subject| {
             (0..).map(|power| 1 << power).find(|&times| subject.time(times) >= BATCH).unwrap_or(1)
@@ -67,21 +65,10 @@ fn resident_kib() -> Option<u64> {
 }
 
 fn main() -> Result<()> {
-    let mut groups =
-        vec![scalar::host_to_guest()?, scalar::guest_to_guest()?, component::calls(false)?, component::calls(true)?];
+    let mut groups = vec![scalar::host_to_guest()?];
+    groups.extend(scalar::guest_to_guest()?);
+    groups.extend([component::calls(false)?, component::calls(true)?]);
     groups.extend([buffers::quantifier()?, buffers::xxhash()?, buffers::zstd()?]);
-
-    let quick = Criterion::default()
-        .warm_up_time(Duration::from_millis(200))
-        .measurement_time(Duration::from_secs(1))
-        .sample_size(20);
-    let mut criterion = quick.configure_from_args();
-    for Group { name, subjects } in &mut groups {
-        let mut group = criterion.benchmark_group(*name);
-        for subject in subjects {
-            group.bench_function(subject.name, |bencher| bencher.iter_custom(|times| subject.time(times)));
-        }
-    }
 
     println!("| Case | Subject | ns | Ratio to the first |\n|---|---|---|---|");
     groups.iter_mut().for_each(|group| print!("{}", group.table()));

@@ -1,5 +1,5 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    proviso::fuzzing::log(data);
+    proviso::fuzz_oracles::log(data);
 });

@@ -1,5 +1,5 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    proviso::fuzzing::record(data);
+    proviso::fuzz_oracles::record(data);
 });

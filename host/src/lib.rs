@@ -1,16 +1,19 @@
 //! Contracts for WebAssembly: write a module's rules in a TOML spec, and have every call checked.
 //!
 //! Start at [`CheckedModule`] or [`component::CheckedComponent`] to check calls in a wasmtime host of
-//! your own, or at [`catalog`] to read the properties that a guest declares. The library prints nothing
-//! and never exits. Turn off the default `cli` feature to leave the binary's dependencies out.
+//! your own, at `Gate` to run a spec's scenarios from a Rust test, or at [`catalog`] to read the properties
+//! that a guest declares. The library prints nothing and never exits.
+//!
+//! The default feature, `cli`, builds the binary. Without it, `run` gives `Gate`, and `source` the scan of Rust source.
 
-#![deny(missing_docs)]
+#![deny(missing_docs, missing_debug_implementations)]
 #![forbid(unsafe_code)]
 // Some of what the shared modules offer serves only the binary. The build with it finds what is truly dead.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 // Each module uses only those above it.
 mod confine;
+mod ids;
 mod terminal;
 mod units;
 
@@ -22,6 +25,8 @@ mod expr;
 
 pub mod catalog;
 
+mod abi;
+
 mod guest;
 
 mod spec;
@@ -32,21 +37,31 @@ mod weave;
 
 mod runtime;
 
-#[cfg(feature = "cli")]
-mod drive;
+#[cfg(feature = "run")]
+mod run;
+
+#[cfg(feature = "run")]
+mod search;
 
 mod report;
 
+#[cfg(feature = "run")]
+mod gate;
+
 mod embed;
 
-// Public only under `cargo fuzz`, and so no part of the library.
-#[cfg(any(test, fuzzing))]
+// Public only for the targets in `fuzz/`, and so no part of the library.
+#[cfg(any(test, feature = "fuzz-oracles"))]
 #[doc(hidden)]
-pub mod fuzzing;
+pub mod fuzz_oracles;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 
+#[cfg(feature = "run")]
+pub use embed::Gate;
 pub use embed::{CheckedFunc, CheckedInstance, CheckedModule, CheckedTypedFunc, Decision, Spec, Verdict, component};
 pub use runtime::{Blame, Violation};
+/// The version of wasmtime whose types this library takes and gives.
+pub use wasmtime;

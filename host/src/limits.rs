@@ -2,6 +2,7 @@
 //! `docs/limits.md` has the same table.
 
 use crate::units::size_text;
+use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -52,6 +53,35 @@ pub(crate) const HOSTCALL_BYTES: usize = 1024 * MIB;
 pub(crate) const HANDLES: usize = 1 << 22;
 /// Calls from steps or clauses that are running inside one another, as when a stub calls back.
 pub(crate) const REENTRY: usize = 100;
+
+/// What a running guest can use up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Limit {
+    Time,
+    Fuel,
+    Memory,
+    Value,
+    Variables,
+    WaitingCalls,
+    Undo,
+    Reentry,
+    Output,
+    Events,
+    /// One of wasmtime's own caps.
+    Engine,
+}
+
+/// With what to tell the user.
+#[derive(Clone, Debug)]
+pub(crate) struct LimitReached(pub Limit, pub String);
+
+impl fmt::Display for LimitReached {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "limit reached: {}", self.1)
+    }
+}
+
+impl std::error::Error for LimitReached {}
 
 /// An error that names the limit, if `length` bytes are past it.
 pub(crate) fn check_size(length: u64, limit: usize) -> io::Result<()> {

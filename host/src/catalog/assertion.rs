@@ -111,7 +111,7 @@ impl AssertionKind {
     }
 
     /// Whether one hit with this condition fails the property for good.
-    pub(super) fn is_broken_by(self, condition: bool) -> bool {
+    pub(crate) fn is_broken_by(self, condition: bool) -> bool {
         match self {
             Self::Always | Self::AlwaysOrUnreachable => !condition,
             Self::Sometimes | Self::Reachable => false,

@@ -26,6 +26,7 @@ mod recorder;
 mod redact;
 mod run;
 mod sections;
+#[cfg(feature = "source")]
 mod source;
 mod verdict;
 
@@ -35,6 +36,7 @@ pub use event::{Event, Sink};
 pub use extract::extract;
 pub use file::{Loaded, assertions, load, register, write};
 pub use recorder::Recorder;
+#[cfg(feature = "source")]
 pub use source::{scan_ast, scan_source, scan_tree};
 
 pub(crate) use assertion::{ClauseText, merge};
@@ -46,8 +48,9 @@ pub(crate) use file::{VARIABLE, catalog_file, write_entries};
 pub(crate) use ledger::{Ledger, too_many_properties};
 pub(crate) use logs::LogReader;
 pub(crate) use record::{as_field, parse_record, record_of};
-pub(crate) use recorder::{Property, RunRecorder, Signal, Tally};
+pub(crate) use recorder::{Property, RunRecorder, Signal};
 pub(crate) use run::{GuestId, Run, ScenarioId, short_digest};
+#[cfg(feature = "source")]
 pub(crate) use source::Scan;
 pub(crate) use verdict::{DeadRun, Outcome, PropertyResult, ScenarioFailure, ScenarioResult, Verdict};
 

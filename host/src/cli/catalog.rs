@@ -2,9 +2,10 @@
 
 use super::exit::Exit;
 use super::files::{self, Inputs};
-use super::{diagnostics, load, logs, output};
+use super::{diagnostics, logs, output};
 use crate::catalog::{self, Assertion, Baseline, Entry, GuestId, Ledger, Run, Scan, SourceLocation};
 use crate::diagnostic::Diagnostics;
+use crate::plan::load;
 use crate::report::describe_dropped;
 use crate::terminal::printable;
 use anyhow::ensure;

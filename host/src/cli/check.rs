@@ -1,12 +1,13 @@
 //! `proviso check`: every error of specs and their guests, without running them.
 
 use super::exit::Exit;
-use super::{diagnostics, load, output};
+use super::{diagnostics, output};
 use crate::diagnostic::counted;
 use crate::guest::Guest;
 use crate::plan::Plan;
+use crate::plan::load;
 use crate::terminal::printable;
-use crate::weave::{Company, Mode, weave};
+use crate::weave::{Linkage, Mode, weave};
 use std::collections::HashMap;
 use std::path::PathBuf;
 
@@ -40,7 +41,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
     for (spec, plan) in load::plan_each(&args.specs, args.guest.as_deref())? {
         diagnostics::print_all(&plan.warnings);
         // An embedder can provide what this host cannot, so the spec itself is sound.
-        crate::drive::check_imports(&plan).into_iter().for_each(|refusal| diagnostics::print(&refusal.warning()));
+        crate::run::check_imports(&plan).into_iter().for_each(|refusal| diagnostics::print(&refusal.warning()));
         let line = format!(
             "ok: {} ({}, {}, {})",
             spec.path.clone().unwrap_or_default().display(),
@@ -60,7 +61,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
 fn compilation(plan: &Plan) -> anyhow::Result<String> {
     let interpreted: HashMap<_, _> = match *plan.guest {
         Guest::Module(_) => {
-            let woven = weave(plan, Mode::Hosted { company: Company::Alone, compiles: true })?;
+            let woven = weave(plan, Mode::Hosted { linkage: Linkage::Alone, compiles: true })?;
             woven.omissions.into_iter().map(|omission| (omission.id, omission.why)).collect()
         }
         Guest::Component(_) => plan

@@ -1,6 +1,6 @@
 //! Prints errors and warnings.
 
-use crate::catalog::{Assertion, Entry, Loaded};
+use crate::catalog::{Entry, Loaded};
 use crate::diagnostic::{Diagnostic, Diagnostics, counted};
 use crate::terminal::{printable, without_runner_commands};
 use std::io::Write;
@@ -24,10 +24,6 @@ pub(super) fn warn(message: &str) {
 
 pub(super) fn print(diagnostic: &Diagnostic) {
     print_line(&format!("{}\n", diagnostic.render(true)));
-}
-
-pub(super) fn false_assertion(site: &Assertion) -> Diagnostic {
-    Diagnostic::new(format!("the guest's {} assertion failed: {}", site.kind, site.message))
 }
 
 pub(super) fn print_all(diagnostics: &Diagnostics) {

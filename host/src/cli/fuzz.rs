@@ -3,17 +3,17 @@
 use super::exit::Exit;
 use super::files::Inputs;
 use super::gate::GateArgs;
-use super::options::{DEFAULT_TIMEOUT, RunOptions};
+use super::options::RunOptions;
 use super::results::Results;
-use super::{diagnostics, load, output};
+use super::{diagnostics, output};
 use crate::catalog::RunRecorder;
 use crate::diagnostic::{Diagnostic, Diagnostics, counted};
-use crate::drive::fuzz::{Budget, Finding, Fuzzer, Summary};
-use crate::drive::replay::Command;
-use crate::drive::{self, Sandbox};
-use crate::plan::{Plan, Request};
+use crate::plan::{Plan, Request, load};
 use crate::report::Extent;
+use crate::run::replay::Command;
+use crate::run::{self, DEFAULT_TIMEOUT, Sandbox};
 use crate::runtime::Random;
+use crate::search::{Budget, Finding, Fuzzer, Summary};
 use crate::spec::Limits;
 use crate::terminal::printable;
 use crate::units;
@@ -124,7 +124,7 @@ pub(super) fn run(args: Args, results: &Results) -> anyhow::Result<Exit> {
 /// Every finding is a failed scenario, so that it fails a later `report` too.
 fn record(summary: &Summary, recorder: &RunRecorder, replay: &str) {
     for finding in &summary.findings {
-        recorder.result(&format!("fuzz {}", finding.target), Some(drive::as_failure(&finding.with_case(), replay)));
+        recorder.result(&format!("fuzz {}", finding.target), Some(run::as_failure(&finding.with_case(), replay)));
     }
     for (name, ..) in summary.driven.iter().filter(|(_, cases, _)| *cases > 0) {
         if summary.findings.iter().all(|finding| finding.target != *name) {
@@ -133,7 +133,7 @@ fn record(summary: &Summary, recorder: &RunRecorder, replay: &str) {
     }
     if summary.findings.is_empty() && summary.driven.iter().all(|(_, cases, _)| *cases == 0) {
         let error = Diagnostic::new("nothing was driven, so no generated input was checked");
-        recorder.result("fuzz", Some(drive::as_failure(&error, replay)));
+        recorder.result("fuzz", Some(run::as_failure(&error, replay)));
         diagnostics::print(
             &error.help("`fuzz` drives the exports that have a contract, and the scenarios that have `given`"),
         );
@@ -157,13 +157,11 @@ impl Args {
         errors.with(Ok(()))?;
         let plan =
             load::plan(self.guest.as_deref(), &Request { specs: &specs, forbids_traps: true, ..Request::default() })?;
-        drive::check_imports(&plan).with(Ok(plan))
+        run::check_imports(&plan).with(Ok(plan))
     }
 
     fn budget(&self, sandbox: &Sandbox) -> Budget {
-        // Instances that write to a folder could see each other, so unless told otherwise they take turns.
-        let cores = std::thread::available_parallelism().ok().filter(|_| !sandbox.grants.lets_write());
-        let threads = self.jobs.or(cores).map_or(1, NonZeroUsize::get);
+        let threads = self.jobs.map_or(sandbox.default_threads(), usize::from);
         match (self.cases, self.time) {
             (None, None) => Budget { cases: DEFAULT_CASES, time: Some(DEFAULT_TIME), threads },
             (cases, time) => Budget { cases: cases.map_or(u64::MAX, NonZeroU64::get), time, threads },

@@ -41,19 +41,19 @@ impl GateArgs {
     }
 
     /// Reads the baseline, so that an unusable one is found before anything runs.
-    pub(crate) fn prepare(&self) -> anyhow::Result<Gate> {
+    pub(crate) fn prepare(&self) -> anyhow::Result<Reporter> {
         let baseline = self.baseline.as_deref().map(Baseline::load).transpose()?.unwrap_or_default();
-        Ok(Gate { args: self.clone(), baseline, step_summary: files::from_variable("GITHUB_STEP_SUMMARY") })
+        Ok(Reporter { args: self.clone(), baseline, step_summary: files::from_variable("GITHUB_STEP_SUMMARY") })
     }
 }
 
-pub(crate) struct Gate {
+pub(crate) struct Reporter {
     args: GateArgs,
-    baseline: Baseline,
+    pub baseline: Baseline,
     step_summary: Option<PathBuf>,
 }
 
-impl Gate {
+impl Reporter {
     pub(crate) fn baseline_file(&self) -> Option<PathBuf> {
         catalog::catalog_file(self.args.baseline.as_deref()?).ok()
     }
@@ -62,14 +62,17 @@ impl Gate {
         self.args.junit.iter().chain(&self.args.html).chain(&self.step_summary).map(PathBuf::as_path).collect()
     }
 
-    /// Writes every report that can be written. If one cannot, that is the error.
     pub(super) fn conclude(self, verdict: Verdict, extent: Extent, results: &Results) -> anyhow::Result<Exit> {
-        let report = Report::new(verdict, &self.baseline, extent);
+        self.write(&Report::new(verdict, &self.baseline, extent), results)
+    }
+
+    /// Writes every report that can be written. If one cannot, that is the error.
+    pub(super) fn write(&self, report: &Report, results: &Results) -> anyhow::Result<Exit> {
         let written = [
-            self.args.junit.as_deref().map_or(Ok(()), |path| results.write_report(path, &junit::render(&report))),
-            self.args.html.as_deref().map_or(Ok(()), |path| results.write_report(path, &html::render(&report))),
-            self.print(&report),
-            self.tell_github(&report),
+            self.args.junit.as_deref().map_or(Ok(()), |path| results.write_report(path, &junit::render(report))),
+            self.args.html.as_deref().map_or(Ok(()), |path| results.write_report(path, &html::render(report))),
+            self.print(report),
+            self.tell_github(report),
         ];
         written.into_iter().collect::<anyhow::Result<()>>()?;
         Ok(match (report.is_usable(), report.passed()) {

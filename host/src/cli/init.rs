@@ -1,9 +1,10 @@
 //! `proviso init`: a first spec for a guest.
 
 use super::exit::Exit;
-use super::{diagnostics, load, output};
-use crate::drive::starter_spec;
+use super::starter::starter_spec;
+use super::{diagnostics, output};
 use crate::plan::Request;
+use crate::plan::load;
 use std::path::PathBuf;
 
 const AFTER_HELP: &str = "\

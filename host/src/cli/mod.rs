@@ -3,14 +3,12 @@
 mod catalog;
 mod check;
 mod diagnostics;
-mod discover;
 mod eval;
 mod exit;
 mod files;
 mod fuzz;
 mod gate;
 mod init;
-mod load;
 mod logs;
 mod man;
 mod options;
@@ -18,7 +16,9 @@ mod output;
 mod report;
 mod results;
 mod run;
+mod starter;
 mod test;
+mod wave;
 mod weave;
 
 use anyhow::Context;

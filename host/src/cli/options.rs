@@ -2,17 +2,14 @@
 
 use super::diagnostics;
 use super::files::Inputs;
-use super::gate::Gate;
+use super::gate::Reporter;
 use super::results::Results;
 use crate::catalog;
-use crate::drive::Engines;
+use crate::run::Engines;
 use crate::spec::Limits;
 use crate::units;
 use std::path::PathBuf;
 use std::time::Duration;
-
-/// Of a scenario or a generated case.
-pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 pub(super) struct RunOptions {
@@ -56,9 +53,9 @@ impl RunOptions {
     }
 
     /// Opens the logs, once it is known that no result would replace an input.
-    pub(super) fn claim(&self, results: &Results, mut inputs: Inputs, gate: Option<&Gate>) -> anyhow::Result<()> {
-        inputs.files.extend(gate.and_then(Gate::baseline_file));
-        results.claim(self.events.as_deref(), &gate.map(Gate::outputs).unwrap_or_default(), inputs)?;
+    pub(super) fn claim(&self, results: &Results, mut inputs: Inputs, gate: Option<&Reporter>) -> anyhow::Result<()> {
+        inputs.files.extend(gate.and_then(Reporter::baseline_file));
+        results.claim(self.events.as_deref(), &gate.map(Reporter::outputs).unwrap_or_default(), inputs)?;
         let listed = diagnostics::warn_of_skipped(catalog::assertions()?)?;
         Ok(listed
             .iter()

@@ -4,17 +4,17 @@ use super::exit::Exit;
 use super::files::Inputs;
 use super::options::RunOptions;
 use super::results::Results;
-use super::{diagnostics, load, output};
+use super::{diagnostics, output, wave};
+use crate::abi::Wit;
 use crate::catalog::{Outcome as PropertyOutcome, Verdict};
 use crate::diagnostic::{Diagnostic, Diagnostics, Text};
-use crate::drive::replay::Command;
-use crate::drive::{self, Console, Ending, Outcome, Sandbox, Session, Work, wave};
 use crate::expr::Value;
 use crate::expr::syntax::spell;
 use crate::expr::tree::Stream;
 use crate::guest::Guest;
-use crate::guest::component::Wit;
-use crate::plan::{Plan, Request};
+use crate::plan::{Plan, Request, load};
+use crate::run::replay::Command;
+use crate::run::{self, Console, Ending, Outcome, Sandbox, Session, Work};
 use crate::runtime::{Random, Violation, lock};
 use crate::spec::{GrantedFolder, OnError, Wasi};
 use crate::terminal::printable;
@@ -116,16 +116,8 @@ pub(super) fn run(mut args: Args, results: &Results) -> anyhow::Result<Exit> {
         lost_output: Mutex::default(),
     });
     let (name, is_command) = (format!("run {}", sandbox.plan().guest.name()), matches!(work, Work::Command(_)));
-    let session = Session {
-        sandbox: Arc::new(sandbox),
-        recorder: recorder.clone(),
-        replay: replay.clone(),
-        console: Some(terminal.clone()),
-        traces: args.trace,
-        work,
-        seed,
-    };
-    let outcome = session.run();
+    let session = Session::new(Arc::new(sandbox), recorder.clone(), replay.clone(), seed);
+    let outcome = Session { console: Some(terminal.clone()), traces: args.trace, ..session }.run_written(work);
 
     if wave_result == Some(None) && matches!(outcome.ending, Ending::Completed) {
         terminal.output(Stream::Stdout, b"()\n");
@@ -135,7 +127,7 @@ pub(super) fn run(mut args: Args, results: &Results) -> anyhow::Result<Exit> {
     let exit = match &outcome.ending {
         Ending::Completed => Exit::Held,
         Ending::Exited(status @ 1..=125, _) => Exit::Status(*status as u8),
-        Ending::Exited(..) | Ending::Stopped(_) => Exit::Trapped,
+        Ending::Exited(..) | Ending::Stopped(..) => Exit::Trapped,
         Ending::Violated | Ending::StepFailed(_) => Exit::Failed,
         Ending::Unusable(_) => Exit::Unusable,
     };
@@ -170,7 +162,7 @@ impl Args {
             self.guest.as_deref(),
             &Request { specs: &specs, invocations: &invocations, on_error, forbids_traps: false },
         );
-        errors.extend(planned.iter().flat_map(drive::check_imports));
+        errors.extend(planned.iter().flat_map(run::check_imports));
         errors.with(planned)
     }
 
@@ -257,7 +249,7 @@ fn print_assertions(verdict: &Verdict, outcome: &Outcome, replay: &str) {
         if outcome.violations.iter().any(|violation| violation.property() == assertion.id) {
             continue;
         }
-        let mut diagnostic = diagnostics::false_assertion(assertion);
+        let mut diagnostic = run::false_assertion(assertion);
         if let Some(failure) = &property.first_failure {
             diagnostic = diagnostic.note("at", failure.location.to_string());
             diagnostic.notes.extend(failure.details.as_ref().map(|details| ("details", details.to_string())));

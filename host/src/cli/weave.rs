@@ -2,10 +2,11 @@
 
 use super::exit::Exit;
 use super::files::Inputs;
-use super::{diagnostics, load, logs, output};
+use super::{diagnostics, logs, output};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::guest::Guest;
 use crate::plan::Request;
+use crate::plan::load;
 use crate::spec::OnError;
 use crate::weave::{Mode, weave};
 use std::path::PathBuf;

@@ -1,7 +1,9 @@
 //! The exported functions of a checked core instance.
 
-use crate::runtime::Entry;
-use crate::runtime::module::Checked;
+use crate::ids::CalleeId;
+use crate::runtime::CallMode;
+use crate::runtime::module::ModuleInstance;
+use std::fmt;
 use std::sync::Arc;
 use wasmtime::{
     AsContext, AsContextMut, Func, FuncType, Result, StoreContextMut, TypedFunc, Val, WasmParams, WasmResults,
@@ -13,15 +15,15 @@ use wasmtime::{
 /// the contract allows is wasmtime's own error.
 #[derive(Clone)]
 pub struct CheckedFunc {
-    checked: Arc<Checked>,
-    callee: Option<usize>,
+    checked: Arc<ModuleInstance>,
+    callee: Option<CalleeId>,
     function: Func,
     /// Whether there is work to do when a call returns.
     needs_judge: bool,
 }
 
 impl CheckedFunc {
-    pub(super) fn new(checked: &Arc<Checked>, callee: Option<usize>, function: Func) -> CheckedFunc {
+    pub(super) fn new(checked: &Arc<ModuleInstance>, callee: Option<CalleeId>, function: Func) -> CheckedFunc {
         CheckedFunc {
             checked: checked.clone(),
             callee,
@@ -63,16 +65,15 @@ impl CheckedFunc {
         call: impl FnOnce(&mut StoreContextMut<T>) -> Result<R>,
     ) -> Result<R> {
         if self.needs_judge {
-            let begun = self.checked.begin_call(self.callee)?;
+            let begun = self.checked.begin_call(store.as_context_mut(), self.callee)?;
             let outcome = call(&mut store);
-            return Ok(self.checked.machine(store, Entry::SYNC).end_call(begun, outcome)?);
+            return Ok(self.checked.machine(store, CallMode::SYNC).end_call(begun, outcome)?);
         }
         // The wrappers do all the checking, so only a failure needs the judge.
-        let token = self.checked.judge.next_token();
-        match call(&mut store) {
-            Ok(results) => Ok(results),
-            Err(error) => Err(self.checked.machine(store, Entry::SYNC).end_failed_call(token, error)),
-        }
+        let mark = self.checked.open_call(&mut store);
+        let outcome = call(&mut store);
+        self.checked.close_call();
+        outcome.map_err(|error| self.checked.machine(store, CallMode::SYNC).end_failed_call(mark, error))
     }
 
     /// Calls it, as [`Func::call_async`] does.
@@ -86,9 +87,9 @@ impl CheckedFunc {
         params: &[Val],
         results: &mut [Val],
     ) -> Result<()> {
-        let begun = self.checked.begin_call(self.callee)?;
+        let guard = self.checked.begin_call(store.as_context_mut(), self.callee)?;
         let outcome = self.function.call_async(&mut store, params, results).await;
-        Ok(self.checked.machine(store.as_context_mut(), Entry::ASYNC).end_call(begun, outcome)?)
+        Ok(self.checked.machine(store.as_context_mut(), CallMode::ASYNC).end_call(guard, outcome)?)
     }
 }
 
@@ -126,8 +127,21 @@ impl<Params: WasmParams, Results: WasmResults> CheckedTypedFunc<Params, Results>
         Results: Sync,
     {
         let CheckedFunc { checked, callee, .. } = &self.untyped;
-        let begun = checked.begin_call(*callee)?;
+        let guard = checked.begin_call(store.as_context_mut(), *callee)?;
         let outcome = self.typed.call_async(&mut store, params).await;
-        Ok(checked.machine(store.as_context_mut(), Entry::ASYNC).end_call(begun, outcome)?)
+        Ok(checked.machine(store.as_context_mut(), CallMode::ASYNC).end_call(guard, outcome)?)
+    }
+}
+
+impl fmt::Debug for CheckedFunc {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let name = self.callee.map(|callee| &self.checked.judge.plan.callees[callee].name);
+        f.debug_struct("CheckedFunc").field("name", &name.map_or("", String::as_str)).finish_non_exhaustive()
+    }
+}
+
+impl<Params, Results> fmt::Debug for CheckedTypedFunc<Params, Results> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_tuple("CheckedTypedFunc").field(&self.untyped).finish()
     }
 }

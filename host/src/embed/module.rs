@@ -3,9 +3,10 @@
 use super::settings::{self, Settings};
 use super::{CheckedFunc, CheckedTypedFunc, Decision, Spec, Verdict};
 use crate::catalog::Recorder;
-use crate::runtime::module::{Checked, Compiled};
-use crate::runtime::{Entry, Violation};
-use crate::weave::{Company, Mode};
+use crate::runtime::module::{CompiledModule, ModuleInstance};
+use crate::runtime::{CallMode, Violation};
+use crate::weave::Linkage;
+use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 use wasmtime::error::Context;
@@ -39,7 +40,7 @@ use wasmtime::{
 /// ```
 #[derive(Clone)]
 pub struct CheckedModule {
-    compiled: Arc<Compiled>,
+    compiled: Arc<CompiledModule>,
     settings: Settings,
 }
 
@@ -65,14 +66,8 @@ impl CheckedModule {
 
     fn named(engine: &Engine, name: &str, wasm: &[u8], spec: &Spec) -> Result<CheckedModule> {
         let settings = Settings::new(name, wasm, spec, false)?;
-        Ok(CheckedModule {
-            compiled: Compiled::new(
-                engine,
-                settings.plan.clone(),
-                Mode::Hosted { company: Company::OtherModules, compiles: !spec.is_interpreted },
-            )?,
-            settings,
-        })
+        let compiled = CompiledModule::new(engine, settings.plan.clone(), Linkage::Shared, !spec.is_interpreted)?;
+        Ok(CheckedModule { compiled, settings })
     }
 
     /// Sends the hits of later instances to `recorder`, after declaring every property to it.
@@ -100,8 +95,8 @@ impl CheckedModule {
         Verdict::of(&self.settings.recorder)
     }
 
-    /// Makes an instance, and runs its start function and the spec's `setup`. The spec's stubs and
-    /// Proviso's guest interface answer their imports, and `linker` the rest.
+    /// Makes an instance, and runs its start function, a reactor's `_initialize` and the spec's `setup`. The spec's
+    /// stubs and Proviso's guest interface answer their imports, and `linker` the rest.
     ///
     /// # Errors
     ///
@@ -112,11 +107,12 @@ impl CheckedModule {
         linker: &Linker<T>,
     ) -> Result<CheckedInstance> {
         let mut store = store.as_context_mut();
-        let (checked, imports) = self.prepare(&mut store, linker, Entry::SYNC)?;
+        let (checked, imports) = self.prepare(&mut store, linker, CallMode::SYNC)?;
         let instance = Instance::new(&mut store, &self.compiled.module, &imports)?;
-        checked.attach(&mut store, Entry::SYNC, instance)?;
-        checked.run_start_functions(&mut store, self.settings.has_setup())?;
-        self.set_up(checked, store, Entry::SYNC)
+        let start = checked.attach(&mut store, CallMode::SYNC, instance)?;
+        checked.start(&mut store, start)?;
+        checked.judge.set_up(&mut checked.machine(store, CallMode::SYNC))?;
+        Ok(CheckedInstance { checked })
     }
 
     /// As [`CheckedModule::instantiate`], for an async store.
@@ -133,37 +129,23 @@ impl CheckedModule {
         linker: &Linker<T>,
     ) -> Result<CheckedInstance> {
         let mut store = store.as_context_mut();
-        let (checked, imports) = self.prepare(&mut store, linker, Entry::ASYNC)?;
+        let (checked, imports) = self.prepare(&mut store, linker, CallMode::ASYNC)?;
         let instance = Instance::new_async(&mut store, &self.compiled.module, &imports).await?;
-        checked.attach(&mut store, Entry::ASYNC, instance)?;
-        for (callee, function) in checked.start_functions(&mut store, self.settings.has_setup()) {
+        for (callee, function) in checked.attach(&mut store, CallMode::ASYNC, instance)? {
             CheckedFunc::new(&checked, callee, function).call_async(&mut store, &[], &mut []).await?;
         }
-        self.set_up(checked, store, Entry::ASYNC)
+        checked.judge.set_up(&mut checked.machine(store, CallMode::ASYNC))?;
+        Ok(CheckedInstance { checked })
     }
 
     fn prepare<T>(
         &self,
         store: &mut StoreContextMut<T>,
         linker: &Linker<T>,
-        entry: &'static Entry<T>,
-    ) -> Result<(Arc<Checked>, Vec<Extern>)> {
-        let checked = Checked::new(&self.compiled, self.settings.surroundings());
-        let imports =
-            checked.imports(store, entry, |store, import| linker.get(store, import.module(), import.name()))?;
-        Ok((checked, imports))
-    }
-
-    fn set_up<T>(
-        &self,
-        checked: Arc<Checked>,
-        store: StoreContextMut<T>,
-        entry: &'static Entry<T>,
-    ) -> Result<CheckedInstance> {
-        self.settings.set_up(&mut checked.machine(store, entry), &checked.judge)?;
-        Ok(CheckedInstance {
-            checked,
-            initialized: self.settings.plan.initializer().filter(|_| self.settings.has_setup()),
+        mode: &'static CallMode<T>,
+    ) -> Result<(Arc<ModuleInstance>, Vec<Extern>)> {
+        ModuleInstance::link(&self.compiled, self.settings.context(), store, mode, |store, import| {
+            linker.get(store, import.module(), import.name())
         })
     }
 }
@@ -171,23 +153,24 @@ impl CheckedModule {
 /// An instance of a [`CheckedModule`].
 #[derive(Clone)]
 pub struct CheckedInstance {
-    checked: Arc<Checked>,
-    /// A reactor's `_initialize`, if `setup` has needed it already.
-    initialized: Option<usize>,
+    checked: Arc<ModuleInstance>,
 }
 
 impl CheckedInstance {
     /// An exported function, by its name or its alias in the spec.
     ///
-    /// A spec's `setup` needs a reactor's `_initialize` to have run. Calling it again then does nothing.
+    /// A reactor's `_initialize` has run already, and calling it again does nothing.
     pub fn get_func(&self, store: impl AsContextMut, name: &str) -> Option<CheckedFunc> {
-        let callee = Some(*self.checked.compiled.plan.export_names.get(name)?)
-            .filter(|callee| Some(*callee) != self.initialized);
-        let function = match callee {
-            Some(callee) => self.checked.function(store, callee),
-            None => Func::wrap(store, || {}),
-        };
-        Some(CheckedFunc::new(&self.checked, callee, function))
+        let callee = *self.checked.compiled.plan.export_names.get(name)?;
+        Some(match self.is_initializer(name) {
+            true => CheckedFunc::new(&self.checked, None, Func::wrap(store, || {})),
+            false => CheckedFunc::new(&self.checked, Some(callee), self.checked.function(store, callee)),
+        })
+    }
+
+    fn is_initializer(&self, name: &str) -> bool {
+        let plan = &self.checked.compiled.plan;
+        plan.export_names.get(name).is_some_and(|&callee| plan.callees[callee].is_initializer())
     }
 
     /// An exported function that is called with Rust values.
@@ -209,8 +192,18 @@ impl CheckedInstance {
     ///
     /// A function that is called this way still has its arguments and results checked. Only a
     /// [`CheckedFunc`] sees it trap or return to the host, which `raises` and `invariant` need.
-    pub fn get_export(&self, store: impl AsContextMut, name: &str) -> Option<Extern> {
-        self.checked.instance().get_export(store, name).filter(|_| !self.checked.compiled.map.is_added(name))
+    pub fn get_export(&self, mut store: impl AsContextMut, name: &str) -> Option<Extern> {
+        if self.checked.compiled.map.is_added(name) {
+            return None;
+        }
+        let export = self.checked.instance().get_export(&mut store, name)?;
+        if self.is_initializer(name) {
+            return Some(Func::wrap(store, || {}).into());
+        }
+        if matches!(export, Extern::Func(_) | Extern::Table(_)) {
+            self.checked.expect_unseen_calls();
+        }
+        Some(export)
     }
 
     /// Adds the calls that compiled clauses have counted inside this instance to the recorder's counts.
@@ -222,7 +215,7 @@ impl CheckedInstance {
     ///
     /// If the module came from `proviso weave`, and its counts cannot be read with a synchronous call.
     pub fn flush_counts(&self, mut store: impl AsContextMut) -> Result<()> {
-        self.checked.machine(store.as_context_mut(), Entry::SYNC).flush_counts()
+        self.checked.machine(store.as_context_mut(), CallMode::SYNC).flush_counts()
     }
 
     /// An exported memory.
@@ -238,5 +231,19 @@ impl CheckedInstance {
     /// An exported table.
     pub fn get_table(&self, store: impl AsContextMut, name: &str) -> Option<Table> {
         self.get_export(store, name)?.into_table()
+    }
+}
+
+impl fmt::Debug for CheckedModule {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("CheckedModule").field("guest", &self.compiled.plan.guest.name()).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for CheckedInstance {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("CheckedInstance")
+            .field("guest", &self.checked.compiled.plan.guest.name())
+            .finish_non_exhaustive()
     }
 }

@@ -2,12 +2,10 @@
 
 use super::Spec;
 use crate::catalog::{Recorder, RunRecorder};
-use crate::expr::Value;
-use crate::expr::eval::Machine;
 use crate::guest::Guest;
 use crate::limits;
 use crate::plan::{self, Plan, Request};
-use crate::runtime::{Judge, Observer, Random, Surroundings, Violation, run_steps};
+use crate::runtime::{InstanceContext, Observer, Random, Violation};
 use crate::spec::OnError;
 use std::path::Path;
 use std::sync::Arc;
@@ -83,23 +81,13 @@ impl Settings {
         self.plan.warnings.sorted().into_iter().map(ToString::to_string).collect()
     }
 
-    pub(super) fn surroundings(&self) -> Surroundings {
-        Surroundings {
+    pub(super) fn context(&self) -> InstanceContext {
+        InstanceContext {
             recorder: self.run.clone(),
             observer: self.observer.clone(),
             deadline: None,
             seed: Random::fresh_seed(),
             traces: false,
         }
-    }
-
-    pub(super) fn has_setup(&self) -> bool {
-        !self.plan.script.setup.is_empty()
-    }
-
-    pub(super) fn set_up(&self, machine: &mut dyn Machine, judge: &Judge) -> Result<()> {
-        run_steps(machine, &mut vec![Value::Nothing; self.plan.script.slots], &self.plan.script.setup)?;
-        judge.finish_setup();
-        Ok(())
     }
 }

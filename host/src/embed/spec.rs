@@ -1,6 +1,7 @@
 //! A spec, as an embedder holds it.
 
 use crate::spec::Document;
+use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 use wasmtime::Result;
@@ -46,5 +47,14 @@ impl Spec {
     fn new(document: Document) -> Result<Spec> {
         document.errors.clone().with(Ok(()))?;
         Ok(Spec { document: Arc::new(document), is_interpreted: false })
+    }
+}
+
+impl fmt::Debug for Spec {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Spec")
+            .field("name", &self.document.name)
+            .field("path", &self.document.path)
+            .finish_non_exhaustive()
     }
 }

@@ -14,7 +14,7 @@ use std::fmt;
 /// let verdict = proviso::Verdict::of(&Recorder::new());
 /// assert!(!verdict.passed(), "nothing was checked");
 /// ```
-pub struct Verdict(Report);
+pub struct Verdict(pub(super) Report);
 
 impl Verdict {
     /// Judges all that `recorder` has been told.
@@ -46,5 +46,12 @@ impl Verdict {
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&summary::render(&self.0, false))
+    }
+}
+
+/// The same as `Display`, so that a failed assertion shows the summary.
+impl fmt::Debug for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }

@@ -98,15 +98,22 @@ impl Write for Capped {
 }
 
 impl Value {
-    /// What messages need of a buffer, without the cost of copying it. `None` if they need it whole.
-    pub(crate) fn excerpt(content: &[u8], is_text: bool) -> Option<Value> {
-        let start = content.get(..BRIEF + 4).filter(|_| content.len() > LONGEST_SHOWN)?;
-        let start = if is_text {
-            Value::String(start.utf8_chunks().next()?.valid().into())
-        } else {
-            Value::Bytes(start.into())
+    /// How much of a buffer a message can need.
+    pub(crate) const EXCERPT_BYTES: usize = BRIEF + 4;
+
+    /// Whether an excerpt is all that any message or event would show of a buffer of this length.
+    pub(crate) fn is_only_shown_in_part(length: usize) -> bool {
+        length > LONGEST_SHOWN
+    }
+
+    /// A buffer of this length, from at least its first `EXCERPT_BYTES`.
+    pub(crate) fn excerpt(start: &[u8], length: usize, is_text: bool) -> Value {
+        let start = &start[..length.min(Value::EXCERPT_BYTES)];
+        let value = match is_text {
+            true => Value::String(start.utf8_chunks().next().map_or("", |chunk| chunk.valid()).into()),
+            false => Value::Bytes(start.into()),
         };
-        Some(Value::Excerpt(std::sync::Arc::new((start, content.len()))))
+        if start.len() == length { value } else { Value::Excerpt(std::sync::Arc::new((value, length))) }
     }
 
     /// The literal, or as an error its first `room` bytes.

@@ -4,6 +4,7 @@ use super::builtin::Builtin;
 use super::syntax::{Arithmetic, Comparison, Unary};
 use super::{IntType, TrapKind, Type, Value};
 use crate::diagnostic::Span;
+use crate::ids::CalleeId;
 use regex::Regex;
 use std::path::Path;
 use std::sync::Arc;
@@ -27,9 +28,9 @@ pub(crate) enum Op {
     State(usize),
     Global(usize),
     /// Whether this export is running.
-    IsRunning(usize),
+    IsRunning(CalleeId),
     /// A variable of the innermost running call of this export.
-    Outer(usize, Slot),
+    Outer(CalleeId, Slot),
     List,
     /// Keys and values alternate.
     Map,
@@ -63,12 +64,12 @@ pub(crate) enum Op {
     Matches(Option<Regex>),
     Memory(MemoryOp),
     /// A call that contracts do not see.
-    PureCall(usize),
-    Call(usize),
+    PureCall(CalleeId),
+    Call(CalleeId),
     /// `at(p, n)`, which is only ever an argument of a call.
     At,
     /// `start()`, with the index of the command's entry point.
-    Start(usize),
+    Start(CalleeId),
     Output(Stream),
     File(Arc<Path>),
 }
@@ -176,7 +177,7 @@ pub(crate) struct Step {
 
 impl Step {
     /// The variables that it, or a step inside it, can change.
-    pub(crate) fn targets(&self) -> Vec<Target> {
+    pub(crate) fn targets(&self) -> Vec<Assignee> {
         match &self.action {
             Action::Change { target, .. } => vec![*target],
             Action::For(_, _, body) => body.iter().flat_map(Step::targets).collect(),
@@ -215,7 +216,7 @@ impl Step {
 pub(crate) enum Action {
     /// Changes the target, or what these indices lead to inside it.
     Change {
-        target: Target,
+        target: Assignee,
         path: Vec<Node>,
         change: Change,
         operand: Node,
@@ -241,7 +242,7 @@ impl Action {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Target {
+pub(crate) enum Assignee {
     Variable(Slot),
     State(usize),
 }

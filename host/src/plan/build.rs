@@ -3,13 +3,16 @@
 use super::contract::Draft;
 use super::properties::Properties;
 use super::select::{Subject, Written, select};
-use super::{Callee, Contract, Layout, Plan, Raises, component, connect, names, signature};
+use super::{Callee, Contract, Plan, Raises, component, connect, names, signature};
+use crate::abi::{Layout, Signature};
 use crate::catalog::{self, AssertionKind, ClauseText, Survey};
 use crate::diagnostic::{Diagnostic, Diagnostics, Text};
 use crate::expr::check::{GuestNames, SpecNames};
 use crate::guest::Guest;
+use crate::ids::CalleeId;
 use crate::limits::PROPERTIES;
-use crate::spec::{self, Calls, Document, Limits, OnError, Section, Signature, Wasi};
+use crate::spec::{self, Calls, Document, Limits, OnError, Section, Wasi};
+use index_vec::IndexVec;
 use indexmap::IndexSet;
 use sha2::{Digest, Sha256};
 use std::collections::{HashMap, HashSet};
@@ -70,18 +73,18 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
     let layouts: Vec<_> = guest.iter().flat_map(|guest| layouts(guest, &subjects, &mut errors)).collect();
     let survey = guest.as_deref().and_then(|guest| errors.keep(survey(guest))).unwrap_or_default();
     let mut callees = builder.callees(&subjects, &layouts);
-    let command = callees.iter().position(Callee::is_command);
+    let command = callees.position(Callee::is_command);
     builder.guest_names.command = command;
     builder.check_predicates(&mut errors);
     let mut properties = Properties::default();
     let drafts = builder.drafts(&subjects, &layouts, &mut properties);
     let invariants = builder.invariants(&mut properties, &mut errors);
-    if let Some(past) = properties.all.get(PROPERTIES) {
+    if let Some(past) = properties.all.raw.get(PROPERTIES) {
         errors.push(Diagnostic::at(&past.place, catalog::too_many_properties().to_string()));
         return Err(errors);
     }
     let clause_ids = properties.violable_ids(&survey.assertions);
-    let (mut contracts, watched): (Vec<_>, Vec<_>) =
+    let (mut contracts, watched): (IndexVec<_, _>, Vec<_>) =
         drafts.into_iter().map(|draft| draft.finish(&clause_ids, &mut properties, &mut errors)).unzip();
     builder.check_unapplied(&subjects, &mut errors);
     let allocator = builder.allocator(&mut errors);
@@ -170,8 +173,8 @@ impl<'a> Builder<'a> {
     }
 
     /// The exports come first, in the order of their subjects.
-    fn callees(&mut self, subjects: &[Subject], layouts: &[Layouts]) -> Vec<Callee> {
-        let mut callees = Vec::new();
+    fn callees(&mut self, subjects: &[Subject], layouts: &[Layouts]) -> IndexVec<CalleeId, Callee> {
+        let mut callees = IndexVec::new();
         // An export often has its internal name too, and then either contract can make it pure.
         let pure = subjects.iter().filter(|subject| subject.winners.iter().any(|won| won.contract.is_pure));
         let pure: HashSet<_> = pure.map(|subject| (subject.function, &subject.name)).collect();
@@ -182,7 +185,7 @@ impl<'a> Builder<'a> {
             if !is_exported && (!is_pure || is_name_taken) {
                 continue;
             }
-            let callee = names::callee(callees.len(), layout.as_deref(), is_pure, is_exported);
+            let callee = names::callee(callees.next_idx(), layout.as_deref(), is_pure, is_exported);
             for name in subject.spellings.iter().cloned().chain(subject.winners.iter().map(|won| subject.name_in(*won)))
             {
                 self.guest_names.functions.insert(name, callee.clone());
@@ -231,7 +234,7 @@ impl<'a> Builder<'a> {
         let with_raises: HashSet<_> = subjects.iter().filter(says_traps).map(|subject| subject.function).collect();
         let mut drafts = Vec::new();
         for (position, (subject, layouts)) in subjects.iter().zip(layouts).enumerate() {
-            let callee = (subject.section == Section::Functions).then_some(position);
+            let callee = (subject.section == Section::Functions).then_some(CalleeId::new(position));
             // Exiting is how a command gives its status.
             let is_command = callee.is_some() && callee == self.guest_names.command;
             let mut forbids_traps = self.request.forbids_traps
@@ -247,7 +250,7 @@ impl<'a> Builder<'a> {
                     Contract::blank(label, subject.section, subject.function, own.unwrap_or_else(unknown_layout));
                 let mut draft = self.draft(Contract { callee, ..blank }, won, layout.is_some(), properties);
                 if std::mem::take(&mut forbids_traps) {
-                    draft.contract.raises = Some(self.no_traps(&draft.contract.label, won, properties));
+                    draft.parts.raises = Some(self.no_traps(&draft.contract.label, won, properties));
                 }
                 drafts.push(draft);
             }

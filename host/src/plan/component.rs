@@ -1,10 +1,10 @@
 //! What is particular to a component's plan: its own types, and the parts of a spec that cannot apply to it.
 
-use super::Layout;
 use super::select::{Subject, Written};
+use crate::abi::{Layout, Signature};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::guest::component::{Component, forwarding_obstacle};
-use crate::spec::{Calls, Document, Section, Signature};
+use crate::spec::{Calls, Document, Section};
 
 /// A `signature` can only rename the parameters, since the types are the component's.
 pub(super) fn layout(
@@ -26,7 +26,7 @@ pub(super) fn layout(
     else {
         return layout;
     };
-    let as_wit = |ty: crate::spec::ValueType| ty.to_string().replace("bytes", "list<u8>");
+    let as_wit = |ty: crate::abi::ValueType| ty.to_string().replace("bytes", "list<u8>");
     let written_types = written
         .parameter_types()
         .map(as_wit)

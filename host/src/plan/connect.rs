@@ -2,19 +2,21 @@
 
 use super::{Callee, Contract};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
-use crate::expr::tree::{Step, Target};
+use crate::expr::tree::{Assignee, Step};
 use crate::guest::Guest;
 use crate::guest::module::Module;
+use crate::ids::{CalleeId, ContractId};
 use crate::spec::Section;
+use index_vec::IndexVec;
 use indexmap::IndexMap;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 pub(super) fn connect(
     guest: &Guest,
-    callees: &mut [Callee],
-    contracts: &mut Vec<Contract>,
-    watched: &[usize],
+    callees: &mut IndexVec<CalleeId, Callee>,
+    contracts: &mut IndexVec<ContractId, Contract>,
+    watched: &[CalleeId],
     errors: &mut Diagnostics,
 ) {
     // `outer` needs a record of the running call, which only a wrapper keeps.
@@ -27,13 +29,13 @@ pub(super) fn connect(
         });
     }
     if let Guest::Module(module) = guest {
-        place_in_module(module, callees, contracts, errors);
+        place_in_module(module, &callees.raw, &mut contracts.raw, errors);
     }
     let command = callees.iter().find(|callee| callee.is_command()).map(|callee| callee.function);
     let defined = |function| if let Guest::Module(module) = guest { module.behind_shim(function) } else { function };
     let watched: HashSet<_> = watched.iter().collect();
-    let mut beneath: HashMap<u32, Vec<usize>> = HashMap::new();
-    for (index, contract) in contracts.iter_mut().enumerate() {
+    let mut beneath: HashMap<u32, Vec<ContractId>> = HashMap::new();
+    for (index, contract) in contracts.iter_mut_enumerated() {
         contract.ends_at_exit = command.map(defined) == Some(defined(contract.function));
         match contract.callee {
             Some(callee) => {
@@ -79,7 +81,7 @@ fn place_in_module(guest: &Module, callees: &[Callee], contracts: &mut [Contract
 }
 
 /// The guest's own call of a function uses none of its names, so one name's contracts must stand for it.
-fn judge_of_inner_calls(claimants: &[&mut Contract]) -> Result<Option<usize>, Diagnostic> {
+fn judge_of_inner_calls(claimants: &[&mut Contract]) -> Result<Option<CalleeId>, Diagnostic> {
     let is_settled = claimants.iter().any(|contract| contract.claims_inner_calls);
     let candidates = claimants.iter().filter(|contract| contract.claims_inner_calls || !is_settled);
     let mut written = candidates.filter_map(|contract| Some((contract, contract.span.as_ref()?.place())));
@@ -99,14 +101,10 @@ fn judge_of_inner_calls(claimants: &[&mut Contract]) -> Result<Option<usize>, Di
 }
 
 fn state_warning(guest: &Module, contract: &Contract) -> Option<Diagnostic> {
-    let updates = updates_state(&contract.before) || updates_state(&contract.after);
+    let updates = contract.checks.steps().flat_map(Step::targets).any(|target| matches!(target, Assignee::State(_)));
     if !updates || !contract.covers_inner_calls || !guest.is_used_inside(contract.function) {
         return None;
     }
     let message = format!("the guest also calls `{}` itself, so those calls update the state too", contract.label);
     Some(Diagnostic::at(contract.span.as_ref()?, message).help("`calls = \"boundary\"` leaves them out").warning())
-}
-
-fn updates_state(steps: &[Step]) -> bool {
-    steps.iter().flat_map(Step::targets).any(|target| matches!(target, Target::State(_)))
 }

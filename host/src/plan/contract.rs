@@ -1,20 +1,24 @@
 //! Type-checks one contract for one function, and gives each of its clauses a property.
 
+use super::checks::Parts;
 use super::properties::{Properties, full_text};
 use super::select::Written;
-use super::{Clause, ClauseKind, Contract, Layout, PropertyIndex, Raises, Steps, Stub};
+use super::{Clause, ClauseKind, Contract, Raises, Stub};
+use crate::abi::Layout;
 use crate::catalog::{AssertionKind, ClauseText};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Span, Text};
 use crate::expr::Type;
 use crate::expr::check::{Checker, Frame, GuestNames, Scope, SpecNames, Variable, spells};
 use crate::expr::syntax::compact;
 use crate::expr::tree::{Action, Node, Op, Step};
+use crate::ids::{CalleeId, PropertyId};
 use crate::spec::{self, Document, OnError, Section};
 use std::sync::Arc;
 
 /// A contract on its way into the plan. Its steps are checked last, when every clause has its id.
 pub(super) struct Draft<'a> {
     pub contract: Contract,
+    pub parts: Parts,
     written: &'a spec::Contract,
     is_pattern: bool,
     document: &'a Document,
@@ -40,16 +44,8 @@ impl Contract {
             is_watched: false,
             on_error: OnError::Fail,
             slots: layout.slots(),
-            parameter_checks: vec![None; layout.parameters.len()],
+            checks: Parts::default().lower(&layout),
             layout,
-            preconditions: Vec::new(),
-            olds: Vec::new(),
-            before: Steps::default(),
-            raises: None,
-            result_check: None,
-            postconditions: Vec::new(),
-            sometimes: Vec::new(),
-            after: Steps::default(),
             stub: None,
         }
     }
@@ -73,7 +69,16 @@ impl<'a> Draft<'a> {
             ..Scope::default()
         };
         let checker = Checker::new(guest, names, scope, frame);
-        Draft { contract, written, is_pattern, document, names, checker, has_signature: guest.is_known }
+        Draft {
+            contract,
+            parts: Parts::default(),
+            written,
+            is_pattern,
+            document,
+            names,
+            checker,
+            has_signature: guest.is_known,
+        }
     }
 
     fn parameter(&self, position: usize, name: &str) -> Variable {
@@ -113,7 +118,7 @@ impl<'a> Draft<'a> {
         kind: AssertionKind,
         place: &Place,
         mut text: ClauseText,
-    ) -> PropertyIndex {
+    ) -> PropertyId {
         if !self.contract.covers_inner_calls {
             text.text += "; calls = 'boundary'";
         }
@@ -160,8 +165,8 @@ impl<'a> Draft<'a> {
             })
             .collect();
         let declared = ClauseText { text: layout.declared_result(), is_vacuous: !layout.can_mistype_result() };
-        self.contract.result_check = layout.checks_result().then(|| derive("ret", true, declared));
-        self.contract.parameter_checks = parameter_checks;
+        self.parts.result_type = layout.checks_result().then(|| derive("ret", true, declared));
+        self.parts.parameter_types = parameter_checks;
         self.contract.span = Some(Span::whole(text));
     }
 
@@ -182,11 +187,11 @@ impl<'a> Draft<'a> {
                 position.map_or(Variable::new("it", 0, Type::Unknown, None), |position| self.parameter(position, "it"));
             self.see([it], false);
             let clauses = self.clauses(clauses, ClauseKind::Parameter, properties);
-            self.contract.preconditions.extend(clauses);
+            self.parts.preconditions.extend(clauses);
         }
         self.see([], false);
         let required = self.clauses(&self.written.requires, ClauseKind::Parameter, properties);
-        self.contract.preconditions.extend(required);
+        self.parts.preconditions.extend(required);
     }
 
     fn raises(&mut self, guest: &GuestNames, properties: &mut Properties) {
@@ -217,7 +222,7 @@ impl<'a> Draft<'a> {
         let text = full_text(format!("[{}]", kinds.join(", ")), conditions, self.names);
         let text = ClauseText { text, is_vacuous: false };
         let property = self.property(properties, "raises", self.always(), &written.place, text);
-        self.contract.raises = Some(Raises { property, place: written.place.clone(), allowed });
+        self.parts.raises = Some(Raises { property, place: written.place.clone(), allowed });
     }
 
     fn postconditions(&mut self, properties: &mut Properties) {
@@ -245,9 +250,9 @@ impl<'a> Draft<'a> {
         postconditions.extend(self.clauses(&written.function, ClauseKind::Function, properties));
         self.see([it], true);
         postconditions.extend(self.clauses(&written.function_predicate, ClauseKind::FunctionPredicate, properties));
-        self.contract.postconditions = postconditions;
+        self.parts.postconditions = postconditions;
         self.see([self.result("ret")], true);
-        self.contract.sometimes = self.clauses(&written.sometimes, ClauseKind::Sometimes, properties);
+        self.parts.sometimes = self.clauses(&written.sometimes, ClauseKind::Sometimes, properties);
     }
 
     pub(super) fn check_clauses(&mut self, guest: &GuestNames, properties: &mut Properties) {
@@ -258,12 +263,12 @@ impl<'a> Draft<'a> {
     }
 
     /// Steps must be reached as a clause must. A stub need not be, unless it expects something.
-    fn steps(&mut self, key: &str, text: &Arc<Text>, properties: &mut Properties) -> Steps {
+    fn steps(&mut self, key: &str, text: &Arc<Text>, properties: &mut Properties) -> (Option<PropertyId>, Vec<Step>) {
         let steps = self.checker.steps(text);
         let has = |test: fn(&Action) -> bool| steps.iter().any(|step| step.has(&test));
         let is_stub = key == "stub";
         if steps.is_empty() || (is_stub && !has(Action::is_expectation)) {
-            return Steps { steps, property: None };
+            return (None, steps);
         }
         let is_vacuous = !has(Action::is_expectation) && !has(|action| matches!(action, Action::Fail(_)));
         // Such steps say that the function must not be called.
@@ -271,7 +276,7 @@ impl<'a> Draft<'a> {
         let kind = if always_fails { AssertionKind::AlwaysOrUnreachable } else { self.always() };
         let meaning = full_text(compact(text), steps.iter().flat_map(Step::nodes), self.names);
         let property = self.property(properties, key, kind, &text.place, ClauseText { text: meaning, is_vacuous });
-        Steps { steps, property: Some(property) }
+        (Some(property), steps)
     }
 
     /// Also gives the exports that the contract looks at through `outer`.
@@ -280,22 +285,25 @@ impl<'a> Draft<'a> {
         clause_ids: &Arc<[String]>,
         properties: &mut Properties,
         errors: &mut Diagnostics,
-    ) -> (Contract, Vec<usize>) {
+    ) -> (Contract, Vec<CalleeId>) {
         let written = self.written;
         self.checker.scope.clause_ids = clause_ids.clone();
         if let Some(before) = &written.before {
             self.see([], false);
-            self.contract.before = self.steps("before", before, properties);
+            let (property, steps) = self.steps("before", before, properties);
+            self.parts.before = property.map(|property| (property, steps));
         }
         if let Some(after) = &written.after {
             self.see([self.result("ret")], true);
-            self.contract.after = self.steps("after", after, properties);
+            let (property, steps) = self.steps("after", after, properties);
+            self.parts.after = property.map(|property| (property, steps));
         }
         if let Some(stub) = &written.stub {
             self.see([], false);
             let result = if self.has_signature { self.contract.layout.result_type.clone() } else { Type::Unknown };
             self.checker.scope.returns = Some(result);
-            self.contract.stub = Some(Stub { steps: self.steps("stub", stub, properties), span: Span::whole(stub) });
+            let (property, steps) = self.steps("stub", stub, properties);
+            self.contract.stub = Some(Stub { steps, property, span: Span::whole(stub) });
             if self.contract.layout.returns_a_buffer() && !self.checker.has_allocator() {
                 self.checker
                     .errors
@@ -308,6 +316,7 @@ impl<'a> Draft<'a> {
         };
         errors.extend(self.checker.errors.into_iter().map(in_context));
         let Frame { slots, olds, watched } = self.checker.frame;
-        (Contract { slots, olds, ..self.contract }, watched)
+        let checks = Parts { olds, ..self.parts }.lower(&self.contract.layout);
+        (Contract { slots, checks, ..self.contract }, watched)
     }
 }

@@ -1,12 +1,12 @@
 //! The generated variables of a scenario: their types, and the conditions on them.
 
+use crate::abi::{ValueType, Wit, value_type};
 use crate::diagnostic::{Diagnostic, Text};
 use crate::expr::IntType;
 use crate::expr::check::{Checker, SpecNames};
 use crate::expr::syntax::{Parser, is_identifier};
 use crate::expr::tree::{Node, Slot};
-use crate::guest::component::Wit;
-use crate::spec::{self, ValueType};
+use crate::spec;
 use std::sync::Arc;
 
 const DEFAULT_CASES: u64 = 100;
@@ -56,7 +56,7 @@ fn generated_type(parser: &mut Parser) -> Result<(Wit, Option<ValueType>), Diagn
     let ty = match () {
         _ if parser.eat("int") => ValueType::Int(IntType { signed: true, bits: 64 }),
         _ if parser.eat("double") => ValueType::F64,
-        _ => spec::value_type(parser)?.0,
+        _ => value_type(parser)?.0,
     };
     if ty == ValueType::Ref {
         return Err(Diagnostic::at(&span, "a `ref` cannot be generated: only the guest can make one"));

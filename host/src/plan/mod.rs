@@ -1,11 +1,12 @@
 //! Specs and a guest, resolved into one typed plan. All that can be wrong with them is found here.
 
 mod build;
+mod checks;
 mod component;
 mod connect;
 mod contract;
 mod given;
-mod layout;
+pub(crate) mod load;
 mod names;
 mod properties;
 mod script;
@@ -13,17 +14,20 @@ mod select;
 mod signature;
 
 pub(crate) use build::{Request, build, read_guest};
+pub(crate) use checks::{Check, Checks, Clause, ClauseKind, Raises};
 pub(crate) use given::{Given, shape_of};
-pub(crate) use layout::{Abi, Layout};
 pub(crate) use signature::infer_signature;
 
+use crate::abi::{Abi, Layout};
 use crate::catalog::{Assertion, CatalogError, Recorder, Run, RunRecorder, ScenarioId};
 use crate::diagnostic::{Diagnostics, Place, Span};
+use crate::expr::Type;
 use crate::expr::tree::{Node, Op, Slot, Step};
-use crate::expr::{Builtin, TrapKind, Type};
 use crate::guest::Guest;
 use crate::guest::module::Module;
+use crate::ids::{CalleeId, ContractId, PropertyId};
 use crate::spec::{Limits, OnError, Section, Wasi};
+use index_vec::IndexVec;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
@@ -36,14 +40,14 @@ pub(crate) struct Plan {
     pub assertions: Vec<Assertion>,
     /// The other places at which it asserts the same messages.
     pub other_sites: Vec<Assertion>,
-    pub properties: Vec<Property>,
+    pub properties: IndexVec<PropertyId, Property>,
     pub waivers: BTreeMap<String, String>,
-    pub contracts: Vec<Contract>,
-    pub callees: Vec<Callee>,
+    pub contracts: IndexVec<ContractId, Contract>,
+    pub callees: IndexVec<CalleeId, Callee>,
     /// Each name under which an export can be called.
-    pub export_names: HashMap<String, usize>,
+    pub export_names: HashMap<String, CalleeId>,
     /// The callee that runs a WASI command.
-    pub command: Option<usize>,
+    pub command: Option<CalleeId>,
     /// The exported globals that expressions index.
     pub globals: Vec<String>,
     pub state: Vec<Type>,
@@ -54,9 +58,6 @@ pub(crate) struct Plan {
     pub wasi: Wasi,
     pub warnings: Diagnostics,
 }
-
-/// An index into `Plan::properties`.
-pub(crate) type PropertyIndex = usize;
 
 #[derive(Clone)]
 pub(crate) struct Property {
@@ -76,7 +77,7 @@ pub(crate) struct Callee {
     pub export: Option<String>,
     pub layout: Arc<Layout>,
     /// The contracts that a call from the host passes through, outermost first.
-    pub contracts: Vec<usize>,
+    pub contracts: Vec<ContractId>,
 }
 
 /// One contract on one function.
@@ -88,7 +89,7 @@ pub(crate) struct Contract {
     pub section: Section,
     pub function: u32,
     /// Set for an export.
-    pub callee: Option<usize>,
+    pub callee: Option<CalleeId>,
     /// Whether calls from inside the guest are checked too.
     pub covers_inner_calls: bool,
     /// It says `calls = "all"` itself, which settles which name of a function those calls use.
@@ -102,60 +103,14 @@ pub(crate) struct Contract {
     pub is_watched: bool,
     pub on_error: OnError,
     pub slots: usize,
-    /// The derived check of each parameter that has one.
-    pub parameter_checks: Vec<Option<PropertyIndex>>,
-    pub preconditions: Vec<Clause>,
-    pub olds: Vec<(Slot, Node)>,
-    pub before: Steps,
-    pub raises: Option<Raises>,
-    pub result_check: Option<PropertyIndex>,
-    pub postconditions: Vec<Clause>,
-    pub sometimes: Vec<Clause>,
-    pub after: Steps,
+    pub checks: Checks,
     pub stub: Option<Stub>,
 }
 
-pub(crate) struct Clause {
-    pub property: PropertyIndex,
-    pub kind: ClauseKind,
-    pub node: Node,
-}
-
-/// Decides a failure's sentence and blame.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum ClauseKind {
-    Parameter,
-    Raises,
-    Return,
-    Function,
-    FunctionPredicate,
-    Sometimes,
-    Invariant,
-}
-
-pub(crate) struct Raises {
-    pub property: PropertyIndex,
-    pub place: Place,
-    pub allowed: Vec<(TrapKind, Option<Node>)>,
-}
-
-/// A contract's `before`, `after` or `stub`.
-#[derive(Default)]
-pub(crate) struct Steps {
-    steps: Vec<Step>,
-    pub property: Option<PropertyIndex>,
-}
-
-impl std::ops::Deref for Steps {
-    type Target = [Step];
-
-    fn deref(&self) -> &[Step] {
-        &self.steps
-    }
-}
-
 pub(crate) struct Stub {
-    pub steps: Steps,
+    pub steps: Vec<Step>,
+    /// Set if it expects something.
+    pub property: Option<PropertyId>,
     pub span: Span,
 }
 
@@ -230,17 +185,21 @@ impl Plan {
         let conditions = self.invariants.iter().map(|invariant| &invariant.clause.node).chain(given);
         self.contracts
             .iter()
-            .flat_map(Contract::nodes)
+            .flat_map(|contract| contract.checks.nodes())
             .chain(conditions.flat_map(Node::walk))
             .chain(steps.flat_map(Step::nodes))
     }
 
     /// The top-level steps that an instance might run, apart from scenarios.
     pub(crate) fn steps_of<'a>(&'a self, script: &'a Script) -> impl Iterator<Item = &'a Step> {
-        let stubs = self.contracts.iter().flat_map(|contract| &contract.stub).flat_map(|stub| stub.steps.iter());
-        let around_calls =
-            self.contracts.iter().flat_map(|contract| contract.before.iter().chain(contract.after.iter()));
+        let stubs = self.contracts.iter().flat_map(|contract| &contract.stub).flat_map(|stub| &stub.steps);
+        let around_calls = self.contracts.iter().flat_map(|contract| contract.checks.steps());
         script.setup.iter().chain(&script.invoked).chain(around_calls).chain(stubs)
+    }
+
+    /// Whether steps that run beside a console read the guest's output.
+    pub(crate) fn reads_output(&self) -> bool {
+        self.steps_of(&self.script).flat_map(Step::nodes).any(|node| matches!(node.op, Op::Output(_)))
     }
 
     /// Whether its clauses, or the steps that an embedder's instance runs, can call the guest.
@@ -248,7 +207,7 @@ impl Plan {
         let mut clauses = self
             .contracts
             .iter()
-            .flat_map(Contract::nodes)
+            .flat_map(|contract| contract.checks.nodes())
             .chain(self.invariants.iter().flat_map(|invariant| invariant.clause.node.walk()));
         clauses.any(|node| matches!(node.op, Op::PureCall(_))) || self.steps_of(&self.script).next().is_some()
     }
@@ -262,34 +221,8 @@ impl Plan {
     }
 
     /// A WASI reactor's `_initialize`.
-    pub(crate) fn initializer(&self) -> Option<usize> {
-        self.callees.iter().position(|callee| callee.is_entry_point("_initialize"))
-    }
-}
-
-impl Contract {
-    /// Every node of its clauses and of the steps around its body.
-    pub(crate) fn nodes(&self) -> impl Iterator<Item = &Node> {
-        self.preconditions.iter().flat_map(|clause| clause.node.walk()).chain(self.later_nodes())
-    }
-
-    fn later_nodes(&self) -> impl Iterator<Item = &Node> {
-        let clauses = self.postconditions.iter().chain(&self.sometimes).map(|clause| &clause.node);
-        let conditions = self.raises.iter().flat_map(|raises| &raises.allowed).flat_map(|(_, condition)| condition);
-        let roots = clauses.chain(conditions).chain(self.olds.iter().map(|(_, earlier)| earlier));
-        roots.flat_map(Node::walk).chain(self.before.iter().chain(self.after.iter()).flat_map(Step::nodes))
-    }
-
-    /// Whether anything after the preconditions needs more of a buffer that is passed than the size of bytes.
-    pub(crate) fn needs_content_later(&self) -> bool {
-        let is_buffer = |node: &Node| matches!(node.op, Op::Variable(slot) if self.layout.parameters.get(slot).is_some_and(|parameter| parameter.buffer.is_some()));
-        let is_size = |node: &&Node| {
-            matches!(node.op, Op::Builtin(Builtin::Size))
-                && node.operands[0].ty == Type::Bytes
-                && is_buffer(&node.operands[0])
-        };
-        self.is_watched
-            || self.later_nodes().filter(|node| is_buffer(node)).count() > self.later_nodes().filter(is_size).count()
+    pub(crate) fn initializer(&self) -> Option<CalleeId> {
+        self.callees.position(Callee::is_initializer)
     }
 }
 
@@ -298,6 +231,10 @@ impl Callee {
         self.export.as_deref() == Some(name)
             && self.layout.parameters.is_empty()
             && self.layout.result_type == Type::Nothing
+    }
+
+    pub(crate) fn is_initializer(&self) -> bool {
+        self.is_entry_point("_initialize")
     }
 
     fn is_command(&self) -> bool {

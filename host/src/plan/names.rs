@@ -1,13 +1,14 @@
 //! Gathers the names that expressions see: a spec's predicates and state, and the guest's exports.
 
-use super::Layout;
+use crate::abi::{Layout, ValueType};
 use crate::catalog::SDK_MARKER;
 use crate::diagnostic::{Diagnostic, Diagnostics, Text};
 use crate::expr::Type;
 use crate::expr::check::{Callee, GuestNames, Predicate, SpecNames};
 use crate::expr::syntax::{Parser, compact, is_identifier, parse_expression};
 use crate::guest::Guest;
-use crate::spec::{Document, ValueType};
+use crate::ids::CalleeId;
+use crate::spec::Document;
 use indexmap::IndexMap;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -30,7 +31,7 @@ pub(super) fn guest_names(guest: &Guest) -> GuestNames {
 }
 
 /// With no layout, the signature was unreadable, and any call is taken on trust.
-pub(super) fn callee(index: usize, layout: Option<&Layout>, is_pure: bool, is_exported: bool) -> Arc<Callee> {
+pub(super) fn callee(index: CalleeId, layout: Option<&Layout>, is_pure: bool, is_exported: bool) -> Arc<Callee> {
     let (parameters, result) =
         layout.map_or((Vec::new(), Type::Unknown), |layout| (layout.parameters.clone(), layout.result_type.clone()));
     Arc::new(Callee { index, parameters, result, is_pure, is_exported })

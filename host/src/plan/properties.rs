@@ -1,18 +1,20 @@
 //! The properties of a plan: their ids, their places, and their waivers.
 
-use super::{Property, PropertyIndex};
+use super::Property;
 use crate::catalog::{Assertion, AssertionKind, ClauseText, SourceLocation};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
 use crate::expr::check::SpecNames;
 use crate::expr::tree::{Node, Op};
+use crate::ids::PropertyId;
 use crate::spec::Document;
+use index_vec::IndexVec;
 use indexmap::IndexSet;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 #[derive(Default)]
 pub(super) struct Properties {
-    pub all: Vec<Property>,
+    pub all: IndexVec<PropertyId, Property>,
 }
 
 impl Properties {
@@ -24,7 +26,7 @@ impl Properties {
         kind: AssertionKind,
         place: &Place,
         text: ClauseText,
-    ) -> PropertyIndex {
+    ) -> PropertyId {
         let (line, column) = place.line_and_column();
         let (file, line, column) = match spec.is_embedded {
             // A guest's path is no part of what it carries.
@@ -44,8 +46,7 @@ impl Properties {
             place: place.clone(),
             is_listed: true,
             is_waived: false,
-        });
-        self.all.len() - 1
+        })
     }
 
     pub(super) fn violable_ids(&self, assertions: &[Assertion]) -> Arc<[String]> {
@@ -61,8 +62,8 @@ impl Properties {
 
     /// Functions of one name share their ids. Two clauses must not, unless they say the same.
     pub(super) fn unify(&mut self, errors: &mut Diagnostics) {
-        let mut by_id = HashMap::<String, Vec<usize>>::new();
-        for (index, property) in self.all.iter().enumerate() {
+        let mut by_id = HashMap::<String, Vec<PropertyId>>::new();
+        for (index, property) in self.all.iter_enumerated() {
             by_id.entry(property.assertion.id.clone()).or_default().push(index);
         }
         for (id, namesakes) in by_id.into_iter().filter(|(_, namesakes)| namesakes.len() > 1) {

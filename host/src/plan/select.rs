@@ -1,9 +1,9 @@
 //! Which contract applies to which function.
 
+use crate::abi::ComponentFunction;
 use crate::catalog::GUEST_API;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::guest::Guest;
-use crate::guest::component::Function;
 use crate::guest::module::{COUNT_EXPORT, shorter_names};
 use crate::spec::{Contract, Document, Section};
 use std::cmp::Reverse;
@@ -123,13 +123,17 @@ fn subjects<'a>(guest: &Guest, section: Section) -> Vec<Subject<'a>> {
     }
 }
 
-fn component_subjects<'a>(section: Section, functions: &[Arc<Function>], first_index: u32) -> Vec<Subject<'a>> {
+fn component_subjects<'a>(
+    section: Section,
+    functions: &[Arc<ComponentFunction>],
+    first_index: u32,
+) -> Vec<Subject<'a>> {
     let mut uses: HashMap<String, usize> = HashMap::new();
     functions
         .iter()
         .flat_map(|function| function.spellings())
         .for_each(|spelling| *uses.entry(spelling).or_default() += 1);
-    let subject = |(index, function): (u32, &Arc<Function>)| {
+    let subject = |(index, function): (u32, &Arc<ComponentFunction>)| {
         let name = function.full_name();
         let (spellings, mut loose_names): (Vec<_>, Vec<_>) =
             function.spellings().into_iter().partition(|spelling| *spelling == name || uses[spelling] == 1);

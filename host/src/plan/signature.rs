@@ -1,11 +1,11 @@
 //! Where a function's signature comes from, and the slots that it gives a call.
 
 use super::select::{Subject, Written};
+use crate::abi::{Parameter, Signature, ValueType};
 use crate::diagnostic::{Diagnostic, Diagnostics, Text};
 use crate::expr::IntType;
 use crate::expr::syntax::is_identifier;
 use crate::guest::module::{Module, Passing, SourceSignature, SourceType};
-use crate::spec::{Parameter, Signature, ValueType};
 use std::sync::Arc;
 use wasmparser::ValType;
 

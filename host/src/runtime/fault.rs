@@ -3,8 +3,9 @@
 use crate::catalog::{CatalogError, GUEST_API};
 use crate::diagnostic::Diagnostic;
 use crate::expr::TrapKind;
-use crate::expr::eval::{Stop, Trap};
+use crate::expr::eval::{Backtrace, Stop, Trap};
 use crate::guest::Guest;
+use crate::limits::{Limit, LimitReached};
 use crate::runtime::Violation;
 use std::fmt;
 use wasmtime::Error;
@@ -26,7 +27,6 @@ macro_rules! error {
     };
 }
 
-error!(LimitReached(String), self => "limit reached: {}", self.0);
 error!(MissingImport(String), self => "the guest called the import `{}`, which nothing provides", self.0);
 error!(StepFailed(Diagnostic), self => "{}", self.0.summary());
 error!(ExpectedViolation(), self => "the expected violation happened");
@@ -34,12 +34,6 @@ error!(
     /// A trap that the host raised, of a kind that the engine's own errors cannot say.
     HostTrap(TrapKind, String), self => "{}", self.1
 );
-
-impl From<LimitReached> for Stop {
-    fn from(limit: LimitReached) -> Stop {
-        Stop::Limit(limit.0)
-    }
-}
 
 impl From<Stop> for Error {
     fn from(stop: Stop) -> Error {
@@ -49,7 +43,7 @@ impl From<Stop> for Error {
         match stop {
             Stop::NoValue(reason) => Error::new(StepFailed(reason.step_failure())),
             Stop::Failed(diagnostic) | Stop::Aborted(diagnostic) => Error::new(StepFailed(*diagnostic)),
-            Stop::Limit(limit) => Error::new(LimitReached(limit)),
+            Stop::Limit(limit) => Error::new(limit),
             Stop::ExpectedViolation => Error::new(ExpectedViolation()),
             Stop::Trap(trap) => unboxed(trap.cause),
             Stop::Halt(cause) => unboxed(cause),
@@ -70,7 +64,7 @@ const ENGINE_CAPS: [(&str, &str); 8] = [
 ];
 
 /// What an error out of wasmtime means for a contract.
-pub(crate) fn classify(error: Error, frames: impl FnOnce(&Error) -> Vec<(u32, Option<usize>)>) -> Stop {
+pub(crate) fn classify(error: Error, frames: impl FnOnce(&Error) -> Backtrace) -> Stop {
     if error.is::<Violation>() || error.is::<MissingImport>() {
         return Stop::Halt(Box::new(error));
     }
@@ -80,11 +74,11 @@ pub(crate) fn classify(error: Error, frames: impl FnOnce(&Error) -> Vec<(u32, Op
     if let Some(StepFailed(diagnostic)) = error.downcast_ref() {
         return Stop::failed(diagnostic.clone());
     }
-    if let Some(LimitReached(limit)) = error.downcast_ref() {
+    if let Some(limit) = error.downcast_ref::<LimitReached>() {
         return Stop::Limit(limit.clone());
     }
     match error.downcast_ref::<CatalogError>() {
-        Some(limit) if limit.is_limit() => return Stop::Limit(limit.to_string()),
+        Some(limit) if limit.is_limit() => return LimitReached(Limit::Events, limit.to_string()).into(),
         // It may have been a false assertion, so no step may expect it.
         Some(unreadable) => return Stop::failed(Diagnostic::new(format!("bad call of `{GUEST_API}`: {unreadable}"))),
         None => {}
@@ -92,7 +86,7 @@ pub(crate) fn classify(error: Error, frames: impl FnOnce(&Error) -> Vec<(u32, Op
     // Read from its text, so that the library needs no WASI crate, and knows the error of any version of it.
     let cause = error.root_cause().to_string();
     if let Some((_, cap)) = ENGINE_CAPS.iter().find(|(text, _)| !error.is::<HostTrap>() && cause.contains(text)) {
-        return Stop::Limit((*cap).to_owned());
+        return LimitReached(Limit::Engine, (*cap).to_owned()).into();
     }
     let status = cause.strip_prefix("Exited with i32 exit status ").and_then(|status| status.parse().ok());
     let kind = match (error.downcast_ref::<wasmtime::Trap>(), error.downcast_ref::<HostTrap>()) {

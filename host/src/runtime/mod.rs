@@ -1,24 +1,26 @@
 //! Instances that check their calls against a plan and emit events.
 
-#[cfg(test)]
-mod agreement;
-mod backend;
+mod call_mode;
 pub(crate) mod component;
-mod entry;
+#[cfg(test)]
+mod differential;
 mod fault;
 mod judge;
 pub(crate) mod module;
 mod random;
 mod violation;
 
-pub(crate) use entry::{Entry, on_the_spot};
-pub(crate) use fault::{LimitReached, MissingImport, describe_trap};
-pub(crate) use judge::{Judge, StepCall, lock, run_steps};
+pub(crate) use call_mode::{CallMode, on_the_spot};
+pub(crate) use fault::{MissingImport, describe_trap};
+pub(crate) use judge::{Judge, StepCall, lock};
 pub(crate) use random::Random;
 pub use violation::{Blame, Violation};
 
 use crate::catalog::RunRecorder;
+use crate::expr::Value;
+use crate::expr::eval::Stop;
 use crate::expr::tree::Stream;
+use crate::limits::{Limit, LimitReached};
 use crate::spec::OnError;
 use crate::units::duration_text;
 use std::sync::Arc;
@@ -26,7 +28,7 @@ use std::time::{Duration, Instant};
 
 /// What one instance is given by whoever runs it.
 #[derive(Clone)]
-pub(crate) struct Surroundings {
+pub(crate) struct InstanceContext {
     pub recorder: RunRecorder,
     pub observer: Arc<dyn Observer>,
     pub deadline: Option<Deadline>,
@@ -54,6 +56,14 @@ pub(crate) trait Observer: Send + Sync {
         None
     }
 
+    /// What a component's `pure` call is to give, if it is not to be made.
+    fn known_answer(&self) -> Option<Value> {
+        None
+    }
+
+    /// Told of what one that was made gave.
+    fn pure_call_ended(&self, _answer: &Result<Value, Stop>) {}
+
     fn trace(&self, _line: &str) {}
 
     /// From here on, the output is that of a WASI command.
@@ -76,6 +86,6 @@ impl Deadline {
     }
 
     pub(crate) fn limit(self) -> LimitReached {
-        LimitReached(format!("the timeout of {} ran out", duration_text(self.timeout)))
+        LimitReached(Limit::Time, format!("the timeout of {} ran out", duration_text(self.timeout)))
     }
 }

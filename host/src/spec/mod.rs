@@ -1,13 +1,11 @@
 //! A spec as it was written: TOML to a document that keeps its places. Nothing here knows the guest.
 
 mod contract;
+pub(crate) mod discover;
 mod document;
 pub(crate) mod keys;
 mod reader;
 pub(crate) mod schema;
-mod signature;
-
-pub(crate) use signature::{Parameter, Signature, ValueType, value_type};
 
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Source, Text};
 use std::path::{Path, PathBuf};

@@ -1,22 +1,25 @@
 //! The types, globals and functions that are appended to a module as its wrappers come to need them.
 
 use super::compile::Helper;
+use super::hooks::SharedGlobal;
 use crate::expr::Type;
+use crate::ids::ContractId;
 use crate::plan::Plan;
 use indexmap::IndexSet;
+use std::collections::HashMap;
 use wasm_encoder::{FuncType, ValType};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Extra {
     Helper(Helper),
-    /// The wrapper that a quick one hands a call to.
-    Framed {
-        contract: usize,
+    /// Has the host judge a whole call.
+    HostPath {
+        contract: ContractId,
         target: u32,
     },
-    /// Brings a call that began in a quick wrapper to the host, with its values of these types.
-    Late {
-        contract: usize,
+    /// Has the host judge the end of a call, from its values of these types.
+    ResumeOnHost {
+        contract: ContractId,
         kept: Vec<wasmparser::ValType>,
     },
     /// A copy of a function whose direct calls pass no wrapper.
@@ -35,8 +38,9 @@ pub(super) struct Additions {
     /// For each variable of the state, its first global, or why it has none. An int has two.
     pub state: Vec<Result<u32, &'static str>>,
     pub types: IndexSet<FuncType>,
-    /// Each with the name, after the prefix, under which it is exported.
-    pub globals: Vec<(ValType, Option<String>)>,
+    /// Each with the value that an i32 starts at. Any other starts at zero.
+    pub globals: Vec<(ValType, i32)>,
+    pub shared: HashMap<SharedGlobal, u32>,
     pub functions: IndexSet<Extra>,
     pub first_type: u32,
     pub first_global: u32,
@@ -45,28 +49,31 @@ pub(super) struct Additions {
 
 impl Additions {
     pub(super) fn new(is_standalone: bool, first_type: u32, first_global: u32, first_function: u32) -> Additions {
-        let (state, types, globals, functions) = Default::default();
-        Additions { is_standalone, state, types, globals, functions, first_type, first_global, first_function }
+        let (state, types, globals, shared, functions) = Default::default();
+        Additions { is_standalone, state, types, globals, shared, functions, first_type, first_global, first_function }
     }
 
-    /// `name` gives the export name of a variable's word, where the host must reach it.
-    pub(super) fn hold_state(&mut self, plan: &Plan, name: impl Fn(usize, usize) -> Option<String>) {
-        for (index, ty) in plan.state.iter().enumerate() {
-            let words: &[_] = match ty {
-                Type::Int => &[ValType::I64; 2],
-                Type::Bool => &[ValType::I32],
-                Type::Double => &[ValType::F64],
-                _ => &[],
-            };
-            let globals: Vec<_> =
-                words.iter().enumerate().map(|(word, ty)| self.global(*ty, name(index, word))).collect();
+    pub(super) fn hold_state(&mut self, plan: &Plan) {
+        for ty in &plan.state {
+            let globals: Vec<_> = state_words(ty).iter().map(|ty| self.global(*ty)).collect();
             self.state.push(globals.first().copied().ok_or("is state that is not a number or a bool"));
         }
     }
 
-    pub(super) fn global(&mut self, ty: ValType, export: Option<String>) -> u32 {
-        self.globals.push((ty, export));
-        self.first_global + self.globals.len() as u32 - 1
+    /// The index that the next global will get.
+    pub(super) fn next_global(&self) -> u32 {
+        self.first_global + self.globals.len() as u32
+    }
+
+    pub(super) fn global(&mut self, ty: ValType) -> u32 {
+        self.globals.push((ty, 0));
+        self.next_global() - 1
+    }
+
+    /// An i32 global.
+    pub(super) fn flag(&mut self, initial: i32) -> u32 {
+        self.globals.push((ValType::I32, initial));
+        self.next_global() - 1
     }
 
     pub(super) fn function(&mut self, extra: Extra) -> u32 {
@@ -85,4 +92,13 @@ impl Additions {
 pub(super) fn encoded(ty: &wasmparser::ValType) -> ValType {
     use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
     RoundtripReencoder.val_type(*ty).expect("a module's own types can be written again")
+}
+
+fn state_words(ty: &Type) -> &'static [ValType] {
+    match ty {
+        Type::Int => &[ValType::I64; 2],
+        Type::Bool => &[ValType::I32],
+        Type::Double => &[ValType::F64],
+        _ => &[],
+    }
 }

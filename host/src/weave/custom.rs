@@ -2,8 +2,8 @@
 
 use super::additions::Extra;
 use super::functions::Functions;
-use super::ledger::Counted;
 use super::routes::Role;
+use super::wrapper::counters::Counted;
 use crate::catalog::{as_field, record_of};
 use crate::guest::module::{COUNT_EXPORT, WOVEN_SECTION, WovenProperty, WovenSection};
 use crate::limits::{RECORD_BYTES, check_size};
@@ -20,7 +20,7 @@ pub(super) fn is_made_stale(name: &str) -> bool {
 
 /// The catalog of the woven clauses, and the key to their counts.
 pub(super) fn properties(functions: &Functions) -> Result<[CustomSection<'static>; 2]> {
-    let (plan, counted) = (functions.plan, &functions.ledger.counted);
+    let (plan, counted) = (functions.plan, &functions.counters.counted);
     let mut records = Vec::new();
     for Counted { assertion, .. } in counted.values() {
         let record = record_of(assertion);
@@ -37,6 +37,7 @@ pub(super) fn properties(functions: &Functions) -> Result<[CustomSection<'static
                 id: as_field(id),
                 traps: counted.traps,
                 text: counted.assertion.text().to_owned(),
+                raises: counted.is_raises,
                 vacuous: counted.assertion.is_vacuous(),
             })
             .collect(),
@@ -65,7 +66,7 @@ pub(super) fn names(functions: &Functions, original: &[u8]) -> NameSection {
     let name_of = |function: &u32| own_names.get(function).map(|name| (*name).to_owned());
     for (index, role) in (0..).zip(&functions.routes.roles) {
         let (function, fallback) = match *role {
-            Role::Body(function) | Role::Thunk(function) => (function, None),
+            Role::Body(function) | Role::Thunk { import: function, .. } => (function, None),
             Role::Wrapper { contract, .. } => {
                 (plan.contracts[contract].function, Some(plan.contracts[contract].label.clone()))
             }

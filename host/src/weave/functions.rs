@@ -2,20 +2,18 @@
 
 use super::additions::{Additions, Extra};
 use super::compile::{Emitter, Helper};
-use super::framed::Framed;
-use super::inline::Target;
-use super::ledger::Ledger;
-use super::purity::Purity;
+use super::map::Origin;
+use super::passes::{self, CallsUnchecked, Pass};
+use super::purity::{Lasting, Purity};
 use super::routes::{Role, Routes};
-use super::shortcut::Shortcuts;
-use super::standalone::Standalone;
-use super::{Findings, Mode, Origin, WovenMap, body, quick, undo};
+use super::wrapper::counters::Counters;
+use super::wrapper::{self, Hosted, Standalone, WrappedBody, host_path};
+use super::{Mode, UncompiledClauses, WovenMap};
+use crate::ids::ContractId;
 use crate::plan::Plan;
 use anyhow::Result;
-use std::collections::{HashMap, VecDeque};
 use wasm_encoder::ValType::I64;
 use wasm_encoder::{CodeSection, Function, FunctionSection};
-use wasmparser::Operator;
 
 pub(super) struct Functions<'a> {
     pub plan: &'a Plan,
@@ -24,17 +22,10 @@ pub(super) struct Functions<'a> {
     pub purity: Purity,
     pub additions: Additions,
     pub map: WovenMap,
-    pub findings: Findings,
-    pub ledger: Ledger,
+    pub uncompiled: UncompiledClauses,
+    pub counters: Counters,
     pub types: FunctionSection,
     pub code: CodeSection,
-}
-
-/// A function that is ready for its place.
-struct Written {
-    type_index: u32,
-    code: Function,
-    origin: Option<Origin>,
 }
 
 impl Functions<'_> {
@@ -50,47 +41,31 @@ impl Functions<'_> {
         self.map.origins.push(origin);
     }
 
+    /// Adds a function of the same type as an original one.
+    fn add_like(&mut self, function: u32, write: impl FnOnce(&mut Emitter)) {
+        let function = self.plan.module().function(function);
+        let mut emitter = Emitter::new(self.plan, &mut self.additions, function.parameters.len());
+        write(&mut emitter);
+        let (code, _) = emitter.finish();
+        self.add(function.type_index, &code, None);
+    }
+
     pub(super) fn write_all(&mut self) -> Result<()> {
-        let module = self.plan.module();
-        // Wrappers come first, since the bodies that call them may use their counters.
-        let (mut wrappers, mut quick) = (VecDeque::new(), HashMap::new());
-        for role in &self.routes.roles {
-            if let Role::Wrapper { contract, target } = *role {
-                let first_counter = self.additions.first_global + self.additions.globals.len() as u32;
-                wrappers.push_back(self.wrapper(contract, target, first_counter)?);
-                quick.extend(self.map.first_counters[contract].map(|_| (contract, first_counter)));
-            }
-        }
-        let shortcuts = Shortcuts::new(self.plan, self.routes, &quick);
-        for role in &self.routes.roles {
+        let (module, routes) = (self.plan.module(), self.routes);
+        for role in &routes.roles {
             match *role {
                 Role::Import => self.map.origins.push(None),
-                Role::Body(index) => {
-                    let function = module.function(index);
-                    let extent = function.body.clone().unwrap_or_default();
-                    let (parameters, original) = (function.parameters.len(), &module.bytes[extent.clone()]);
-                    let edits = match self.routes.undone.functions.contains(&index) {
-                        true => undo::edits(module, self.routes, &mut self.additions, original)?,
-                        false => shortcuts.edits(self.plan, self.routes, &mut self.additions, parameters, original)?,
-                    };
-                    let edited = body::edit(self.routes, parameters, original, edits)?;
-                    self.add_raw(
-                        function.type_index,
-                        &edited.bytes,
-                        Some(Origin::of(index, extent.start, edited.shifts)),
-                    );
+                Role::Body(index) => self.body(index, passes::needed(module, routes, index))?,
+                Role::Wrapper { contract, target } if self.mode.is_interpreted() => {
+                    self.extra(Extra::HostPath { contract, target })?
                 }
-                Role::Wrapper { .. } => {
-                    let Written { type_index, code, origin } = wrappers.pop_front().expect("each has been written");
-                    self.add(type_index, &code, origin);
-                }
-                Role::Thunk(import) => {
-                    let function = module.function(import);
-                    let mut emitter = Emitter::new(self.plan, &mut self.additions, function.parameters.len());
-                    Framed { emitter: &mut emitter, routes: self.routes }.thunk(import);
-                    let (thunk, _) = emitter.finish();
-                    self.add(function.type_index, &thunk, None);
-                }
+                Role::Wrapper { contract, target } => self.wrapper(contract, target)?,
+                Role::Thunk { import, target, refuses_pure_calls } => self.add_like(import, |emitter| {
+                    if refuses_pure_calls {
+                        passes::undo::refuse(&mut emitter.code, emitter.additions, Lasting::Wasi);
+                    }
+                    host_path::forward(emitter, routes, import, target)
+                }),
             }
         }
         // Writing one may ask for more.
@@ -100,66 +75,63 @@ impl Functions<'_> {
             next += 1;
         }
         if self.mode == Mode::Standalone {
-            let (type_index, reader) = self.ledger.reader(&mut self.additions);
+            let (type_index, reader) = self.counters.reader(&mut self.additions);
             self.add(type_index, &reader, None);
         }
         Ok(())
     }
 
-    fn wrapper(&mut self, index: usize, target: u32, first_counter: u32) -> Result<Written> {
-        let contract = &self.plan.contracts[index];
-        if self.mode.is_interpreted() {
-            return Ok(self.framed(index, target));
-        }
-        let function = self.plan.module().function(contract.function);
-        let mut emitter = Emitter::new(self.plan, &mut self.additions, function.parameters.len());
-        let mut body = Target::new(&mut emitter, self.routes, target)?;
-        if self.mode == Mode::Standalone {
-            let (ledger, findings, purity) = (&mut self.ledger, &mut self.findings, &self.purity);
-            Standalone { emitter: &mut emitter, ledger, findings, purity, contract, lost: Default::default() }
-                .wrapper(&mut body);
-        } else if let Err(why) = quick::wrapper(&mut emitter, self.routes, index, &mut body, first_counter) {
-            contract.sometimes.iter().for_each(|clause| self.findings.note(clause.property, Err(why.clone())));
-            return Ok(self.framed(index, target));
+    fn body(&mut self, index: u32, mut passes: Vec<Box<dyn Pass + '_>>) -> Result<()> {
+        let module = self.plan.module();
+        let function = module.function(index);
+        if passes.is_empty() {
+            let original = &module.bytes[function.body.clone().unwrap_or_default()];
+            self.add_raw(function.type_index, original, Some(Origin::of(module, index, 0, vec![(0, 0)])));
         } else {
-            contract.sometimes.iter().for_each(|clause| self.findings.note(clause.property, Ok(())));
-            self.map.first_counters[index] = Some(self.map.counters.len());
-            for counter in quick::counters(contract) {
-                emitter.additions.global(I64, Some(WovenMap::counter_suffix(self.map.counters.len())));
-                self.map.counters.push(counter);
-            }
+            let edited = passes::edit(module, index, &mut self.additions, &mut passes)?;
+            let (code, start) = edited.to_function();
+            self.add(function.type_index, &code, Some(Origin::of(module, index, start, edited.shifts)));
         }
-        let (code, code_start) = emitter.finish();
-        Ok(Written { type_index: function.type_index, code, origin: body.origin(code_start) })
+        Ok(())
     }
 
-    fn framed(&mut self, contract: usize, target: u32) -> Written {
-        let function = self.plan.module().function(self.plan.contracts[contract].function);
+    fn wrapper(&mut self, id: ContractId, target: u32) -> Result<()> {
+        let (module, contract) = (self.plan.module(), &self.plan.contracts[id]);
+        let function = module.function(contract.function);
         let mut emitter = Emitter::new(self.plan, &mut self.additions, function.parameters.len());
-        let findings = (!self.mode.is_interpreted()).then_some(&mut self.findings);
-        Framed { emitter: &mut emitter, routes: self.routes }.wrapper(contract, target, findings);
-        Written { type_index: function.type_index, code: emitter.finish().0, origin: None }
+        let mut body = WrappedBody::new(&mut emitter, self.routes, target)?;
+        if self.mode == Mode::Standalone {
+            let mut policy =
+                Standalone::new(&mut emitter, contract, &mut self.counters, &mut self.uncompiled, &self.purity);
+            wrapper::write(&mut emitter, contract, &mut policy, &mut body);
+        } else {
+            let mut policy = Hosted::new(&mut emitter, id, target, self.routes, &mut self.uncompiled);
+            wrapper::write(&mut emitter, contract, &mut policy, &mut body);
+            self.map.paths[id] = policy.path;
+        }
+        let (code, start) = emitter.finish();
+        self.add(function.type_index, &code, body.origin(module, start));
+        Ok(())
     }
 
     fn extra(&mut self, extra: Extra) -> Result<()> {
-        let (plan, module) = (self.plan, self.plan.module());
+        let (plan, module, routes) = (self.plan, self.plan.module(), self.routes);
         match extra {
             Extra::Helper(helper) => {
                 let type_index = self.additions.function_type([I64; Helper::PARAMETERS], [I64]);
                 self.add_raw(type_index, &helper.body(module)?, None);
             }
-            Extra::Framed { contract, target } => {
-                let Written { type_index, code, origin } = self.framed(contract, target);
-                self.add(type_index, &code, origin);
-            }
-            Extra::Late { contract, kept } => {
+            Extra::HostPath { contract, target } => self.add_like(plan.contracts[contract].function, |emitter| {
+                host_path::whole_call(emitter, routes, contract, target)
+            }),
+            Extra::ResumeOnHost { contract, kept } => {
                 let mut emitter = Emitter::new(plan, &mut self.additions, kept.len());
-                let type_index = Framed { emitter: &mut emitter, routes: self.routes }.late(contract, &kept);
-                let (late, _) = emitter.finish();
-                self.add(type_index, &late, None);
+                let type_index = host_path::end_of_call(&mut emitter, contract, &kept);
+                let (code, _) = emitter.finish();
+                self.add(type_index, &code, None);
             }
             Extra::Overwrite(operands) => {
-                let (type_index, notice) = undo::notice(module, self.routes, &mut self.additions, &operands);
+                let (type_index, notice) = passes::undo::notice(&mut self.additions, &operands);
                 self.add(type_index, &notice, None);
             }
             Extra::Trap { counter, .. } => {
@@ -168,33 +140,17 @@ impl Functions<'_> {
                 let type_index = self.additions.function_type([], []);
                 self.add(type_index, &trap, None);
             }
-            Extra::Unchecked(index) => self.unchecked(index)?,
+            // A flag that muted the wrappers would stay set after a trap, and so end all checking. Copies cannot.
+            Extra::Unchecked(index) if module.function(index).body.is_some() => {
+                let mut passes = passes::needed(module, routes, index);
+                passes.insert(0, Box::new(CallsUnchecked));
+                self.body(index, passes)?
+            }
+            Extra::Unchecked(import) => self.add_like(import, |emitter| {
+                emitter.push_all(&emitter.arguments(import));
+                emitter.op().call(import);
+            }),
         }
-        Ok(())
-    }
-
-    /// A flag that muted the wrappers would stay set after a trap, and so end all checking. Copies cannot.
-    fn unchecked(&mut self, index: u32) -> Result<()> {
-        let module = self.plan.module();
-        let function = module.function(index);
-        let Some(extent) = function.body.clone() else {
-            let mut forward = Function::new([]);
-            (0..function.parameters.len() as u32).for_each(|parameter| _ = forward.instructions().local_get(parameter));
-            forward.instructions().call(index).end();
-            self.add(function.type_index, &forward, None);
-            return Ok(());
-        };
-        let copy = body::rewrite(&module.bytes[extent], |operator, code| match *operator {
-            Operator::Call { function_index } => {
-                _ = code.call(self.additions.function(Extra::Unchecked(function_index)))
-            }
-            Operator::ReturnCall { function_index } => {
-                _ = code.return_call(self.additions.function(Extra::Unchecked(function_index)))
-            }
-            Operator::RefFunc { function_index } => _ = code.ref_func(self.routes.entry(function_index)),
-            _ => {}
-        })?;
-        self.add_raw(function.type_index, &copy.bytes, None);
         Ok(())
     }
 }

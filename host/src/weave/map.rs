@@ -1,24 +1,61 @@
 //! How the host finds things in a module that was woven for it.
 
-use super::Added;
-use crate::plan::{Plan, PropertyIndex};
+use super::hooks::SharedGlobal;
+use crate::expr::tree::Slot;
+use crate::expr::{Type, Value};
+use crate::guest::module::Module;
+use crate::ids::ContractId;
+use crate::plan::Plan;
+use index_vec::IndexVec;
+use std::ops::Range;
 
 pub(crate) struct WovenMap {
     /// Starts the name of every export that was added, and of none that was there.
     prefix: String,
     /// For each function of the woven module. `None` for one that holds none of the guest's code.
     pub(super) origins: Vec<Option<Origin>>,
-    pub counters: Vec<Counter>,
+    pub global_count: usize,
+    pub shared: Vec<(SharedGlobal, u32)>,
+    /// For each variable of the state, its first global. The judge holds one that has none.
+    pub state: Vec<Option<u32>>,
     /// The guest's globals that a pure call may set.
     pub undone_globals: Vec<u32>,
-    /// For each contract that has a quick wrapper, where its counters begin.
-    pub first_counters: Vec<Option<usize>>,
+    /// Set for a contract whose calls can begin unseen by the host.
+    pub paths: IndexVec<ContractId, Option<CompiledPath>>,
 }
 
-/// A global that counts hits which the host did not see.
-pub(crate) struct Counter {
-    pub properties: Vec<PropertyIndex>,
-    pub condition: bool,
+pub(crate) const CLOSED_GATE: i32 = -1;
+
+/// The globals of one wrapper.
+pub(crate) struct CompiledPath {
+    /// Calls go to the host unless it is 0.
+    pub gate: u32,
+    /// These count the calls in which the checks before the body held, and those after it.
+    pub entered: u32,
+    pub left: u32,
+    /// From here on, each `sometimes` has a count of false and one of true. The host adds 1 once it has seen such a hit.
+    pub first_outcome: u32,
+    /// Those that `ResumeOnHost` is given.
+    pub variables: Vec<(Slot, Type)>,
+    pub frame: Option<Frame>,
+}
+
+pub(crate) struct Frame {
+    /// A global for each word.
+    pub arguments: Range<u32>,
+    pub excerpts: Vec<Excerpt>,
+}
+
+/// The start of a buffer as it was at entry.
+pub(crate) struct Excerpt {
+    pub slot: Slot,
+    /// It has the buffer's length, and the chunks follow.
+    pub first_global: u32,
+}
+
+impl Excerpt {
+    pub(crate) const CHUNK_BYTES: usize = 16;
+    pub(crate) const CHUNKS: usize = Value::EXCERPT_BYTES.div_ceil(Excerpt::CHUNK_BYTES);
 }
 
 pub(super) struct Origin {
@@ -26,12 +63,14 @@ pub(super) struct Origin {
     original_start: usize,
     pub woven_start: usize,
     /// From each of these offsets in the woven body on, the original is at the second.
-    pub shifts: Vec<(usize, usize)>,
+    shifts: Vec<(usize, usize)>,
 }
 
 impl Origin {
-    pub(super) fn of(function: u32, original_start: usize, mut shifts: Vec<(usize, usize)>) -> Origin {
-        shifts.insert(0, (0, 0));
+    /// The first offset of each shift counts from `code_start`.
+    pub(super) fn of(module: &Module, function: u32, code_start: usize, shifts: Vec<(usize, usize)>) -> Origin {
+        let original_start = module.function(function).body.as_ref().map_or(0, |body| body.start);
+        let shifts = shifts.into_iter().map(|(edited, original)| (code_start + edited, original)).collect();
         Origin { function, original_start, woven_start: 0, shifts }
     }
 }
@@ -42,59 +81,36 @@ impl WovenMap {
         while plan.module().exports.iter().any(|export| export.name.starts_with(&prefix)) {
             prefix = format!("{prefix}{}:", prefix.len());
         }
-        WovenMap {
-            prefix,
-            origins: Vec::new(),
-            counters: Vec::new(),
-            undone_globals: Vec::new(),
-            first_counters: vec![None; plan.contracts.len()],
-        }
+        let (origins, global_count, shared, state, undone_globals) = Default::default();
+        let paths = plan.contracts.iter().map(|_| None).collect();
+        WovenMap { prefix, origins, global_count, shared, state, undone_globals, paths }
+    }
+
+    /// `None` if no wrapper needs it.
+    #[inline]
+    pub(crate) fn shared(&self, wanted: SharedGlobal) -> Option<u32> {
+        self.shared.iter().find(|(global, _)| *global == wanted).map(|(_, index)| *index)
     }
 
     pub(crate) fn is_added(&self, export: &str) -> bool {
         export.starts_with(&self.prefix)
     }
 
-    pub(super) fn added(&self, suffix: &str) -> String {
-        format!("{}{suffix}", self.prefix)
-    }
-
-    pub(crate) fn global(&self, added: Added) -> String {
-        self.added(&format!("{added:?}"))
-    }
-
     pub(crate) fn memory(&self) -> String {
-        self.added("memory")
+        format!("{}memory", self.prefix)
     }
 
     /// The start function runs too early to be checked, so it is exported for the host to call.
     pub(crate) fn start(&self) -> String {
-        self.added("start")
+        format!("{}start", self.prefix)
     }
 
     pub(crate) fn function(&self, index: u32) -> String {
-        self.added(&format!("function {index}"))
+        format!("{}function {index}", self.prefix)
     }
 
-    pub(crate) fn own_global(&self, index: u32) -> String {
-        self.added(&format!("global {index}"))
-    }
-
-    pub(super) fn counter_suffix(index: usize) -> String {
-        format!("counter {index}")
-    }
-
-    pub(crate) fn counter(&self, index: usize) -> String {
-        self.added(&WovenMap::counter_suffix(index))
-    }
-
-    pub(super) fn state_suffix(index: usize, word: usize) -> String {
-        format!("state {index} {word}")
-    }
-
-    /// Where clauses are compiled, scalar state lives in globals.
-    pub(crate) fn state(&self, index: usize, word: usize) -> String {
-        self.added(&WovenMap::state_suffix(index, word))
+    pub(crate) fn global(&self, index: u32) -> String {
+        format!("{}global {index}", self.prefix)
     }
 
     /// A frame of the woven module as one of the original. A wrapper has none.
@@ -102,13 +118,9 @@ impl WovenMap {
         let origin = self.origins.get(function as usize)?.as_ref()?;
         let original = |offset: usize| {
             let offset = offset.saturating_sub(origin.woven_start);
-            // Before an inlined body come only the checks at its entry.
-            origin.original_start
-                + origin
-                    .shifts
-                    .iter()
-                    .rfind(|(from, _)| *from <= offset)
-                    .map_or(0, |(woven, original)| original + (offset - woven))
+            let earlier = &origin.shifts[..origin.shifts.partition_point(|(from, _)| *from <= offset)];
+            // Before the first instruction comes only what was added at the function's entry.
+            origin.original_start + earlier.last().map_or(0, |(woven, original)| original + (offset - woven))
         };
         Some((origin.function, offset.map(original)))
     }

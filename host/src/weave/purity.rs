@@ -3,10 +3,11 @@
 //! In a standalone module, a clause calls a copy whose direct calls pass no wrapper. An indirect call could still reach
 //! one, and would be judged and counted as if the guest had made it. Nor is there a host to undo a change.
 
-use super::compile::{Compiled, Unsupported};
+use super::compile::{Compilation, Unsupported};
 use super::routes::{Role, Routes};
 use crate::expr::tree::{Node, Op};
 use crate::guest::module::Module;
+use crate::ids::CalleeId;
 use crate::plan::Plan;
 use std::collections::{BTreeSet, HashMap};
 use wasmparser::{MemArg, Operator, ValType};
@@ -88,12 +89,22 @@ pub(super) fn effect(module: &Module, operator: &Operator) -> Option<Effect> {
         | ArrayCopy { .. }
         | ArrayInitData { .. }
         | ArrayInitElem { .. } => Effect::Lasting(Lasting::Object),
-        Call { function_index } | ReturnCall { function_index } if is_wasi(module, function_index) => {
-            Effect::Lasting(Lasting::Wasi)
-        }
         _ if is_atomic_write(operator) => Effect::Lasting(Lasting::Atomic),
         _ => return None,
     })
+}
+
+pub(super) fn is_call(operator: &Operator) -> bool {
+    use Operator::*;
+    matches!(
+        operator,
+        Call { .. }
+            | CallIndirect { .. }
+            | CallRef { .. }
+            | ReturnCall { .. }
+            | ReturnCallIndirect { .. }
+            | ReturnCallRef { .. }
+    )
 }
 
 /// A module may use these on a memory that is not shared. They are too many to name.
@@ -110,7 +121,7 @@ fn is_atomic_write(operator: &Operator) -> bool {
     name.contains("Store") || name.contains("Rmw")
 }
 
-fn is_wasi(module: &Module, function: u32) -> bool {
+pub(super) fn is_wasi(module: &Module, function: u32) -> bool {
     let is_it = |import: &&crate::guest::module::Import| import.function == Some(function);
     module.function(function).body.is_none()
         && module.imports.iter().find(is_it).is_some_and(|it| it.module.starts_with("wasi") && it.name != "proc_exit")
@@ -133,6 +144,7 @@ impl Reach {
             if !reach.functions.insert(function) {
                 continue;
             }
+            reach.has_effects |= is_wasi(module, function);
             let mut code = module.operators(function).peekable();
             while let Some(operator) = code.next() {
                 if let Some(effect) = effect(module, &operator) {
@@ -165,20 +177,20 @@ impl Reach {
     }
 }
 
-fn pure_callees<'n>(nodes: impl Iterator<Item = &'n Node>) -> impl Iterator<Item = usize> {
+fn pure_callees<'n>(nodes: impl Iterator<Item = &'n Node>) -> impl Iterator<Item = CalleeId> {
     nodes.filter_map(|node| if let Op::PureCall(callee) = node.op { Some(callee) } else { None })
 }
 
 /// The callees that a standalone module cannot call from a clause, and why.
 #[derive(Default)]
-pub(super) struct Purity(HashMap<usize, &'static str>);
+pub(super) struct Purity(HashMap<CalleeId, &'static str>);
 
 impl Purity {
     pub(super) fn new(plan: &Plan, routes: &Routes) -> Purity {
         let is_wrapped =
             |function: &u32| matches!(routes.roles[routes.entry(*function) as usize], Role::Wrapper { .. });
         let (module, mut obstacles) = (plan.module(), HashMap::new());
-        for callee in pure_callees(plan.contracts.iter().flat_map(|it| it.nodes())).collect::<BTreeSet<_>>() {
+        for callee in pure_callees(plan.contracts.iter().flat_map(|it| it.checks.nodes())).collect::<BTreeSet<_>>() {
             // A panic ends the whole call, and is counted as a failure whatever it changed.
             let reach = Reach::of(module, [plan.callees[callee].function].into_iter(), false);
             if reach.calls_indirectly && module.referenced_functions().iter().any(is_wrapped) {
@@ -190,7 +202,7 @@ impl Purity {
         Purity(obstacles)
     }
 
-    pub(super) fn check<'n>(&self, nodes: impl Iterator<Item = &'n Node>) -> Compiled<()> {
+    pub(super) fn check<'n>(&self, nodes: impl Iterator<Item = &'n Node>) -> Compilation<()> {
         for node in nodes {
             if let Op::PureCall(callee) = node.op
                 && let Some(why) = self.0.get(&callee)

@@ -1,7 +1,8 @@
 //! Decides which function of the woven module holds each body and each wrapper.
 
-use super::purity::Reach;
-use super::{Added, Company, Mode};
+use super::purity::{Reach, is_wasi};
+use super::{Linkage, Mode};
+use crate::ids::ContractId;
 use crate::plan::Plan;
 use std::collections::HashMap;
 
@@ -12,11 +13,15 @@ pub(super) enum Role {
     /// The body of this original function.
     Body(u32),
     Wrapper {
-        contract: usize,
+        contract: ContractId,
         target: u32,
     },
-    /// Clears `ReturnsToWrapper` before this import, which knows nothing of it, and could call back.
-    Thunk(u32),
+    /// Stands before an import, which knows nothing of our flags, however it is called.
+    Thunk {
+        import: u32,
+        target: u32,
+        refuses_pure_calls: bool,
+    },
 }
 
 pub(super) struct Routes {
@@ -25,12 +30,16 @@ pub(super) struct Routes {
     pub redirected: HashMap<u32, u32>,
     /// Where an export leads, if the guest's own calls go elsewhere.
     pub boundary: HashMap<String, u32>,
-    pub added: Vec<Added>,
+    /// Whether the code keeps `ReturnsToWrapper`.
+    pub follows_tail_calls: bool,
+    /// Whether a step or a clause can call the guest, and so need `ForceHostPath`.
+    pub can_force_host_path: bool,
+    /// Whether others than our host can call in, and so see a trap that it does not.
+    pub has_foreign_callers: bool,
     /// Whether an indirect call can reach another module, which knows nothing of `ReturnsToWrapper`.
     pub reaches_other_modules: bool,
     /// The code whose changes the host undoes after a pure call.
     pub undone: Reach,
-    first_added: u32,
 }
 
 impl Routes {
@@ -39,34 +48,21 @@ impl Routes {
         let role = |(index, function): (u32, &crate::guest::module::Function)| {
             function.body.as_ref().map_or(Role::Import, |_| Role::Body(index))
         };
-        let company = if let Mode::Hosted { company, .. } = mode { company } else { Company::OtherModules };
+        let linkage = if let Mode::Hosted { linkage, .. } = mode { linkage } else { Linkage::Shared };
         let undone = if mode == Mode::Standalone { Reach::default() } else { Reach::of_pure_calls(plan) };
-        let wanted = [
-            (Added::Spill, true),
-            (Added::Enter, true),
-            (Added::Leave, true),
-            (Added::Late, !mode.is_interpreted()),
-            (Added::Careful, !mode.is_interpreted() && (company == Company::Alone || plan.calls_its_guest())),
-            (Added::Overwrite, undone.has_effects),
-            (Added::InPureCall, undone.has_effects),
-            (Added::Threw, guest.has_tags),
-            (Added::ReturnsToWrapper, guest.has_tail_calls),
-        ];
+        let is_hosted = mode != Mode::Standalone && !plan.contracts.is_empty();
         let mut routes = Routes {
             roles: (0..).zip(&guest.functions).map(role).collect(),
             redirected: HashMap::new(),
             boundary: HashMap::new(),
-            added: wanted
-                .into_iter()
-                .filter(|(_, is_wanted)| *is_wanted && !plan.contracts.is_empty() && mode != Mode::Standalone)
-                .map(|(added, _)| added)
-                .collect(),
-            reaches_other_modules: guest.shares_functions && company == Company::OtherModules,
+            follows_tail_calls: is_hosted && guest.has_tail_calls,
+            can_force_host_path: linkage == Linkage::Alone || plan.calls_its_guest(),
+            has_foreign_callers: linkage == Linkage::Shared,
+            reaches_other_modules: guest.shares_functions && linkage == Linkage::Shared,
             undone: if undone.has_effects { undone } else { Reach::default() },
-            first_added: guest.globals.len() as u32,
         };
         // Innermost first, so that an export's contract ends up around the others on its function.
-        let inner = || plan.contracts.iter().enumerate().rev().filter(|(_, contract)| contract.covers_inner_calls);
+        let inner = || plan.contracts.iter_enumerated().rev().filter(|(_, contract)| contract.covers_inner_calls);
         for (index, contract) in inner().filter(|(_, contract)| contract.callee.is_none()) {
             routes.wrap(contract.function, index);
         }
@@ -76,15 +72,17 @@ impl Routes {
             let beneath = routes.wrap(contract.function, index);
             judged.entry(contract.function).or_insert((contract.callee, beneath));
         }
-        if routes.global(Added::ReturnsToWrapper).is_some() {
-            for import in guest.imports.iter().filter_map(|import| import.function) {
-                if !routes.redirected.contains_key(&import) {
-                    let thunk = routes.append(Role::Thunk(import));
-                    routes.redirected.insert(import, thunk);
-                }
+        for import in guest.imports.iter().filter_map(|import| import.function) {
+            if routes.undone.functions.contains(&import) && is_wasi(guest, import) {
+                let guard =
+                    routes.append(Role::Thunk { import, target: routes.entry(import), refuses_pure_calls: true });
+                routes.redirected.insert(import, guard);
+            } else if routes.follows_tail_calls && !routes.redirected.contains_key(&import) {
+                let thunk = routes.append(Role::Thunk { import, target: import, refuses_pure_calls: false });
+                routes.redirected.insert(import, thunk);
             }
         }
-        for (index, callee) in plan.callees.iter().enumerate() {
+        for (index, callee) in plan.callees.iter_enumerated() {
             let (Some(name), entry) = (&callee.export, routes.entry(callee.function)) else { continue };
             // Another name's contracts are not for the host's calls of this one.
             let mut target = match judged.get(&callee.function) {
@@ -107,7 +105,7 @@ impl Routes {
     }
 
     /// Gives the function that the new wrapper calls.
-    fn wrap(&mut self, function: u32, contract: usize) -> u32 {
+    fn wrap(&mut self, function: u32, contract: ContractId) -> u32 {
         match self.roles[function as usize] {
             Role::Import => {
                 let target = self.entry(function);
@@ -126,9 +124,5 @@ impl Routes {
     /// Where the guest's uses of an original function go.
     pub(super) fn entry(&self, function: u32) -> u32 {
         self.redirected.get(&function).copied().unwrap_or(function)
-    }
-
-    pub(super) fn global(&self, wanted: Added) -> Option<u32> {
-        self.added.iter().position(|added| *added == wanted).map(|position| self.first_added + position as u32)
     }
 }

@@ -2,15 +2,15 @@
 
 use super::functions::Functions;
 use super::routes::Routes;
-use super::{Added, HOOK_WORDS, Mode, custom};
+use super::{Mode, custom};
 use crate::guest::module::COUNT_EXPORT;
 use anyhow::Result;
 use std::collections::{BTreeSet, HashMap};
 use std::convert::Infallible;
 use wasm_encoder::reencode::{Error, Reencode};
 use wasm_encoder::{
-    ConstExpr, CustomSection, ElementSection, ExportKind, ExportSection, GlobalSection, GlobalType, HeapType, Module,
-    RawSection, RefType, SectionId, StartSection, TableSection, TypeSection, ValType,
+    ConstExpr, CustomSection, ElementSection, ExportKind, ExportSection, GlobalSection, GlobalType, Module, RawSection,
+    RefType, SectionId, StartSection, TableSection, TypeSection, ValType,
 };
 use wasmparser::{ExternalKind, Parser, Payload};
 
@@ -81,31 +81,17 @@ pub(super) fn encode(functions: &Functions) -> Result<(Vec<u8>, Vec<String>)> {
 }
 
 fn append(functions: &Functions, types: &mut TypeSection, globals: &mut GlobalSection) {
-    let mut global = |val_type| {
+    functions.additions.types.iter().for_each(|ty| types.ty().func_type(ty));
+    for &(val_type, initial) in &functions.additions.globals {
         let initial = match val_type {
             ValType::Ref(RefType { heap_type, .. }) => ConstExpr::ref_null(heap_type),
             ValType::I64 => ConstExpr::i64_const(0),
             ValType::F64 => ConstExpr::f64_const(0.0.into()),
-            _ => ConstExpr::i32_const(0),
+            ValType::V128 => ConstExpr::v128_const(0),
+            _ => ConstExpr::i32_const(initial),
         };
         globals.global(GlobalType { val_type, mutable: true, shared: false }, &initial);
-    };
-    for added in &functions.routes.added {
-        match added {
-            Added::Spill => {
-                types.ty().function([&[ValType::I32][..], &[ValType::I64; HOOK_WORDS]].concat(), [ValType::I32])
-            }
-            Added::Threw => types.ty().function([ValType::I32, ValType::EXNREF], []),
-            _ => {}
-        }
-        let heap_type = HeapType::Concrete(functions.plan.module().type_count + u32::from(*added == Added::Threw));
-        global(match added {
-            Added::ReturnsToWrapper | Added::Careful | Added::InPureCall => ValType::I32,
-            _ => ValType::Ref(RefType { nullable: true, heap_type }),
-        });
     }
-    functions.additions.types.iter().for_each(|ty| types.ty().func_type(ty));
-    functions.additions.globals.iter().for_each(|(ty, _)| global(*ty));
 }
 
 fn exports(functions: &Functions) -> Result<ExportSection> {
@@ -131,20 +117,18 @@ fn exports(functions: &Functions) -> Result<ExportSection> {
     } else {
         // Clauses call pure internal functions.
         reachable.extend(plan.callees.iter().filter(|callee| callee.export.is_none()).map(|callee| callee.function));
-        guest.start.iter().for_each(|start| _ = exports.export(&map.start(), ExportKind::Func, routes.entry(*start)));
-        guest.address_type.iter().for_each(|_| _ = exports.export(&map.memory(), ExportKind::Memory, 0));
-    }
-    for &global in &routes.undone.globals_set {
-        exports.export(&map.own_global(global), ExportKind::Global, global);
+        if let Some(start) = guest.start {
+            exports.export(&map.start(), ExportKind::Func, routes.entry(start));
+        }
+        if guest.address_type.is_some() {
+            exports.export(&map.memory(), ExportKind::Memory, 0);
+        }
+        for global in routes.undone.globals_set.iter().copied().chain(additions.first_global..additions.next_global()) {
+            exports.export(&map.global(global), ExportKind::Global, global);
+        }
     }
     for function in reachable {
         exports.export(&map.function(function), ExportKind::Func, routes.entry(function));
-    }
-    for (added, index) in routes.added.iter().filter_map(|added| Some((*added, routes.global(*added)?))) {
-        exports.export(&map.global(added), ExportKind::Global, index);
-    }
-    for (index, (_, suffix)) in (additions.first_global..).zip(&additions.globals) {
-        suffix.iter().for_each(|suffix| _ = exports.export(&map.added(suffix), ExportKind::Global, index));
     }
     Ok(exports)
 }

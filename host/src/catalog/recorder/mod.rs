@@ -4,24 +4,21 @@ mod journal;
 mod run;
 mod scope;
 mod state;
-mod tally;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use run::{Property, RunRecorder, Signal};
-pub(crate) use tally::Tally;
 
 use super::{CatalogError, Entry, Run, Sink, Verdict};
 use journal::Journal;
 use state::State;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fmt, io};
 
 /// Where properties are declared and hit. Clones share one record, in which each guest's evidence is its own.
 #[derive(Clone, Default)]
 pub struct Recorder {
     state: Arc<Mutex<State>>,
-    tallies: Arc<Mutex<Vec<Weak<Tally>>>>,
 }
 
 impl Recorder {
@@ -32,7 +29,7 @@ impl Recorder {
 
     /// A recorder that also gives `sink` each event as it happens.
     pub fn with_sink(sink: impl Sink + 'static) -> Self {
-        Recorder { state: Arc::new(Mutex::new(State::new(Journal::with_sink(Box::new(sink))))), ..Recorder::default() }
+        Recorder { state: Arc::new(Mutex::new(State::new(Journal::with_sink(Box::new(sink))))) }
     }
 
     /// From here on, the log reads as that of a run that died, until it is finished.
@@ -68,7 +65,6 @@ impl Recorder {
     ///
     /// If any line could not be written.
     pub fn finish(&self) -> io::Result<()> {
-        self.settle_tallies();
         let mut state = self.lock();
         state.end();
         state.journal.written()
@@ -76,7 +72,6 @@ impl Recorder {
 
     /// The verdict so far, open forks included.
     pub(crate) fn verdict(&self) -> Verdict {
-        self.settle_tallies();
         let draft = self.lock().draft();
         draft.into_verdict()
     }

@@ -108,10 +108,12 @@ impl RunRecorder {
         self.guest_event("antithesis_setup", body)
     }
 
-    /// Counts an `expect` step that held.
-    pub(crate) fn expect_held(&self) {
-        if let Some(scope) = self.whole.lock().scope(self.scope) {
-            scope.expects += 1;
+    /// Counts `expect` steps that held.
+    pub(crate) fn expects_held(&self, count: u64) {
+        if count > 0
+            && let Some(scope) = self.whole.lock().scope(self.scope)
+        {
+            scope.expects += count;
         }
     }
 
@@ -156,7 +158,6 @@ impl RunRecorder {
 
     /// Ends a fork. Whatever reaches it later is ignored.
     pub(crate) fn close(&self) {
-        self.whole.settle_tallies();
         self.whole.lock().close(self.scope);
     }
 

@@ -55,7 +55,10 @@ fn site(message: &str, kind: AssertionKind, line: u32) -> Assertion {
 }
 
 fn clause(message: &str, line: u32) -> Assertion {
-    Assertion { clause: Some(ClauseText { text: "x > 0".to_owned(), is_vacuous: false }), ..site(message, Always, line) }
+    Assertion {
+        clause: Some(ClauseText { text: "x > 0".to_owned(), is_vacuous: false }),
+        ..site(message, Always, line)
+    }
 }
 
 #[test]
@@ -67,7 +70,7 @@ fn only_first_hits_are_written_and_all_are_counted() {
     clause.hit(false, || Some(json!(7)));
     clause.hit(false, || panic!("a repeated hit needs no details"));
     (0..10).for_each(|_| clause.hit(true, || None));
-    recorder.expect_held();
+    recorder.expects_held(1);
     recorder.whole.finish().unwrap();
 
     let events = log.events();
@@ -175,11 +178,11 @@ fn act(recorder: &RunRecorder, choice: u64) {
         0 => recorder.guest_hit(&assertion, condition, &choice.to_string()).unwrap(),
         1 => recorder.guide(&guided, &json!({"left": choice % 1000, "right": 0}).to_string()).unwrap(),
         2 => recorder.event("step", &choice.to_string()).unwrap(),
-        3 => recorder.expect_held(),
+        3 => recorder.expects_held(1),
         4 => {
- let failure = ScenarioFailure { reason: choice.to_string(), ..ScenarioFailure::default() };
- recorder.result(&number.to_string(), condition.then_some(failure));
-}
+            let failure = ScenarioFailure { reason: choice.to_string(), ..ScenarioFailure::default() };
+            recorder.result(&number.to_string(), condition.then_some(failure));
+        }
         _ => {
             let clause = recorder.declare(&clause(&format!("clause {number}"), number)).unwrap();
             clause.hit(condition, || Some(json!({"choice": choice})));

@@ -1,8 +1,10 @@
 //! The exported functions of a checked component.
 
 use super::ToVal;
-use crate::runtime::Entry;
-use crate::runtime::component::{Begun, Checked};
+use crate::ids::CalleeId;
+use crate::runtime::CallMode;
+use crate::runtime::component::{ComponentInstance, PendingCall};
+use std::fmt;
 use std::sync::Arc;
 use wasmtime::component::types::ComponentFunc;
 use wasmtime::component::{AsAccessor, ComponentNamedList, Func, Lift, Lower, TypedFunc, Val};
@@ -14,8 +16,8 @@ use wasmtime::{AsContext, AsContextMut, Result, StoreContextMut, ensure};
 /// stops a call, the error downcasts to a [`Violation`](crate::Violation).
 #[derive(Clone)]
 pub struct CheckedFunc {
-    pub(super) checked: Arc<Checked>,
-    pub(super) callee: usize,
+    pub(super) checked: Arc<ComponentInstance>,
+    pub(super) callee: CalleeId,
     pub(super) function: Func,
 }
 
@@ -45,9 +47,9 @@ impl CheckedFunc {
     /// If the call fails, or a contract stops it.
     pub fn call(&self, mut store: impl AsContextMut, params: &[Val], results: &mut [Val]) -> Result<()> {
         self.check_room(results)?;
-        let open = self.open(store.as_context_mut(), Entry::SYNC, params)?;
+        let open = self.open(store.as_context_mut(), CallMode::SYNC, params)?;
         let outcome = self.function.call(&mut store, params, results);
-        self.close(store.as_context_mut(), Entry::SYNC, open, outcome.map(|()| &*results))
+        self.close(store.as_context_mut(), CallMode::SYNC, open, outcome.map(|()| &*results))
     }
 
     /// Calls it, as [`Func::call_async`] does.
@@ -62,9 +64,9 @@ impl CheckedFunc {
         results: &mut [Val],
     ) -> Result<()> {
         self.check_room(results)?;
-        let open = self.open(store.as_context_mut(), Entry::ASYNC, params)?;
+        let open = self.open(store.as_context_mut(), CallMode::ASYNC, params)?;
         let outcome = self.function.call_async(&mut store, params, results).await;
-        self.close(store.as_context_mut(), Entry::ASYNC, open, outcome.map(|()| &*results))
+        self.close(store.as_context_mut(), CallMode::ASYNC, open, outcome.map(|()| &*results))
     }
 
     /// Calls it beside other calls, as [`Func::call_concurrent`] does. Each call keeps its own `old`.
@@ -84,7 +86,7 @@ impl CheckedFunc {
         let open = accessor.with(|mut access| self.open_concurrent(access.as_context_mut(), params))?;
         let outcome = self.function.call_concurrent(accessor, params, results).await;
         accessor
-            .with(|mut access| self.close(access.as_context_mut(), Entry::CLOSED, open, outcome.map(|()| &*results)))
+            .with(|mut access| self.close(access.as_context_mut(), CallMode::CLOSED, open, outcome.map(|()| &*results)))
     }
 
     /// The engine's own refusal would read as a trap, which `raises` would blame on the guest.
@@ -96,11 +98,11 @@ impl CheckedFunc {
     }
 
     #[inline]
-    fn open<T>(&self, store: StoreContextMut<T>, entry: &'static Entry<T>, params: &[Val]) -> Result<Begun> {
-        self.checked.machine(store, entry).open_for_embedder(self.callee, params)
+    fn open<T>(&self, store: StoreContextMut<T>, mode: &'static CallMode<T>, params: &[Val]) -> Result<PendingCall> {
+        self.checked.machine(store, mode).open_for_embedder(self.callee, params)
     }
 
-    fn open_concurrent<T>(&self, store: StoreContextMut<T>, params: &[Val]) -> Result<Begun> {
+    fn open_concurrent<T>(&self, store: StoreContextMut<T>, params: &[Val]) -> Result<PendingCall> {
         let plan = &self.checked.compiled.plan;
         let callee = &plan.callees[self.callee];
         ensure!(
@@ -108,18 +110,18 @@ impl CheckedFunc {
             "`{}` cannot be called concurrently: `outer` could not tell which call an import belongs to",
             callee.name
         );
-        self.open(store, Entry::CLOSED, params)
+        self.open(store, CallMode::CLOSED, params)
     }
 
     #[inline]
     fn close<T>(
         &self,
         store: StoreContextMut<T>,
-        entry: &'static Entry<T>,
-        open: Begun,
+        mode: &'static CallMode<T>,
+        open: PendingCall,
         outcome: Result<&[Val]>,
     ) -> Result<()> {
-        self.checked.machine(store, entry).close_for_embedder(self.callee, open, outcome)
+        self.checked.machine(store, mode).close_for_embedder(self.callee, open, outcome)
     }
 
     /// The values of a typed call's tuple, if a contract is there to see them.
@@ -133,13 +135,13 @@ impl CheckedFunc {
     fn close_typed<T, R: ToVal>(
         &self,
         store: StoreContextMut<T>,
-        entry: &'static Entry<T>,
-        open: Begun,
+        mode: &'static CallMode<T>,
+        open: PendingCall,
         outcome: Result<R>,
     ) -> Result<R> {
         match outcome {
-            Ok(results) => self.close(store, entry, open, Ok(&self.values(&results))).map(|()| results),
-            Err(error) => Err(self.close(store, entry, open, Err(error)).expect_err("a call that failed stays failed")),
+            Ok(results) => self.close(store, mode, open, Ok(&self.values(&results))).map(|()| results),
+            Err(error) => Err(self.close(store, mode, open, Err(error)).expect_err("a call that failed stays failed")),
         }
     }
 }
@@ -167,9 +169,9 @@ where
     ///
     /// If the call fails, or a contract stops it.
     pub fn call(&self, mut store: impl AsContextMut, params: Params) -> Result<Results> {
-        let open = self.untyped.open(store.as_context_mut(), Entry::SYNC, &self.untyped.values(&params))?;
+        let open = self.untyped.open(store.as_context_mut(), CallMode::SYNC, &self.untyped.values(&params))?;
         let outcome = self.typed.call(&mut store, params);
-        self.untyped.close_typed(store.as_context_mut(), Entry::SYNC, open, outcome)
+        self.untyped.close_typed(store.as_context_mut(), CallMode::SYNC, open, outcome)
     }
 
     /// Calls it, as [`TypedFunc::call_async`] does.
@@ -181,9 +183,9 @@ where
     where
         Results: 'static,
     {
-        let open = self.untyped.open(store.as_context_mut(), Entry::ASYNC, &self.untyped.values(&params))?;
+        let open = self.untyped.open(store.as_context_mut(), CallMode::ASYNC, &self.untyped.values(&params))?;
         let outcome = self.typed.call_async(&mut store, params).await;
-        self.untyped.close_typed(store.as_context_mut(), Entry::ASYNC, open, outcome)
+        self.untyped.close_typed(store.as_context_mut(), CallMode::ASYNC, open, outcome)
     }
 
     /// Calls it beside other calls, as [`TypedFunc::call_concurrent`] does.
@@ -200,6 +202,20 @@ where
         let open = accessor
             .with(|mut access| self.untyped.open_concurrent(access.as_context_mut(), &self.untyped.values(&params)))?;
         let outcome = self.typed.call_concurrent(accessor, params).await;
-        accessor.with(|mut access| self.untyped.close_typed(access.as_context_mut(), Entry::CLOSED, open, outcome))
+        accessor.with(|mut access| self.untyped.close_typed(access.as_context_mut(), CallMode::CLOSED, open, outcome))
+    }
+}
+
+impl fmt::Debug for CheckedFunc {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("CheckedFunc")
+            .field("name", &self.checked.judge.plan.callees[self.callee].name)
+            .finish_non_exhaustive()
+    }
+}
+
+impl<Params, Results> fmt::Debug for CheckedTypedFunc<Params, Results> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_tuple("CheckedTypedFunc").field(&self.untyped).finish()
     }
 }

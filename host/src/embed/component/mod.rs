@@ -9,8 +9,9 @@ pub use to_val::ToVal;
 use super::settings::{self, Settings};
 use super::{Decision, Spec, Verdict};
 use crate::catalog::Recorder;
-use crate::runtime::component::{Checked, Compiled};
-use crate::runtime::{Entry, Violation};
+use crate::runtime::component::{CompiledComponent, ComponentInstance};
+use crate::runtime::{CallMode, Violation};
+use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 use wasmtime::component::{ComponentNamedList, Lift, Linker, Lower};
@@ -44,7 +45,7 @@ use wasmtime::{AsContextMut, Engine, Result};
 /// ```
 #[derive(Clone)]
 pub struct CheckedComponent {
-    compiled: Arc<Compiled>,
+    compiled: Arc<CompiledComponent>,
     settings: Settings,
 }
 
@@ -70,7 +71,7 @@ impl CheckedComponent {
 
     fn named(engine: &Engine, name: &str, wasm: &[u8], spec: &Spec) -> Result<CheckedComponent> {
         let settings = Settings::new(name, wasm, spec, true)?;
-        Ok(CheckedComponent { compiled: Compiled::new(engine, settings.plan.clone())?, settings })
+        Ok(CheckedComponent { compiled: CompiledComponent::new(engine, settings.plan.clone())?, settings })
     }
 
     /// As [`CheckedModule::with_recorder`](crate::CheckedModule::with_recorder).
@@ -112,8 +113,8 @@ impl CheckedComponent {
         linker: &Linker<T>,
     ) -> Result<CheckedInstance> {
         let checked =
-            Checked::instantiate(&self.compiled, self.settings.surroundings(), store.as_context_mut(), linker)?;
-        self.settings.set_up(&mut checked.machine(store.as_context_mut(), Entry::SYNC), &checked.judge)?;
+            ComponentInstance::instantiate(&self.compiled, self.settings.context(), store.as_context_mut(), linker)?;
+        checked.judge.set_up(&mut checked.machine(store.as_context_mut(), CallMode::SYNC))?;
         Ok(CheckedInstance(checked))
     }
 
@@ -130,17 +131,21 @@ impl CheckedComponent {
         mut store: impl AsContextMut<Data = T>,
         linker: &Linker<T>,
     ) -> Result<CheckedInstance> {
-        let checked =
-            Checked::instantiate_async(&self.compiled, self.settings.surroundings(), store.as_context_mut(), linker)
-                .await?;
-        self.settings.set_up(&mut checked.machine(store.as_context_mut(), Entry::ASYNC), &checked.judge)?;
+        let checked = ComponentInstance::instantiate_async(
+            &self.compiled,
+            self.settings.context(),
+            store.as_context_mut(),
+            linker,
+        )
+        .await?;
+        checked.judge.set_up(&mut checked.machine(store.as_context_mut(), CallMode::ASYNC))?;
         Ok(CheckedInstance(checked))
     }
 }
 
 /// An instance of a [`CheckedComponent`].
 #[derive(Clone)]
-pub struct CheckedInstance(Arc<Checked>);
+pub struct CheckedInstance(Arc<ComponentInstance>);
 
 impl CheckedInstance {
     /// An exported function, by any name that a spec could give it: `INTERFACE#NAME`, with the version
@@ -167,5 +172,17 @@ impl CheckedInstance {
         let function =
             self.get_func(&mut store, name).with_context(|| format!("the guest exports no function `{name}`"))?;
         function.typed(store).with_context(|| format!("`{name}` has another type"))
+    }
+}
+
+impl fmt::Debug for CheckedComponent {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("CheckedComponent").field("guest", &self.compiled.plan.guest.name()).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for CheckedInstance {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("CheckedInstance").field("guest", &self.0.compiled.plan.guest.name()).finish_non_exhaustive()
     }
 }

@@ -15,6 +15,7 @@ use super::syntax::{Expr, ExprKind, Name, parse_expression, spell};
 use super::tree::{Node, Op, Slot, Stream};
 use super::{Type, Value};
 use crate::diagnostic::{Diagnostic, Diagnostics, Span, Text};
+use crate::ids::CalleeId;
 use crate::limits::{EXPANSION, NESTING, PLAN_PARTS};
 use std::sync::Arc;
 
@@ -90,7 +91,7 @@ pub(crate) struct Frame {
     /// Evaluated at entry, into these slots.
     pub olds: Vec<(Slot, Node)>,
     /// The exports that `outer` looks at.
-    pub watched: Vec<usize>,
+    pub watched: Vec<CalleeId>,
 }
 
 pub(crate) struct Checker<'a> {

@@ -4,6 +4,7 @@ use crate::diagnostic::{Diagnostic, Place};
 use crate::expr::syntax::Expr;
 use crate::expr::tree::Slot;
 use crate::expr::{TrapKind, Type};
+use crate::ids::CalleeId;
 use indexmap::IndexMap;
 use std::path::Path;
 use std::sync::Arc;
@@ -23,14 +24,14 @@ pub(crate) struct GuestNames {
     pub has_memory: bool,
     pub is_component: bool,
     /// The callee that `start()` runs.
-    pub command: Option<usize>,
+    pub command: Option<CalleeId>,
     /// How many parts have been checked against these names, in all expressions.
     pub parts: std::cell::Cell<usize>,
 }
 
 /// A function that steps, and perhaps clauses, can call.
 pub(crate) struct Callee {
-    pub index: usize,
+    pub index: CalleeId,
     pub parameters: Vec<Parameter>,
     /// `Unknown` if its signature could not be read.
     pub result: Type,

@@ -5,7 +5,7 @@ use super::{Checker, Meaning, Variable, unknown};
 use crate::diagnostic::{Diagnostic, Diagnostics, Span, Text, counted};
 use crate::expr::Type;
 use crate::expr::syntax::{self, Expr, ExprKind, Name, StepKind, parse_expression, parse_steps};
-use crate::expr::tree::{Action, Change, Expected, Node, Op, Slot, Step, Target};
+use crate::expr::tree::{Action, Assignee, Change, Expected, Node, Op, Slot, Step};
 use std::sync::Arc;
 
 impl Checker<'_> {
@@ -65,7 +65,7 @@ impl Checker<'_> {
         let action = match &step.kind {
             StepKind::Let(name, value) => {
                 let operand = self.value(value);
-                let target = Target::Variable(self.declare(name, operand.ty.clone(), true));
+                let target = Assignee::Variable(self.declare(name, operand.ty.clone(), true));
                 Action::Change { target, path: Vec::new(), change: Change::Set, operand }
             }
             StepKind::Assign(place, value) => self.change(place, Change::Set, value),
@@ -166,15 +166,15 @@ impl Checker<'_> {
         }
     }
 
-    fn target(&mut self, root: &Node, settled: &Type) -> Option<Target> {
+    fn target(&mut self, root: &Node, settled: &Type) -> Option<Assignee> {
         match root.op {
-            Op::State(index) => Some(Target::State(index)),
+            Op::State(index) => Some(Assignee::State(index)),
             Op::Variable(slot) => {
                 let is_it =
                     |v: &&mut Variable| v.is_assignable && matches!(v.meaning, Meaning::Slot(own) if own == slot);
                 let variable = self.scope.variables.iter_mut().find(is_it)?;
                 variable.ty = variable.ty.join(settled).unwrap_or(Type::Unknown);
-                Some(Target::Variable(slot))
+                Some(Assignee::Variable(slot))
             }
             _ => None,
         }

@@ -7,7 +7,7 @@ use crate::expr::syntax::Unary;
 use crate::expr::tree::{Node, Op, Slot};
 
 /// `variable` gives a slot's value, if that is an integer.
-pub(crate) fn plain_truth(node: &Node, variable: &impl Fn(Slot) -> Option<i128>) -> Option<bool> {
+pub(super) fn plain_truth(node: &Node, variable: &impl Fn(Slot) -> Option<i128>) -> Option<bool> {
     let first_that_is = |decisive: bool| {
         for operand in &node.operands {
             if comparison(operand, variable).or_else(|| plain_truth(operand, variable))? == decisive {

@@ -4,6 +4,8 @@ use super::Reason;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::tree::{Expected, Slot, Stream};
 use crate::expr::{TrapKind, Value};
+use crate::ids::CalleeId;
+use crate::limits::LimitReached;
 use std::any::Any;
 use std::sync::Arc;
 
@@ -16,8 +18,7 @@ pub(crate) enum Stop {
     Failed(Box<Diagnostic>),
     /// A step said `fail`.
     Aborted(Box<Diagnostic>),
-    /// A limit was met, as this says.
-    Limit(String),
+    Limit(LimitReached),
     /// The violation that a step was waiting for has happened.
     ExpectedViolation,
     Trap(Box<Trap>),
@@ -25,16 +26,24 @@ pub(crate) enum Stop {
     Halt(Box<dyn Any + Send + Sync>),
 }
 
+/// The guest's running functions, innermost first: each one's index and module offset.
+pub(crate) type Backtrace = Vec<(u32, Option<usize>)>;
+
 #[derive(Debug)]
 pub(crate) struct Trap {
     pub kind: TrapKind,
     pub description: String,
     /// For `exit`, the status.
     pub status: Option<i32>,
-    /// The guest's running functions, innermost first: each one's index and module offset.
-    pub frames: Vec<(u32, Option<usize>)>,
+    pub frames: Backtrace,
     /// The machine's own error.
     pub cause: Box<dyn Any + Send + Sync>,
+}
+
+impl From<LimitReached> for Stop {
+    fn from(limit: LimitReached) -> Stop {
+        Stop::Limit(limit)
+    }
 }
 
 impl Stop {
@@ -55,7 +64,7 @@ pub(crate) enum Argument {
 }
 
 pub(crate) struct Call<'a> {
-    pub callee: usize,
+    pub callee: CalleeId,
     pub arguments: &'a [Argument],
     /// A pure call is neither checked nor counted.
     pub is_pure: bool,
@@ -64,9 +73,6 @@ pub(crate) struct Call<'a> {
     /// The innermost step that makes it.
     pub step: Option<&'a Span>,
 }
-
-/// Gives the core values of one call after another. Those past the last parameter are ignored.
-pub(crate) type NextWords<'a> = &'a mut dyn FnMut() -> Option<[i64; 3]>;
 
 /// An instance, as expressions see it. The checker lets through only what the instance has, and the defaults are
 /// those of one that has nothing.
@@ -88,44 +94,54 @@ pub(crate) trait Machine {
         Err(Stop::no_value(span, "there is no guest"))
     }
 
-    fn with_state(&mut self, _index: usize, _visit: &mut dyn FnMut(&mut Value)) {}
-
-    /// `None` unless that export is running.
-    fn outer(&mut self, _callee: usize, _slot: Option<Slot>) -> Option<Value> {
-        None
-    }
-
     fn call(&mut self, call: Call) -> Result<Value, Stop> {
         Err(Stop::no_value(call.span, "there is no guest to call"))
     }
 
-    /// Makes checked calls until `next` ends or one fails. `None` if only `call` can call this function.
-    fn repeat(&mut self, _callee: usize, _next: NextWords) -> Option<Result<(), Stop>> {
+    fn refuel(&mut self, _fuel: u64) {}
+
+    fn backtrace(&mut self) -> Backtrace {
+        Vec::new()
+    }
+
+    fn with_state(&mut self, index: usize, visit: &mut dyn FnMut(&mut Value)) {
+        self.host().with_state(index, visit);
+    }
+
+    fn host(&self) -> &dyn Host;
+}
+
+/// What the host keeps for an instance, of whatever kind.
+pub(crate) trait Host {
+    fn with_state(&self, _index: usize, _visit: &mut dyn FnMut(&mut Value)) {}
+
+    /// `None` unless that export is running.
+    fn outer(&self, _callee: CalleeId, _slot: Option<Slot>) -> Option<Value> {
         None
     }
 
-    fn output(&mut self, _stream: Stream) -> Arc<[u8]> {
+    fn output(&self, _stream: Stream) -> Arc<[u8]> {
         Arc::default()
     }
 
-    fn refuel(&mut self, _fuel: u64) {}
-
-    fn expectation_held(&mut self) {}
-
     /// A step has put this many bytes in a variable or the state. It fails if they now hold too much together.
-    fn note_stored(&mut self, _bytes: usize, _variables: &[Value]) -> Result<(), Stop> {
+    fn note_stored(&self, _bytes: usize, _variables: &[Value]) -> Result<(), LimitReached> {
         Ok(())
     }
 
     /// Called now and then from loops, so that a timeout covers them.
-    fn check_deadline(&mut self) -> Result<(), Stop>;
+    fn check_deadline(&self) -> Result<(), LimitReached> {
+        Ok(())
+    }
 }
 
 /// The machine of an expression with no guest.
 pub(crate) struct NoGuest;
 
+impl Host for NoGuest {}
+
 impl Machine for NoGuest {
-    fn check_deadline(&mut self) -> Result<(), Stop> {
-        Ok(())
+    fn host(&self) -> &dyn Host {
+        self
     }
 }

@@ -10,8 +10,7 @@ mod reason;
 mod step;
 pub(crate) mod weight;
 
-pub(crate) use integers::plain_truth;
-pub(crate) use machine::{Argument, Call, Machine, NextWords, NoGuest, Stop, Trap};
+pub(crate) use machine::{Argument, Backtrace, Call, Host, Machine, NoGuest, Stop, Trap};
 pub(crate) use reason::Reason;
 pub(crate) use step::Flow;
 
@@ -21,8 +20,9 @@ use super::syntax::Comparison;
 use super::tree::{Comprehension, Expected, Node, Op, Slot};
 use super::{TrapKind, Value};
 use crate::diagnostic::Span;
-use crate::limits::{VALUE_BYTES, VALUE_ITEMS};
+use crate::limits::{Limit, LimitReached, VALUE_BYTES, VALUE_ITEMS};
 use crate::units::size_text;
+use integers::plain_truth;
 use items::Items;
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
@@ -34,6 +34,8 @@ pub(crate) struct Evaluator<'a> {
     machine: &'a mut dyn Machine,
     slots: &'a mut [Value],
     turns: u32,
+    /// How many `expect` steps that could have failed have held.
+    pub expectations_held: u64,
     /// The innermost step that began last.
     pub step: Option<Span>,
     /// Given the value of each step that is only an expression.
@@ -57,7 +59,8 @@ impl Refusal {
         match self {
             Refusal::NoValue(why) => Stop::no_value(span, why),
             Refusal::TooLarge(limit) => {
-                Stop::Limit(format!("the value of `{}` would pass the limit of {limit}", span.one_line()))
+                let message = format!("the value of `{}` would pass the limit of {limit}", span.one_line());
+                LimitReached(Limit::Value, message).into()
             }
         }
     }
@@ -100,7 +103,7 @@ impl Comparison {
 
 impl<'a> Evaluator<'a> {
     pub(crate) fn new(machine: &'a mut dyn Machine, slots: &'a mut [Value]) -> Evaluator<'a> {
-        Evaluator { machine, slots, turns: 0, step: None, show: &|_| {} }
+        Evaluator { machine, slots, turns: 0, expectations_held: 0, step: None, show: &|_| {} }
     }
 
     pub(crate) fn value(&mut self, node: &Node) -> Result<Value, Stop> {
@@ -165,11 +168,11 @@ impl<'a> Evaluator<'a> {
                 Ok(current)
             }
             (Op::Global(index), _) => Ok(self.machine.global(*index)),
-            (Op::IsRunning(callee), _) => Ok(Value::Bool(self.machine.outer(*callee, None).is_some())),
+            (Op::IsRunning(callee), _) => Ok(Value::Bool(self.machine.host().outer(*callee, None).is_some())),
             (Op::Outer(callee, slot), _) => {
-                self.machine.outer(*callee, Some(*slot)).ok_or("that export is not running".into())
+                self.machine.host().outer(*callee, Some(*slot)).ok_or("that export is not running".into())
             }
-            (Op::Output(stream), _) => Ok(Value::Bytes(self.machine.output(*stream))),
+            (Op::Output(stream), _) => Ok(Value::Bytes(self.machine.host().output(*stream))),
             (Op::Unary(operator), [operand]) => arithmetic::unary(*operator, operand),
             (Op::Index, [collection, index]) => items::index(collection, index),
             (Op::Member, [whole, name]) => {
@@ -246,7 +249,10 @@ impl<'a> Evaluator<'a> {
     fn bind(&mut self, slot: Slot, item: Value) -> Result<(), Stop> {
         self.slots[slot] = item;
         self.turns = self.turns.wrapping_add(1);
-        if self.turns.is_multiple_of(256) { self.machine.check_deadline() } else { Ok(()) }
+        if self.turns.is_multiple_of(256) {
+            self.machine.host().check_deadline()?;
+        }
+        Ok(())
     }
 
     fn comprehension(&mut self, kind: Comprehension, slot: Slot, node: &Node) -> Result<Value, Stop> {

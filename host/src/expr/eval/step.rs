@@ -4,7 +4,7 @@ use super::items::{no_such_key, position};
 use super::weight;
 use super::{Evaluator, Refusal, Stop, within_items};
 use crate::diagnostic::Diagnostic;
-use crate::expr::tree::{Action, Change, Expected, Node, Op, Step, Target};
+use crate::expr::tree::{Action, Assignee, Change, Expected, Node, Op, Step};
 use crate::expr::{TrapKind, Value};
 use std::sync::Arc;
 
@@ -40,11 +40,11 @@ impl Evaluator<'_> {
                     outcome = apply_change(whole, &std::mem::take(&mut path), *change, std::mem::take(&mut operand));
                 };
                 match *target {
-                    Target::Variable(slot) => apply(&mut self.slots[slot]),
-                    Target::State(index) => self.machine.with_state(index, &mut apply),
+                    Assignee::Variable(slot) => apply(&mut self.slots[slot]),
+                    Assignee::State(index) => self.machine.with_state(index, &mut apply),
                 }
                 outcome.map_err(|refusal| refusal.at(&step.span))?;
-                self.machine.note_stored(stored, self.slots)?;
+                self.machine.host().note_stored(stored, self.slots)?;
             }
             Action::For(slot, collection, body) => {
                 for item in self.items(collection)? {
@@ -61,7 +61,7 @@ impl Evaluator<'_> {
             }
             Action::Expect(condition) => match self.why_false(condition)? {
                 None if condition.is_constant() => {}
-                None => self.machine.expectation_held(),
+                None => self.expectations_held += 1,
                 Some(reason) => {
                     return Err(Stop::failed(reason.diagnostic(format!("expect failed: {}", reason.why), &[])));
                 }
@@ -88,7 +88,7 @@ impl Evaluator<'_> {
     fn expect_violation(&mut self, expected: &Expected, call: &Node) -> Result<(), Stop> {
         let happened = match self.call(call, Some(expected)) {
             Err(Stop::ExpectedViolation) => {
-                self.machine.expectation_held();
+                self.expectations_held += 1;
                 return Ok(());
             }
             Ok(result) => returned(&result),
@@ -108,7 +108,7 @@ impl Evaluator<'_> {
         let arguments = self.arguments(call)?;
         let happened = match self.call_with(call, &arguments, None) {
             Err(Stop::Trap(trap)) if kind.is_none_or(|kind| kind.covers(&trap.kind)) => {
-                self.machine.expectation_held();
+                self.expectations_held += 1;
                 return Ok(());
             }
             Err(Stop::Trap(trap)) => format!("it trapped with {}", trap.kind),

@@ -3,7 +3,7 @@
 //!
 //! A lifted export and a lowered import pass parameters alike, so its code only hands them on.
 
-use super::{Function, Resource, Wit};
+use crate::abi::{ComponentFunction, Resource, Wit};
 use indexmap::{IndexMap, IndexSet};
 use std::fmt::Write;
 use std::sync::Arc;
@@ -68,7 +68,7 @@ fn lent(ty: &Wit) -> Option<&Arc<Resource>> {
 }
 
 /// Why no forwarder can be made for an import, if none can.
-pub(crate) fn forwarding_obstacle(function: &Function) -> Option<&'static str> {
+pub(crate) fn forwarding_obstacle(function: &ComponentFunction) -> Option<&'static str> {
     let is_borrow = |ty: &Wit| matches!(ty, Wit::Handle { is_owned: false, .. });
     let spills = function.parameters.iter().flat_map(|(_, ty)| flatten(ty)).count() > FLAT_PARAMETERS;
     if function.is_async || function.types().any(|ty| ty.any(&|ty| matches!(ty, Wit::Opaque(_)))) {
@@ -133,7 +133,7 @@ impl Named {
 }
 
 /// The forwarder, as text.
-pub(crate) fn forwarder(function: &Function) -> String {
+pub(crate) fn forwarder(function: &ComponentFunction) -> String {
     let mut named = Named::default();
     let mut ty: String =
         function.parameters.iter().map(|(name, ty)| format!("(param {name:?} {})", named.text(ty))).collect();
@@ -158,7 +158,7 @@ pub(crate) fn forwarder(function: &Function) -> String {
     text
 }
 
-fn imports(function: &Function, named: &Named, ty: &str) -> String {
+fn imports(function: &ComponentFunction, named: &Named, ty: &str) -> String {
     let declare_types = |keyword: &str| -> String {
         let declare = |(index, definition)| {
             format!(
@@ -203,7 +203,7 @@ fn imports(function: &Function, named: &Named, ty: &str) -> String {
     text + &format!("(alias export $own {:?} (func $import))\n", function.name)
 }
 
-fn core_module(function: &Function, named: &Named) -> String {
+fn core_module(function: &ComponentFunction, named: &Named) -> String {
     let (mut parameters, mut drops) = (Vec::new(), String::new());
     for (_, ty) in &function.parameters {
         // A callee must drop what it was lent before it returns.

@@ -1,6 +1,7 @@
 //! Validates a component and reads its imports and exports.
 
-use super::{Component, Function, Resource, Wit};
+use super::Component;
+use crate::abi::{ComponentFunction, Resource, Wit};
 use crate::expr::IntType;
 use crate::guest::embedded::EmbeddedSpecs;
 use crate::guest::module::WOVEN_SECTION;
@@ -86,7 +87,7 @@ impl Reader<'_> {
         path: &[String],
         name: &str,
         ty: &ComponentEntityType,
-        functions: &mut Vec<Arc<Function>>,
+        functions: &mut Vec<Arc<ComponentFunction>>,
         new_resources: &mut Vec<Arc<Resource>>,
     ) -> Result<()> {
         let types = self.types;
@@ -112,7 +113,7 @@ impl Reader<'_> {
                 let parameters = function.params.iter().map(|(name, ty)| Ok((name.to_string(), self.value(ty)?)));
                 let parameters = parameters.collect::<Result<_>>().with_context(|| format!("in `{name}`"))?;
                 let result = self.optional(&function.result).with_context(|| format!("in `{name}`"))?;
-                functions.push(Arc::new(Function {
+                functions.push(Arc::new(ComponentFunction {
                     path: path.to_vec(),
                     name: name.to_owned(),
                     parameters,

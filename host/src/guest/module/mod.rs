@@ -36,7 +36,8 @@ pub(crate) struct Module {
     pub address_type: Option<ValType>,
     pub type_count: u32,
     pub start: Option<u32>,
-    pub has_tags: bool,
+    /// Whether it can throw or catch.
+    pub has_exceptions: bool,
     pub has_tail_calls: bool,
     /// `try` and `catch`, which `try_table` has replaced, and which wasmtime cannot compile.
     pub has_legacy_exceptions: bool,

@@ -28,7 +28,7 @@ fn read(name: &str, bytes: Vec<u8>) -> Result<Module> {
         address_type: (types.memory_count() > 0).then(|| types.memory_at(0).index_type()),
         type_count: types.core_type_count_in_module(),
         start: None,
-        has_tags: types.tag_count() > 0,
+        has_exceptions: types.tag_count() > 0,
         has_tables: types.table_count() > 0,
         has_tail_calls: false,
         has_legacy_exceptions: false,
@@ -127,6 +127,7 @@ fn note_features(guest: &mut Module, body: &FunctionBody) -> wasmparser::Result<
                 guest.has_tail_calls = true
             }
             Operator::Try { .. } => guest.has_legacy_exceptions = true,
+            Operator::TryTable { .. } => guest.has_exceptions = true,
             _ => {}
         }
     }

@@ -21,6 +21,9 @@ pub(crate) struct WovenProperty {
     pub text: String,
     #[serde(default)]
     pub vacuous: bool,
+    /// It is a `raises = []`, which is counted false from when a call begins until it returns.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub raises: bool,
 }
 
 impl WovenSection {

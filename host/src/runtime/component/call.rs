@@ -1,51 +1,38 @@
 //! Calls across a component's boundary. A call's values are held by whoever makes it, from `open` to
 //! `close`, so calls that interleave each keep their own.
 
-use super::values::{Handle, Lowering, integer_of, lift};
-use super::{Checked, classify, frames};
+use super::values::{Handle, Lowering, lift};
+use super::{ComponentInstance, classify, frames};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::expr::eval::{self, Argument, Stop};
-use crate::expr::{IntType, Value};
-use crate::runtime::backend::Backend;
-use crate::runtime::judge::{Call, Entering, HostCall, Words, impure};
-use crate::runtime::{Entry, Judge};
+use crate::expr::Value;
+use crate::expr::eval::{self, Argument, Backtrace, Host, Machine, Stop};
+use crate::ids::{CalleeId, ContractId};
+use crate::runtime::judge::{ActiveCall, HostCall, Mistyped, Token, impure};
+use crate::runtime::{CallMode, Judge};
+use smallvec::SmallVec;
 use std::sync::Arc;
 use wasmtime::component::Val;
 use wasmtime::{AsContextMut, StoreContextMut, WasmBacktrace, format_err};
 
 pub(crate) struct ComponentMachine<'a, T: 'static> {
-    pub(super) checked: &'a Checked,
-    pub(super) entry: &'static Entry<T>,
+    pub(super) checked: &'a ComponentInstance,
+    pub(super) mode: &'static CallMode<T>,
     pub(super) store: StoreContextMut<'a, T>,
 }
 
 /// A call whose preconditions have been judged.
-pub(crate) struct Open {
-    pub(super) call: Call,
+pub(crate) struct OpenCall {
+    pub(super) call: ActiveCall,
     watched: Option<Watched>,
 }
 
-/// An embedder's call whose preconditions have been judged.
-pub(crate) enum Begun {
-    InLane(usize, Words),
-    /// One for each contract.
-    Ordinary(Vec<Open>),
-}
-
-/// `None` unless the values are of these types.
-#[inline]
-fn words_of(types: &[IntType], values: &[Val]) -> Option<Words> {
-    let mut words = Words::default();
-    for ((word, ty), value) in words.iter_mut().zip(types).zip(values) {
-        *word = integer_of(value).filter(|(_, own)| own == ty)?.0 as u64;
-    }
-    (types.len() == values.len()).then_some(words)
-}
+/// A call's contracts, outermost first. Most functions have one.
+pub(crate) type PendingCall = SmallVec<[OpenCall; 1]>;
 
 /// While this lives, `outer` sees the call. A cancelled future drops it too.
 struct Watched {
     judge: Arc<Judge>,
-    token: usize,
+    token: Token,
 }
 
 impl Drop for Watched {
@@ -62,24 +49,27 @@ impl<T> ComponentMachine<'_, T> {
     /// `by_embedder` spares the judge the question of who is calling.
     pub(super) fn open_all(
         &mut self,
-        contracts: &[usize],
+        contracts: &[ContractId],
         arguments: &[Val],
         by_embedder: bool,
-    ) -> Result<Vec<Open>, Stop> {
-        if self.checked.judge.is_muted() {
-            return Ok(Vec::new());
+    ) -> Result<PendingCall, Stop> {
+        let mut open = PendingCall::new();
+        if !self.checked.judge.is_muted() {
+            for &contract in contracts {
+                open.push(self.open(contract, arguments, by_embedder)?);
+            }
         }
-        contracts.iter().map(|&contract| self.open(contract, arguments, by_embedder)).collect()
+        Ok(open)
     }
 
     /// Whether every clause held.
-    pub(super) fn close_all(&mut self, open: Vec<Open>, outcome: Result<&[Val], Stop>) -> Result<bool, Stop> {
+    pub(super) fn close_all(&mut self, mut open: PendingCall, outcome: Result<&[Val], Stop>) -> Result<bool, Stop> {
         let mut has_held = true;
-        for Open { mut call, watched } in open.into_iter().rev() {
-            drop(watched);
+        for OpenCall { call, watched } in open.iter_mut().rev() {
+            *watched = None;
             match &outcome {
-                Ok(results) => self.close(&mut call, results)?,
-                Err(Stop::Trap(trap)) => self.checked.judge.trapped(self, &mut call, trap)?,
+                Ok(results) => self.close(call, results)?,
+                Err(Stop::Trap(trap)) => self.checked.judge.trapped(self, call, trap)?,
                 Err(_) => break,
             }
             has_held &= !call.is_broken;
@@ -87,7 +77,7 @@ impl<T> ComponentMachine<'_, T> {
         outcome.map(|_| has_held)
     }
 
-    fn open(&mut self, index: usize, arguments: &[Val], by_embedder: bool) -> Result<Open, Stop> {
+    fn open(&mut self, index: ContractId, arguments: &[Val], by_embedder: bool) -> Result<OpenCall, Stop> {
         let judge = &self.checked.judge;
         let contract = &judge.plan.contracts[index];
         let types = &contract.layout.wit().parameters;
@@ -99,18 +89,19 @@ impl<T> ComponentMachine<'_, T> {
             return Err(mistyped("the parameters", &contract.label));
         }
         slots.resize_with(contract.slots, Value::default);
-        let (mut call, faults) = if by_embedder {
-            (Call::by_embedder(index, slots), Vec::new())
-        } else {
-            judge.begin(Entering { contract: index, slots, mistyped: Vec::new(), is_tail_call: false })
-        };
+        let mut faults = Mistyped::new();
+        let mut call =
+            if by_embedder { ActiveCall::by_embedder(index, slots) } else { judge.arrive(index, slots, &mut faults) };
         judge.before_body(self, &mut call, &faults)?;
         owned.iter().for_each(|handle| _ = handle.give_away());
-        let watched = contract.is_watched.then(|| Watched { judge: judge.clone(), token: judge.show_to_outer(&call) });
-        Ok(Open { call, watched })
+        let mut watched = None;
+        if contract.is_watched {
+            watched = Some(Watched { judge: judge.clone(), token: judge.push(call.clone())? });
+        }
+        Ok(OpenCall { call, watched })
     }
 
-    fn close(&mut self, call: &mut Call, results: &[Val]) -> Result<(), Stop> {
+    fn close(&mut self, call: &mut ActiveCall, results: &[Val]) -> Result<(), Stop> {
         let judge = &self.checked.judge;
         let contract = &judge.plan.contracts[call.contract];
         match (results, &contract.layout.wit().result) {
@@ -121,7 +112,7 @@ impl<T> ComponentMachine<'_, T> {
             ([], None) => {}
             _ => return Err(mistyped("the result", &contract.label)),
         }
-        judge.leave(self, call, None)
+        judge.after_body(self, call, &Mistyped::new())
     }
 
     pub(super) fn stopped(&self, error: wasmtime::Error) -> Stop {
@@ -132,58 +123,19 @@ impl<T> ComponentMachine<'_, T> {
         self.checked.judge.with_panic_message(classify(error))
     }
 
-    #[inline]
-    pub(crate) fn open_for_embedder(&mut self, callee: usize, arguments: &[Val]) -> wasmtime::Result<Begun> {
-        let judge = &self.checked.judge;
-        let contracts = &judge.plan.callees[callee].contracts;
-        if let [contract] = contracts[..]
-            && let Some(lane) = judge.lane(contract)
-            && let Some(words) = words_of(lane.parameters(), arguments)
-            && judge.pass_before_body(lane, &words)
-        {
-            return Ok(Begun::InLane(contract, words));
-        }
-        Ok(Begun::Ordinary(self.open_all(contracts, arguments, true)?))
+    pub(crate) fn open_for_embedder(&mut self, callee: CalleeId, arguments: &[Val]) -> wasmtime::Result<PendingCall> {
+        Ok(self.open_all(&self.checked.judge.plan.callees[callee].contracts, arguments, true)?)
     }
 
-    #[inline]
     pub(crate) fn close_for_embedder(
         &mut self,
-        callee: usize,
-        begun: Begun,
+        callee: CalleeId,
+        open: PendingCall,
         outcome: wasmtime::Result<&[Val]>,
     ) -> wasmtime::Result<()> {
         let judge = &self.checked.judge;
-        if let (Begun::InLane(contract, words), Ok(results)) = (&begun, &outcome)
-            && judge.plan.invariants.is_empty()
-            && let Some(lane) = judge.lane(*contract)
-            && let Some([result, ..]) = words_of(lane.result().as_slice(), results)
-            && judge.pass_after_body(lane, words, result, 0)
-        {
-            return Ok(());
-        }
-        self.close_ordinarily(callee, begun, outcome)
-    }
-
-    #[inline(never)]
-    fn close_ordinarily(
-        &mut self,
-        callee: usize,
-        begun: Begun,
-        outcome: wasmtime::Result<&[Val]>,
-    ) -> wasmtime::Result<()> {
-        let judge = &self.checked.judge;
-        let open = match begun {
-            Begun::Ordinary(open) => open,
-            Begun::InLane(contract, words) => {
-                let mut call = Call::by_embedder(contract, Vec::new());
-                call.words = Some(words);
-                judge.fill_slots(&mut call);
-                vec![Open { call, watched: None }]
-            }
-        };
         let outcome = outcome.map_err(|error| self.stopped(error));
-        if self.close_all(open, outcome)? {
+        if self.close_all(open, outcome)? && !judge.plan.invariants.is_empty() {
             judge.invariants(self, &judge.plan.callees[callee].name, &Vec::new)?;
         }
         Ok(())
@@ -191,7 +143,7 @@ impl<T> ComponentMachine<'_, T> {
 
     fn call_for_step(
         &mut self,
-        callee: usize,
+        callee: CalleeId,
         arguments: &[Val],
         moved: &[Arc<Handle>],
         span: &Span,
@@ -203,7 +155,7 @@ impl<T> ComponentMachine<'_, T> {
         let result_type = &target.layout.wit().result;
         let mut results: Vec<_> = result_type.iter().map(|_| Val::Bool(false)).collect();
         let function = self.checked.function(&mut self.store, callee);
-        let outcome = (self.entry.component)(function, self.store.as_context_mut(), arguments, &mut results);
+        let outcome = (self.mode.component)(function, self.store.as_context_mut(), arguments, &mut results);
         let outcome = outcome.map(|()| &results[..]).map_err(|error| self.stopped_in_step(error, span));
         self.close_all(open, outcome)?;
         Ok(result_type
@@ -221,12 +173,6 @@ impl<T> ComponentMachine<'_, T> {
             );
         }
         self.stopped(error)
-    }
-}
-
-impl<T> Backend for ComponentMachine<'_, T> {
-    fn judge(&self) -> &Arc<Judge> {
-        &self.checked.judge
     }
 
     fn call_guest(&mut self, call: &eval::Call) -> Result<Value, Stop> {
@@ -263,18 +209,34 @@ impl<T> Backend for ComponentMachine<'_, T> {
         }
         begun.end(self, outcome, &|| judge.named_arguments(call))
     }
+}
 
-    fn set_fuel(&mut self, fuel: u64) -> wasmtime::Result<()> {
-        self.store.set_fuel(fuel)
+impl<T> Machine for ComponentMachine<'_, T> {
+    fn host(&self) -> &dyn Host {
+        &*self.checked.judge
     }
 
-    fn running_frames(&mut self) -> Vec<(u32, Option<usize>)> {
+    fn call(&mut self, call: eval::Call) -> Result<Value, Stop> {
+        let (judge, observer) = (&self.checked.judge, &self.checked.judge.context.observer);
+        if !call.is_pure {
+            return judge.around_call(&call, || self.call_guest(&call));
+        }
+        let answer = observer.known_answer().map_or_else(|| self.call_guest(&call), Ok);
+        observer.pure_call_ended(&answer);
+        answer
+    }
+
+    fn refuel(&mut self, fuel: u64) {
+        self.store.set_fuel(fuel).expect("a store that has a fuel limit counts fuel");
+    }
+
+    fn backtrace(&mut self) -> Backtrace {
         frames(&WasmBacktrace::capture(&self.store))
     }
 
-    fn drop_resource(&mut self, handle: &Value, span: &Span) -> Result<(), Stop> {
+    fn drop_handle(&mut self, handle: &Value, span: &Span) -> Result<(), Stop> {
         let dropped = match Handle::of(handle).map_err(|why| Stop::no_value(span, why))?.give_away().clone() {
-            Val::Resource(resource) => (self.entry.drop)(resource, self.store.as_context_mut()),
+            Val::Resource(resource) => (self.mode.drop)(resource, self.store.as_context_mut()),
             Val::Stream(mut stream) => stream.close(&mut self.store),
             Val::Future(mut future) => future.close(&mut self.store),
             _ => Ok(()),
@@ -282,6 +244,6 @@ impl<T> Backend for ComponentMachine<'_, T> {
         dropped.map_err(|error| self.stopped_in_step(error, span))?;
         // The guest's destructor has run.
         let judge = &self.checked.judge;
-        if judge.is_in_host_call() { Ok(()) } else { judge.invariants(self, "drop", &Vec::new) }
+        if judge.host_call_depth() > 0 { Ok(()) } else { judge.invariants(self, "drop", &Vec::new) }
     }
 }

@@ -1,20 +1,21 @@
 //! A component's imports: the guest SDK's interface, stubs, and contracts around the host's own functions.
 
-use super::Checked;
-use super::call::{ComponentMachine, Open};
+use super::ComponentInstance;
+use super::call::{ComponentMachine, PendingCall};
 use super::values::{Lowering, lift};
 use super::versions::Versions;
 use crate::catalog::{GUEST_API, parse_record};
 use crate::diagnostic::Diagnostic;
 use crate::expr::Value;
 use crate::expr::eval::Stop;
+use crate::ids::ContractId;
 use crate::plan::Contract;
-use crate::runtime::Entry;
+use crate::runtime::CallMode;
 use std::sync::Arc;
 use wasmtime::component::{Func, Linker, Val};
 use wasmtime::{AsContextMut, Result, StoreContextMut};
 
-impl Checked {
+impl ComponentInstance {
     pub(super) fn with_guest_api<T>(self: &Arc<Self>, linker: &Linker<T>) -> Result<Linker<T>> {
         let mut linker = linker.clone();
         let mut api = linker.allow_shadowing(true).instance(GUEST_API)?;
@@ -43,7 +44,7 @@ impl Checked {
         Ok(linker)
     }
 
-    fn stubbed(&self) -> impl Iterator<Item = (usize, &Contract)> {
+    fn stubbed(&self) -> impl Iterator<Item = (ContractId, &Contract)> {
         self.compiled
             .answers
             .iter()
@@ -51,8 +52,8 @@ impl Checked {
             .filter(|(_, it)| it.stub.is_some())
     }
 
-    fn forwarded(&self) -> impl Iterator<Item = (usize, &Contract, Func)> {
-        let contracts = self.compiled.plan.contracts.iter().enumerate();
+    fn forwarded(&self) -> impl Iterator<Item = (ContractId, &Contract, Func)> {
+        let contracts = self.compiled.plan.contracts.iter_enumerated();
         contracts.filter_map(|(index, contract)| Some((index, contract, *self.forwarded[index].get()?)))
     }
 
@@ -60,14 +61,14 @@ impl Checked {
         self: &Arc<Self>,
         linker: &mut Linker<T>,
         versions: &Versions,
-        entry: &'static Entry<T>,
+        mode: &'static CallMode<T>,
     ) -> Result<()> {
         for (index, contract) in self.stubbed() {
             let (checked, function) = (self.clone(), contract.layout.wit());
             versions.instance_of(linker, &function.path)?.func_new(
                 &function.name,
                 move |store: StoreContextMut<T>, _, arguments, results| {
-                    checked.machine(store, entry).answer(index, arguments, results)
+                    checked.machine(store, mode).answer(index, arguments, results)
                 },
             )?;
         }
@@ -80,7 +81,7 @@ impl Checked {
             versions.instance_of(linker, &function.path)?.func_new(
                 &function.name,
                 move |store, _, arguments, results| {
-                    let mut machine = checked.machine(store, Entry::SYNC);
+                    let mut machine = checked.machine(store, CallMode::SYNC);
                     let open = machine.open_import(index, arguments)?;
                     let outcome = forwarder.call(&mut machine.store, arguments, results);
                     machine.close_import(open, arguments, outcome.map(|()| &*results))
@@ -100,9 +101,13 @@ impl Checked {
                     let checked = checked.clone();
                     Box::new(async move {
                         let open =
-                            checked.machine(store.as_context_mut(), Entry::ASYNC).open_import(index, arguments)?;
+                            checked.machine(store.as_context_mut(), CallMode::ASYNC).open_import(index, arguments)?;
                         let outcome = forwarder.call_async(&mut store, arguments, results).await;
-                        checked.machine(store, Entry::ASYNC).close_import(open, arguments, outcome.map(|()| &*results))
+                        checked.machine(store, CallMode::ASYNC).close_import(
+                            open,
+                            arguments,
+                            outcome.map(|()| &*results),
+                        )
                     })
                 },
             )?;
@@ -115,7 +120,7 @@ impl Checked {
                     let checked = checked.clone();
                     Box::pin(async move {
                         accessor.with(|mut access| {
-                            checked.machine(access.as_context_mut(), Entry::CLOSED).answer(index, arguments, results)
+                            checked.machine(access.as_context_mut(), CallMode::CLOSED).answer(index, arguments, results)
                         })
                     })
                 },
@@ -126,12 +131,12 @@ impl Checked {
 }
 
 impl<T> ComponentMachine<'_, T> {
-    fn open_import(&mut self, contract: usize, arguments: &[Val]) -> Result<Vec<Open>> {
-        let Checked { compiled, judge, .. } = self.checked;
+    fn open_import(&mut self, contract: ContractId, arguments: &[Val]) -> Result<PendingCall> {
+        let ComponentInstance { compiled, judge, .. } = self.checked;
         Ok(self.open_all(&compiled.import_contracts[&judge.plan.contracts[contract].function], arguments, false)?)
     }
 
-    fn close_import(&mut self, open: Vec<Open>, arguments: &[Val], outcome: Result<&[Val]>) -> Result<()> {
+    fn close_import(&mut self, open: PendingCall, arguments: &[Val], outcome: Result<&[Val]>) -> Result<()> {
         let outcome = outcome.map_err(|error| self.stopped(error));
         self.close_all(open, outcome)?;
         arguments.iter().try_for_each(|argument| self.return_loans(argument))
@@ -140,7 +145,7 @@ impl<T> ComponentMachine<'_, T> {
     /// A function that is lent a handle must drop it before it returns.
     fn return_loans(&mut self, argument: &Val) -> Result<()> {
         match argument {
-            Val::Resource(resource) if !resource.owned() => (self.entry.drop)(*resource, self.store.as_context_mut()),
+            Val::Resource(resource) if !resource.owned() => (self.mode.drop)(*resource, self.store.as_context_mut()),
             Val::List(items) | Val::Tuple(items) => items.iter().try_for_each(|item| self.return_loans(item)),
             Val::Record(fields) => fields.iter().try_for_each(|(_, field)| self.return_loans(field)),
             Val::Variant(_, Some(inner))
@@ -150,7 +155,7 @@ impl<T> ComponentMachine<'_, T> {
         }
     }
 
-    fn answer(&mut self, index: usize, arguments: &[Val], results: &mut [Val]) -> Result<()> {
+    fn answer(&mut self, index: ContractId, arguments: &[Val], results: &mut [Val]) -> Result<()> {
         let open = self.open_import(index, arguments)?;
         let judge = &self.checked.judge;
         let contract = &judge.plan.contracts[index];

@@ -6,16 +6,19 @@ mod imports;
 mod values;
 mod versions;
 
-pub(crate) use call::{Begun, ComponentMachine};
+pub(crate) use call::{ComponentMachine, PendingCall};
 pub(crate) use values::Lowering;
 pub(crate) use versions::instance_at;
 
-use super::{Entry, Judge, Surroundings, fault};
+use super::{CallMode, InstanceContext, Judge, fault};
+use crate::abi::Wit;
 use crate::expr::Value;
-use crate::expr::eval::Stop;
-use crate::guest::component::{FORWARDED_EXPORT, Wit, forwarder};
+use crate::expr::eval::{Backtrace, Stop};
+use crate::guest::component::{FORWARDED_EXPORT, forwarder};
+use crate::ids::{CalleeId, ContractId};
 use crate::plan::Plan;
 use crate::spec::Section;
+use index_vec::IndexVec;
 use indexmap::IndexMap;
 use std::sync::{Arc, OnceLock};
 use versions::Versions;
@@ -24,25 +27,26 @@ use wasmtime::error::Context;
 use wasmtime::{AsContextMut, Engine, Result, StoreContextMut, WasmBacktrace};
 
 /// A plan with its component, ready for any number of instances.
-pub(crate) struct Compiled {
+pub(crate) struct CompiledComponent {
     pub plan: Arc<Plan>,
     component: Component,
     /// By function, outermost first.
-    import_contracts: IndexMap<u32, Vec<usize>>,
+    import_contracts: IndexMap<u32, Vec<ContractId>>,
     /// One contract for each of those: the first with a stub, or else the first.
-    answers: Vec<usize>,
+    answers: Vec<ContractId>,
     /// For each answer that has no stub.
-    forwarders: Vec<(usize, Component)>,
+    forwarders: Vec<(ContractId, Component)>,
 }
 
-impl Compiled {
-    pub(crate) fn new(engine: &Engine, plan: Arc<Plan>) -> Result<Arc<Compiled>> {
+impl CompiledComponent {
+    pub(crate) fn new(engine: &Engine, plan: Arc<Plan>) -> Result<Arc<CompiledComponent>> {
         let component = Component::from_binary(engine, plan.guest.bytes())?;
-        let mut import_contracts = IndexMap::<u32, Vec<usize>>::new();
-        for (index, contract) in plan.contracts.iter().enumerate().filter(|(_, it)| it.section == Section::Imports) {
+        let mut import_contracts = IndexMap::<u32, Vec<ContractId>>::new();
+        for (index, contract) in plan.contracts.iter_enumerated().filter(|(_, it)| it.section == Section::Imports) {
             import_contracts.entry(contract.function).or_default().push(index);
         }
-        let answer = |own: &Vec<usize>| *own.iter().find(|&&it| plan.contracts[it].stub.is_some()).unwrap_or(&own[0]);
+        let answer =
+            |own: &Vec<ContractId>| *own.iter().find(|&&it| plan.contracts[it].stub.is_some()).unwrap_or(&own[0]);
         let answers: Vec<_> = import_contracts.values().map(answer).collect();
         let unanswered =
             answers.iter().map(|&index| (index, &plan.contracts[index])).filter(|(_, it)| it.stub.is_none());
@@ -50,7 +54,7 @@ impl Compiled {
             let compile = || Component::from_binary(engine, &wat::parse_str(forwarder(contract.layout.wit()))?);
             Ok((index, compile().with_context(|| format!("cannot put a contract around `{}`", contract.label))?))
         });
-        Ok(Arc::new(Compiled {
+        Ok(Arc::new(CompiledComponent {
             forwarders: forwarders.collect::<Result<_>>()?,
             plan,
             component,
@@ -60,7 +64,7 @@ impl Compiled {
     }
 }
 
-fn frames(backtrace: &WasmBacktrace) -> Vec<(u32, Option<usize>)> {
+fn frames(backtrace: &WasmBacktrace) -> Backtrace {
     backtrace.frames().iter().map(|frame| (frame.func_index(), frame.module_offset())).collect()
 }
 
@@ -73,21 +77,19 @@ pub(crate) fn lift_plain(ty: &Wit, val: &Val) -> Option<Value> {
     values::lift(ty, val, &mut Vec::new())
 }
 
-pub(crate) struct Checked {
-    pub compiled: Arc<Compiled>,
+pub(crate) struct ComponentInstance {
+    pub compiled: Arc<CompiledComponent>,
     pub judge: Arc<Judge>,
     instance: OnceLock<Instance>,
-    /// By callee.
-    functions: Box<[OnceLock<Func>]>,
-    /// By contract.
-    forwarded: Box<[OnceLock<Func>]>,
+    functions: IndexVec<CalleeId, OnceLock<Func>>,
+    forwarded: IndexVec<ContractId, OnceLock<Func>>,
 }
 
-impl Checked {
-    fn new(compiled: &Arc<Compiled>, surroundings: Surroundings) -> Arc<Checked> {
-        Arc::new(Checked {
+impl ComponentInstance {
+    fn new(compiled: &Arc<CompiledComponent>, context: InstanceContext) -> Arc<ComponentInstance> {
+        Arc::new(ComponentInstance {
             compiled: compiled.clone(),
-            judge: Arc::new(Judge::new(compiled.plan.clone(), surroundings)),
+            judge: Arc::new(Judge::new(compiled.plan.clone(), context)),
             instance: OnceLock::new(),
             functions: compiled.plan.callees.iter().map(|_| OnceLock::new()).collect(),
             forwarded: compiled.plan.contracts.iter().map(|_| OnceLock::new()).collect(),
@@ -95,50 +97,50 @@ impl Checked {
     }
 
     pub(crate) fn instantiate<T: 'static>(
-        compiled: &Arc<Compiled>,
-        surroundings: Surroundings,
+        compiled: &Arc<CompiledComponent>,
+        context: InstanceContext,
         mut store: StoreContextMut<T>,
         linker: &Linker<T>,
-    ) -> Result<Arc<Checked>> {
-        let checked = Checked::new(compiled, surroundings);
+    ) -> Result<Arc<ComponentInstance>> {
+        let checked = ComponentInstance::new(compiled, context);
         let mut linker = checked.with_guest_api(linker)?;
         let versions = Versions::of(&linker, &compiled.plan)?;
         for (contract, forwarder) in &compiled.forwarders {
             let instance = linker.instantiate(&mut store, forwarder)?;
             checked.keep_forwarder(&mut store, *contract, instance)?;
         }
-        checked.define_stubs(&mut linker, &versions, Entry::SYNC)?;
+        checked.define_stubs(&mut linker, &versions, CallMode::SYNC)?;
         checked.define_forwarded(&mut linker, &versions)?;
         _ = checked.instance.set(linker.instantiate(store, &compiled.component)?);
         Ok(checked)
     }
 
     pub(crate) async fn instantiate_async<T: Send + 'static>(
-        compiled: &Arc<Compiled>,
-        surroundings: Surroundings,
+        compiled: &Arc<CompiledComponent>,
+        context: InstanceContext,
         mut store: StoreContextMut<'_, T>,
         linker: &Linker<T>,
-    ) -> Result<Arc<Checked>> {
-        let checked = Checked::new(compiled, surroundings);
+    ) -> Result<Arc<ComponentInstance>> {
+        let checked = ComponentInstance::new(compiled, context);
         let mut linker = checked.with_guest_api(linker)?;
         let versions = Versions::of(&linker, &compiled.plan)?;
         for (contract, forwarder) in &compiled.forwarders {
             let instance = linker.instantiate_async(&mut store, forwarder).await?;
             checked.keep_forwarder(&mut store, *contract, instance)?;
         }
-        checked.define_stubs(&mut linker, &versions, Entry::ASYNC)?;
+        checked.define_stubs(&mut linker, &versions, CallMode::ASYNC)?;
         checked.define_async(&mut linker, &versions)?;
         _ = checked.instance.set(linker.instantiate_async(store, &compiled.component).await?);
         Ok(checked)
     }
 
-    fn keep_forwarder(&self, store: impl AsContextMut, contract: usize, instance: Instance) -> Result<()> {
+    fn keep_forwarder(&self, store: impl AsContextMut, contract: ContractId, instance: Instance) -> Result<()> {
         _ = self.forwarded[contract]
             .set(instance.get_func(store, FORWARDED_EXPORT).context("a forwarder exports its function")?);
         Ok(())
     }
 
-    pub(crate) fn function(&self, mut store: impl AsContextMut, callee: usize) -> Func {
+    pub(crate) fn function(&self, mut store: impl AsContextMut, callee: CalleeId) -> Func {
         *self.functions[callee].get_or_init(|| {
             let function = self.compiled.plan.callees[callee].layout.wit();
             let mut names = function.path.iter().chain([&function.name]);
@@ -159,8 +161,8 @@ impl Checked {
     pub(crate) fn machine<'a, T>(
         &'a self,
         store: StoreContextMut<'a, T>,
-        entry: &'static Entry<T>,
+        mode: &'static CallMode<T>,
     ) -> ComponentMachine<'a, T> {
-        ComponentMachine { checked: self, store, entry }
+        ComponentMachine { checked: self, store, mode }
     }
 }

@@ -1,8 +1,8 @@
 //! Between the values of expressions and a component's.
 
+use crate::abi::Wit;
 use crate::expr::eval::memory::out_of_range;
 use crate::expr::{IntType, Key, Value, nan};
-use crate::guest::component::Wit;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use wasmtime::component::Val;

@@ -1,8 +1,8 @@
 //! Where a linker keeps a guest's imports. It may hold an interface under a later version than the guest
 //! asks for, and a new instance under the guest's version would hide that one.
 
+use crate::abi::ComponentFunction;
 use crate::guest::Guest;
-use crate::guest::component::Function;
 use crate::plan::Plan;
 use crate::spec::Section;
 use std::collections::HashMap;
@@ -16,7 +16,7 @@ impl Versions {
     /// Fails if one definition would answer two imports, since a contract on it could not tell them apart.
     pub(super) fn of<T: 'static>(linker: &Linker<T>, plan: &Plan) -> Result<Versions> {
         let mut held = HashMap::new();
-        let mut name_of = |function: &Function| {
+        let mut name_of = |function: &ComponentFunction| {
             let interface = function.path.first()?;
             Some(held.entry(interface.clone()).or_insert_with(|| held_as(linker, interface)).clone())
         };
@@ -73,7 +73,8 @@ fn held_as<T>(linker: &Linker<T>, interface: &str) -> String {
 fn is_picked<T: 'static>(linker: &Linker<T>, interface: &str, name: &str) -> Result<bool> {
     let mut marked = linker.clone();
     instance_at(&mut marked, &[name])?.func_new("proviso-mark", |_, _, _, _| Ok(()))?;
-    let asker = wat::parse_str(format!(r#"(component (import "{interface}" (instance (export "proviso-mark" (func)))))"#))?;
+    let asker =
+        wat::parse_str(format!(r#"(component (import "{interface}" (instance (export "proviso-mark" (func)))))"#))?;
     Ok(marked.instantiate_pre(&Component::from_binary(linker.engine(), &asker)?).is_ok())
 }
 

@@ -1,17 +1,19 @@
 //! What happens when a clause is false: the message, the event, and whether the call goes on.
 
-use super::{Call, Judge, Origin, Subject, lock};
+use super::stack::Origin;
+use super::{ActiveCall, Judge, lock};
 use crate::catalog::Assertion;
 use crate::diagnostic::Diagnostic;
 use crate::expr::Value;
-use crate::expr::eval::{Reason, Stop, Trap};
-use crate::plan::{ClauseKind, Contract, PropertyIndex, Raises};
+use crate::expr::eval::{Machine, Reason, Stop, Trap};
+use crate::ids::PropertyId;
+use crate::plan::{ClauseKind, Contract, Raises};
 use crate::runtime::fault::backtrace_text;
 use crate::runtime::{Blame, Violation};
 use crate::spec::{OnError, Section};
 
-pub(super) struct Failure<'a> {
-    pub property: PropertyIndex,
+pub(super) struct FailedCheck<'a> {
+    pub property: PropertyId,
     pub kind: ClauseKind,
     pub cause: Cause<'a>,
 }
@@ -64,7 +66,7 @@ impl CallValues {
     }
 }
 
-impl Failure<'_> {
+impl FailedCheck<'_> {
     fn reason(&self) -> String {
         match self.cause {
             Cause::Clause(reason) => reason.why.clone(),
@@ -131,20 +133,25 @@ fn culprit(blame: Blame, is_import: bool) -> &'static str {
 }
 
 impl Judge {
-    fn is_expected(&self, failure: &Failure, origin: Origin) -> bool {
+    fn is_expected(&self, failure: &FailedCheck, origin: Origin) -> bool {
         let id = &self.plan.properties[failure.property].assertion.id;
         (failure.kind == ClauseKind::Parameter && origin == Origin::Host { expects_refusal: true })
-            || lock(&self.running).host.expects(&self.plan, id, None)
+            || lock(&self.host_calls).expects(&self.plan, id, None)
     }
 
-    pub(super) fn fail_call(&self, subject: &mut dyn Subject, call: &mut Call, failure: Failure) -> Result<(), Stop> {
+    pub(super) fn fail_call(
+        &self,
+        machine: &mut dyn Machine,
+        call: &mut ActiveCall,
+        failure: FailedCheck,
+    ) -> Result<(), Stop> {
         if self.is_expected(&failure, call.origin) {
             return Err(Stop::ExpectedViolation);
         }
         let contract = &self.plan.contracts[call.contract];
         let values = CallValues::of(contract, &call.slots);
         call.all_held = false;
-        let callers = subject.frames();
+        let callers = machine.backtrace();
         let is_from_host = self.is_from_host(call, &callers);
         let blame = if failure.kind == ClauseKind::Parameter { Blame::Caller } else { Blame::Callee };
         let mut diagnostic = failure.diagnostic(&contract.label, &values, Some(contract));
@@ -170,7 +177,7 @@ impl Judge {
         function: &str,
         arguments: Vec<(String, Value)>,
         on_error: OnError,
-        failure: Failure,
+        failure: FailedCheck,
     ) -> Result<bool, Stop> {
         if self.is_expected(&failure, Origin::Guest) {
             return Err(Stop::ExpectedViolation);
@@ -187,7 +194,7 @@ impl Judge {
         &self,
         contract: &Contract,
         slots: &[Value],
-        property: PropertyIndex,
+        property: PropertyId,
         diagnostic: Diagnostic,
         blame: Blame,
     ) -> Result<(), Stop> {
@@ -198,20 +205,23 @@ impl Judge {
         self.record(violation, property, OnError::Fail).map(drop)
     }
 
-    /// A woven module has trapped because one of its clauses is false. It keeps no values.
-    pub(crate) fn fail_woven(&self, clause: &Assertion, trap: &Trap) -> Stop {
+    /// A woven module has trapped because one of its clauses is false, or against its `raises`. It keeps no values.
+    pub(crate) fn fail_woven(&self, clause: &Assertion, is_raises: bool, trap: &Trap) -> Stop {
         let key = clause.id.strip_prefix(&clause.location.function).unwrap_or_default();
         let is_precondition =
             key != ": type.ret" && [": args.", ": requires", ": type."].iter().any(|it| key.starts_with(it));
         let prefix = format!("{}/", clause.location.class);
         let function = clause.location.function.strip_prefix(&prefix).unwrap_or(&clause.location.function);
-        if lock(&self.running).host.expects(&self.plan, &clause.id, Some(function).filter(|_| is_precondition)) {
+        if lock(&self.host_calls).expects(&self.plan, &clause.id, Some(function).filter(|_| is_precondition)) {
             return Stop::ExpectedViolation;
         }
         let blame = if is_precondition || key == ": before" { Blame::Caller } else { Blame::Callee };
         let culprit = culprit(blame, function.starts_with("import "));
         let mut diagnostic = Diagnostic::new(format!("the woven clause `{}` is false", clause.id))
             .note("at", clause.location.to_string());
+        if is_raises {
+            diagnostic = diagnostic.note("cause", &trap.description);
+        }
         // An optimiser may have merged the functions that are named for the clauses.
         let is_own = |(function, _): &(u32, _)| {
             let name = self.plan.module().function_name(*function);
@@ -233,9 +243,9 @@ impl Judge {
             step_call: self.step_call(),
         };
         if let Ok(property) = self.recorder().declare(clause) {
-            property.hit(false, || Some(violation.details(self.surroundings.observer.replay())));
+            property.hit(false, || Some(violation.details(self.context.observer.replay())));
         }
-        self.surroundings.observer.violation(&violation);
+        self.context.observer.violation(&violation);
         Stop::Halt(Box::new(wasmtime::Error::new(violation)))
     }
 
@@ -243,7 +253,7 @@ impl Judge {
         &self,
         contract: Option<&Contract>,
         values: CallValues,
-        property: PropertyIndex,
+        property: PropertyId,
         blame: Blame,
         diagnostic: Diagnostic,
     ) -> Violation {
@@ -264,8 +274,8 @@ impl Judge {
     }
 
     /// Whether the checks go on. They do after a waived clause, or a waiver would hide all that follow it.
-    fn record(&self, violation: Violation, index: PropertyIndex, on_error: OnError) -> Result<bool, Stop> {
-        let observer = &self.surroundings.observer;
+    fn record(&self, violation: Violation, index: PropertyId, on_error: OnError) -> Result<bool, Stop> {
+        let observer = &self.context.observer;
         lock(&self.failed).insert(index);
         if let Some(property) = self.property(index) {
             property.hit(false, || Some(violation.details(observer.replay())));

@@ -1,16 +1,17 @@
 //! The judge's part in a call from the host: what the call expects, its trap, and the invariants.
 
-use super::failure::{Cause, Failure};
-use super::{Call, Judge, Mistyped, Origin, Subject, lock};
+use super::failure::{Cause, FailedCheck};
+use super::stack::Origin;
+use super::{ActiveCall, Judge, Mistyped, Token, lock};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::expr::eval::{self, Argument, Evaluator, Stop};
+use crate::expr::eval::{self, Argument, Evaluator, Machine, Stop};
 use crate::expr::syntax::spell;
 use crate::expr::tree::Expected;
 use crate::expr::{TrapKind, Value};
 use crate::guest::Guest;
-use crate::limits::REENTRY;
+use crate::ids::{CalleeId, ContractId};
+use crate::limits::{Limit, LimitReached, REENTRY};
 use crate::plan::{ClauseKind, Plan};
-use crate::runtime::LimitReached;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -21,23 +22,15 @@ const REPLAY_BYTES: usize = 2000;
 #[derive(Default)]
 pub(crate) struct HostCall<'a> {
     /// `None` for the start function.
-    pub callee: Option<usize>,
+    pub callee: Option<CalleeId>,
     pub is_pure: bool,
     pub expected: Option<&'a Expected>,
     /// Arguments that their core values cannot carry: each one's position, true value and fault.
     pub unfit: Vec<(usize, Value, String)>,
 }
 
-/// A call that has reached its wrapper.
-pub(crate) struct Entering {
-    pub contract: usize,
-    pub slots: Vec<Value>,
-    pub mistyped: Mistyped,
-    pub is_tail_call: bool,
-}
-
 #[derive(Default)]
-pub(super) struct HostState {
+pub(super) struct HostCalls {
     depth: usize,
     /// Set from when the host calls until the wrappers of that very call have been entered.
     arriving: Option<Arriving>,
@@ -51,7 +44,7 @@ pub(super) struct HostState {
 /// A call that a step makes.
 #[derive(Clone, Debug)]
 pub(crate) struct StepCall {
-    pub callee: usize,
+    pub callee: CalleeId,
     pub arguments: Vec<Argument>,
     pub step: Option<Span>,
 }
@@ -69,7 +62,7 @@ impl StepCall {
     }
 }
 
-impl HostState {
+impl HostCalls {
     /// Whether a step waits for this clause to fail. `refused` is the function, if it is a woven precondition.
     pub(super) fn expects(&self, plan: &Plan, id: &String, refused: Option<&str>) -> bool {
         let refuses = |it: &Arriving| it.expects_refusal && refused == Some(&plan.callees[it.callee].name);
@@ -77,8 +70,7 @@ impl HostState {
     }
 
     /// Tells a call that the host made from one that the guest made. Ask once for each call.
-    #[inline]
-    pub(super) fn origin_of(&mut self, plan: &Plan, contract: usize) -> Origin {
+    fn origin_of(&mut self, plan: &Plan, contract: ContractId) -> Origin {
         let Some(arriving) = &mut self.arriving else { return Origin::Guest };
         if plan.callees[arriving.callee].contracts.get(arriving.entered) == Some(&contract) {
             arriving.entered += 1;
@@ -90,15 +82,10 @@ impl HostState {
         }
         Origin::Guest
     }
-
-    #[inline]
-    pub(super) fn has_unfit_arguments(&self) -> bool {
-        self.arriving.as_ref().is_some_and(|arriving| !arriving.unfit.is_empty())
-    }
 }
 
 struct Arriving {
-    callee: usize,
+    callee: CalleeId,
     /// How many of its contracts have been entered.
     entered: usize,
     expects_refusal: bool,
@@ -106,31 +93,31 @@ struct Arriving {
 }
 
 /// A call from the host that is running. Dropping it, as a cancelled future does, ends it unjudged.
-pub(crate) struct Begun<'a> {
+pub(crate) struct HostCallGuard<'a> {
     judge: &'a Judge,
-    callee: Option<usize>,
+    callee: Option<CalleeId>,
     is_pure: bool,
-    token: usize,
+    token: Token,
     /// These two belong to the call around it.
     arriving: Option<Arriving>,
     expected_ids: Option<Arc<[String]>>,
 }
 
-impl Begun<'_> {
+impl HostCallGuard<'_> {
     /// `values` names the call's arguments, should an invariant fail.
     pub(crate) fn end<R>(
         self,
-        subject: &mut dyn Subject,
+        machine: &mut dyn Machine,
         outcome: Result<R, Stop>,
         values: &dyn Fn() -> Vec<(String, Value)>,
     ) -> Result<R, Stop> {
         let is_outermost = || {
-            let host = &lock(&self.judge.running).host;
+            let host = &lock(&self.judge.host_calls);
             host.depth == 1 && !host.is_broken
         };
         let plan = &self.judge.plan;
         if let Err(Stop::Trap(trap)) = &outcome {
-            self.judge.unwind(subject, self.token, trap)?;
+            self.judge.unwind(machine, self.token, trap)?;
         }
         let has_returned = match &outcome {
             // Exiting is how a command gives its status.
@@ -140,51 +127,58 @@ impl Begun<'_> {
         if let Some(callee) =
             self.callee.filter(|_| has_returned && !self.is_pure && !plan.invariants.is_empty() && is_outermost())
         {
-            self.judge.invariants(subject, &plan.callees[callee].name, values)?;
+            self.judge.invariants(machine, &plan.callees[callee].name, values)?;
         }
         outcome
     }
 }
 
-impl Drop for Begun<'_> {
+impl Drop for HostCallGuard<'_> {
     fn drop(&mut self) {
-        let running = &mut *lock(&self.judge.running);
-        self.judge.truncate(&mut running.calls, self.token);
-        running.host.depth -= 1;
-        running.host.arriving = self.arriving.take();
-        running.host.expected_ids = self.expected_ids.take();
+        self.judge.forget_calls(self.token);
+        let host = &mut *lock(&self.judge.host_calls);
+        host.depth -= 1;
+        host.arriving = self.arriving.take();
+        host.expected_ids = self.expected_ids.take();
         self.judge.pure_calls.fetch_sub(self.is_pure.into(), Relaxed);
     }
 }
 
 impl Judge {
-    /// Notes the call that a step makes, unless another is running. Gives whether it did.
-    pub(crate) fn note_step_call(&self, call: &eval::Call) -> bool {
-        let host = &mut lock(&self.running).host;
-        let is_outermost = host.step_call.is_none() && host.depth == 0;
-        if is_outermost {
-            host.step_call =
-                Some(StepCall { callee: call.callee, arguments: call.arguments.to_vec(), step: call.step.cloned() });
+    /// Makes a call for a step or a clause. The outermost is noted, for a replay.
+    pub(crate) fn around_call(
+        &self,
+        call: &eval::Call,
+        make: impl FnOnce() -> Result<Value, Stop>,
+    ) -> Result<Value, Stop> {
+        if self.plan.command == Some(call.callee) {
+            self.context.observer.command_starts();
         }
-        is_outermost
+        let mut host = lock(&self.host_calls);
+        if call.is_pure || host.step_call.is_some() || host.depth > 0 {
+            drop(host);
+            return make();
+        }
+        host.step_call =
+            Some(StepCall { callee: call.callee, arguments: call.arguments.to_vec(), step: call.step.cloned() });
+        drop(host);
+        let outcome = make();
+        lock(&self.host_calls).step_call = None;
+        outcome
     }
 
-    pub(crate) fn end_step_call(&self) {
-        lock(&self.running).host.step_call = None;
-    }
-
-    pub(super) fn step_call(&self) -> Option<StepCall> {
-        lock(&self.running).host.step_call.clone()
+    pub(crate) fn step_call(&self) -> Option<StepCall> {
+        lock(&self.host_calls).step_call.clone()
     }
 
     pub(crate) fn begin_host_call(
         &self,
         HostCall { callee, is_pure, expected, unfit }: HostCall,
-    ) -> Result<Begun<'_>, Stop> {
-        let running = &mut *lock(&self.running);
-        let host = &mut running.host;
+    ) -> Result<HostCallGuard<'_>, Stop> {
+        let host = &mut *lock(&self.host_calls);
         if host.depth == REENTRY {
-            return Err(LimitReached(format!("steps and the guest have called each other {REENTRY} deep")).into());
+            let message = format!("steps and the guest have called each other {REENTRY} deep");
+            return Err(LimitReached(Limit::Reentry, message).into());
         }
         host.is_broken &= host.depth > 0;
         host.depth += 1;
@@ -196,11 +190,11 @@ impl Judge {
             Some(Expected::Precondition) => None,
             None => host.expected_ids.clone(),
         };
-        Ok(Begun {
+        Ok(HostCallGuard {
             judge: self,
             callee,
             is_pure,
-            token: running.calls.len(),
+            token: self.next_token(),
             arriving: std::mem::replace(&mut host.arriving, arriving),
             expected_ids: std::mem::replace(&mut host.expected_ids, expected_ids),
         })
@@ -234,17 +228,17 @@ impl Judge {
 
     pub(crate) fn invariants(
         &self,
-        subject: &mut dyn Subject,
+        machine: &mut dyn Machine,
         function: &str,
         values: &dyn Fn() -> Vec<(String, Value)>,
     ) -> Result<(), Stop> {
         for invariant in self.plan.invariants.iter().filter(|_| self.is_set_up.load(Relaxed)) {
             let (property, mut slots) = (invariant.clause.property, vec![Value::Nothing; invariant.slots]);
-            let Some(reason) = Evaluator::new(subject, &mut slots).why_false(&invariant.clause.node)? else {
+            let Some(reason) = Evaluator::new(machine, &mut slots).why_false(&invariant.clause.node)? else {
                 self.count(property, true);
                 continue;
             };
-            let failure = Failure { property, kind: ClauseKind::Invariant, cause: Cause::Clause(&reason) };
+            let failure = FailedCheck { property, kind: ClauseKind::Invariant, cause: Cause::Clause(&reason) };
             if !self.fail_invariant(function, values(), invariant.on_error, failure)? {
                 break;
             }
@@ -252,45 +246,44 @@ impl Judge {
         Ok(())
     }
 
-    pub(crate) fn begin(
-        &self,
-        Entering { contract, mut slots, mut mistyped, is_tail_call }: Entering,
-    ) -> (Call, Mistyped) {
-        let host = &mut lock(&self.running).host;
-        let origin = host.origin_of(&self.plan, contract);
+    /// A call has reached a contract. If a step made it, this gives it the arguments that core values could not carry.
+    pub(crate) fn arrive(&self, contract: ContractId, slots: Vec<Value>, mistyped: &mut Mistyped) -> ActiveCall {
+        let (host, mut call) = (&mut *lock(&self.host_calls), ActiveCall::new(contract, slots));
+        call.origin = host.origin_of(&self.plan, contract);
         // The positions are those of the signature by which the step called.
         if let Some(arriving) = &mut host.arriving
-            && origin != Origin::Guest
+            && call.origin != Origin::Guest
             && Arc::ptr_eq(&self.plan.contracts[contract].layout, &self.plan.callees[arriving.callee].layout)
         {
             for (position, value, why) in arriving.unfit.drain(..) {
-                slots[position] = value;
+                call.slots[position] = value;
                 mistyped.insert(0, (position, why));
             }
         }
-        (Call { is_tail_call, origin, ..Call::begun_unseen(contract, slots) }, mistyped)
+        call
     }
 
-    pub(crate) fn is_in_host_call(&self) -> bool {
-        lock(&self.running).host.depth > 0
+    /// How many calls from the host are running, inside one another.
+    pub(crate) fn host_call_depth(&self) -> usize {
+        lock(&self.host_calls).depth
     }
 
-    /// Whether the host made a call, whose callers are `frames`. Quick wrappers leave no record of the
-    /// calls around it, so in a module that can have them the frames decide.
-    pub(super) fn is_from_host(&self, call: &Call, frames: &[(u32, Option<usize>)]) -> bool {
+    /// Whether the host made a call, whose callers are `frames`. Compiled wrappers leave the judge no record of
+    /// the calls around it, so in a module that can have them the frames decide.
+    pub(super) fn is_from_host(&self, call: &ActiveCall, frames: &[(u32, Option<usize>)]) -> bool {
         let is_noted = call.origin != Origin::Guest;
         match &*self.plan.guest {
             Guest::Module(module) if !module.has_tail_calls => {
                 frames.iter().all(|(caller, _)| module.behind_shim(*caller) != *caller)
-                    || (is_noted && lock(&self.running).host.depth > 1)
+                    || (is_noted && lock(&self.host_calls).depth > 1)
             }
             _ => is_noted,
         }
     }
 
-    pub(super) fn note_broken(&self, call: &mut Call, is_from_host: bool) {
+    pub(super) fn note_broken(&self, call: &mut ActiveCall, is_from_host: bool) {
         call.is_broken = true;
-        let host = &mut lock(&self.running).host;
+        let host = &mut lock(&self.host_calls);
         host.is_broken |= host.depth == 1 && is_from_host;
     }
 }

@@ -1,12 +1,13 @@
 //! The steps of a contract: `before`, `after` and stubs.
 
-use super::{Call, Judge, Subject};
+use super::{ActiveCall, Judge};
 use crate::catalog::ScenarioFailure;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::eval::{Evaluator, Flow, Machine, Stop};
-use crate::expr::tree::{Node, Step, Target};
+use crate::expr::tree::{Assignee, Node, Step};
 use crate::expr::{TrapKind, Value};
-use crate::plan::{Contract, Steps};
+use crate::ids::PropertyId;
+use crate::plan::Contract;
 use crate::runtime::fault::HostTrap;
 use crate::runtime::{Blame, describe_trap};
 
@@ -21,14 +22,14 @@ impl Judge {
     /// unusable, and that has been reported already.
     pub(super) fn steps(
         &self,
-        subject: &mut dyn Subject,
-        call: &mut Call,
-        steps: &Steps,
+        machine: &mut dyn Machine,
+        call: &mut ActiveCall,
+        property: PropertyId,
+        steps: &[Step],
         blame: Blame,
     ) -> Result<(), Stop> {
-        let Some(property) = steps.property else { return Ok(()) };
         let contract = &self.plan.contracts[call.contract];
-        let outcome = match run_steps(subject, &mut call.slots, steps) {
+        let outcome = match run_steps(&mut Evaluator::new(machine, &mut call.slots), steps) {
             Err(Stop::NoValue(_)) if call.is_broken => Ok(()),
             // A clause's call must not take a failed step for a missing value.
             Err(Stop::NoValue(reason)) => Err(Stop::failed(reason.step_failure())),
@@ -51,6 +52,16 @@ impl Judge {
         Ok(())
     }
 
+    /// Runs the spec's `setup` for an embedder.
+    pub(crate) fn set_up(&self, machine: &mut dyn Machine) -> Result<(), Stop> {
+        let mut slots = vec![Value::Nothing; self.plan.script.slots];
+        let mut evaluator = Evaluator::new(machine, &mut slots);
+        run_steps(&mut evaluator, &self.plan.script.setup)?;
+        self.recorder().expects_held(evaluator.expectations_held);
+        self.finish_setup();
+        Ok(())
+    }
+
     /// Gives what the stub returns.
     pub(crate) fn run_stub(
         &self,
@@ -60,7 +71,7 @@ impl Judge {
     ) -> Result<Value, Stop> {
         let stub = contract.stub.as_ref().expect("only a contract with a stub is answered");
         let changes = |step: &Step| {
-            step.nodes().any(Node::is_effect) || step.targets().iter().any(|it| matches!(it, Target::State(_)))
+            step.nodes().any(Node::is_effect) || step.targets().iter().any(|it| matches!(it, Assignee::State(_)))
         };
         if self.is_muted() {
             return match stub.steps.iter().find(|step| changes(step)) {
@@ -68,11 +79,11 @@ impl Judge {
                     &step.span,
                     "a `pure` call reached this step, which cannot be undone",
                 ))),
-                None => run_steps(machine, slots, &stub.steps),
+                None => run_steps(&mut Evaluator::new(machine, slots), &stub.steps),
             };
         }
-        let outcome = run_steps(machine, slots, &stub.steps);
-        match (&outcome, stub.steps.property) {
+        let outcome = run_steps(&mut Evaluator::new(machine, slots), &stub.steps);
+        match (&outcome, stub.property) {
             (Ok(_) | Err(Stop::Aborted(_)), Some(property)) => self.count(property, true),
             (Err(Stop::Failed(diagnostic)), Some(property)) => {
                 self.fail_steps(contract, slots, property, (**diagnostic).clone(), Blame::Caller)?
@@ -97,21 +108,20 @@ impl Judge {
 
     /// An embedder may go on after an error, and its verdict must still fail.
     pub(super) fn note_for_embedder(&self, name: &str, reason: String) {
-        if !self.surroundings.observer.judges_failed_steps() {
+        if !self.context.observer.judges_failed_steps() {
             self.recorder().result(name, Some(ScenarioFailure { reason, ..ScenarioFailure::default() }));
         }
     }
 }
 
 /// Runs steps that are no part of a scenario, and gives what they return.
-pub(crate) fn run_steps(machine: &mut dyn Machine, slots: &mut [Value], steps: &[Step]) -> Result<Value, Stop> {
-    let mut evaluator = Evaluator::new(machine, slots);
+fn run_steps(evaluator: &mut Evaluator, steps: &[Step]) -> Result<Value, Stop> {
     match evaluator.steps(steps)? {
         Flow::Next => Ok(Value::Nothing),
         Flow::Return(value) => Ok(value),
         Flow::Exited(status) => {
             let diagnostic = Diagnostic::new(format!("the command exited with status {status}"));
-            Err(Stop::failed(Diagnostic { place: evaluator.step.map(|span| span.place()), ..diagnostic }))
+            Err(Stop::failed(Diagnostic { place: evaluator.step.as_ref().map(|span| span.place()), ..diagnostic }))
         }
     }
 }

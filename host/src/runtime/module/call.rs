@@ -1,16 +1,18 @@
 //! Calls from the host into the guest, and the buffers that they pass.
 
-use super::InstanceMachine;
 use super::values::{Lifter, lower};
+use super::{Mark, ModuleInstance, ModuleMachine};
+use crate::abi::ValueType;
 use crate::diagnostic::{Diagnostic, Span, counted};
 use crate::expr::eval::{Argument, Call, Evaluator, Machine, Stop, memory};
 use crate::expr::tree::{Node, Op};
 use crate::expr::{TrapKind, Value};
+use crate::ids::CalleeId;
 use crate::plan::Allocator;
 use crate::runtime::fault::HostTrap;
-use crate::runtime::judge::{Begun, HostCall};
-use crate::spec::ValueType;
-use wasmtime::{AsContextMut, Val, ValType};
+use crate::runtime::judge::{HostCall, HostCallGuard};
+use crate::weave::hooks::SharedGlobal;
+use wasmtime::{AsContextMut, StoreContextMut, Val, ValType};
 
 /// Memory that the host allocated in the guest.
 #[derive(Clone, Copy)]
@@ -29,52 +31,78 @@ pub(super) struct Lowered {
     allocations: Vec<(usize, Allocation)>,
 }
 
-impl<T> InstanceMachine<'_, T> {
-    /// Ends a call that the host made with no step.
-    pub(crate) fn end_call<R>(&mut self, begun: Begun, outcome: wasmtime::Result<R>) -> Result<R, Stop> {
-        let outcome = outcome.map_err(|error| self.stopped(error));
-        let outcome = begun.end(self, outcome, &Vec::new);
+/// A call that the host makes with no step.
+pub(crate) struct OutsideCall<'a> {
+    guard: HostCallGuard<'a>,
+    mark: Mark,
+}
+
+impl ModuleInstance {
+    /// `callee` is `None` for the start function.
+    pub(crate) fn begin_call<T>(
+        &self,
+        mut store: StoreContextMut<T>,
+        callee: Option<CalleeId>,
+    ) -> Result<OutsideCall<'_>, Stop> {
+        let guard = self.judge.begin_host_call(HostCall { callee, ..HostCall::default() })?;
+        Ok(OutsideCall { guard, mark: self.open_call(&mut store) })
+    }
+}
+
+impl<T> ModuleMachine<'_, T> {
+    pub(crate) fn end_call<R>(
+        &mut self,
+        OutsideCall { guard, mark }: OutsideCall,
+        outcome: wasmtime::Result<R>,
+    ) -> Result<R, Stop> {
+        self.checked.close_call();
+        let outcome = outcome.map_err(|error| self.stopped(error, mark));
+        let outcome = guard.end(self, outcome, &Vec::new);
         // An embedder's verdict must be current, and a woven module tells nobody what it has counted.
         let counted = self.read_woven_counts().map_err(|error| Stop::Halt(Box::new(error)));
         outcome.and_then(|result| counted.map(|()| result))
     }
 
-    /// Judges the calls that an error has ended, where the host's call was made with no `Begun`.
+    /// Judges the calls that an error has ended, where the host's call was made with only a mark.
     #[cold]
-    pub(crate) fn end_failed_call(&mut self, token: usize, error: wasmtime::Error) -> wasmtime::Error {
-        let (judge, stop) = (&self.checked.judge, self.stopped(error));
-        let judged = if let Stop::Trap(trap) = &stop { judge.unwind(self, token, trap) } else { Ok(()) };
-        judge.forget_calls(token);
+    pub(crate) fn end_failed_call(&mut self, mark: Mark, error: wasmtime::Error) -> wasmtime::Error {
+        let (judge, stop) = (&self.checked.judge, self.stopped(error, mark));
+        let judged = if let Stop::Trap(trap) = &stop { judge.unwind(self, mark.token, trap) } else { Ok(()) };
+        judge.forget_calls(mark.token);
         judged.err().unwrap_or(stop).into()
     }
 
-    fn change_care(&mut self, by: i32) {
-        if let Some(careful) = self.checked.handles().careful.filter(|_| by != 0) {
-            let level = careful.get(&mut self.store).unwrap_i32() + by;
-            careful.set(&mut self.store, Val::I32(level)).expect("the level is a mutable i32");
+    fn force_host_path(&mut self, by: i32) {
+        if by != 0
+            && let Some(level) = self.flag(SharedGlobal::ForceHostPath)
+        {
+            self.set_flag(SharedGlobal::ForceHostPath, level + by);
         }
     }
 
-    fn stopped(&mut self, error: wasmtime::Error) -> Stop {
-        if let Some(flag) = self.checked.handles().returns_to_wrapper {
-            flag.set(&mut self.store, Val::I32(0)).expect("the flag is a mutable i32");
-        }
+    /// What an error means. The calls that it has ended are then all on the judge's stack.
+    fn stopped(&mut self, error: wasmtime::Error, mark: Mark) -> Stop {
+        self.set_flag(SharedGlobal::ReturnsToWrapper, 0);
         let is_thrown = error.is::<wasmtime::ThrownException>();
         let mut stop = self.checked.compiled.classify(error);
+        if let Err(limit) = self.adopt_since(mark) {
+            return limit;
+        }
         if let Stop::Trap(trap) = &mut stop
-            && let Some(exception) = is_thrown.then(|| self.store.take_pending_exception()).flatten()
+            && is_thrown
+            && let Some(exception) = self.store.take_pending_exception()
         {
             trap.kind = self.exception_kind(Some(exception));
             // An embedder takes it from the store, as it does from an unchecked call.
             _ = self.store.throw::<()>(exception);
+            return self.checked.judge.with_panic_message(stop);
         }
-        if let Stop::Trap(trap) = &stop
-            && !is_thrown
-            && let Some(violation) = self.woven_violation(trap)
-        {
-            return violation;
+        match self.woven_violation(&stop) {
+            Ok(Some(violation)) => violation,
+            // Past a limit, the counts may be unreadable for the same reason.
+            Err(error) if matches!(stop, Stop::Trap(_)) => Stop::Halt(Box::new(error)),
+            _ => self.checked.judge.with_panic_message(stop),
         }
-        self.checked.judge.with_panic_message(stop)
     }
 
     pub(super) fn call_with_buffers(&mut self, call: &Call) -> Result<Value, Stop> {
@@ -95,16 +123,17 @@ impl<T> InstanceMachine<'_, T> {
         let judge = &self.checked.judge;
         judge.refuse_unjudged(call, &unfit)?;
         let mut results = vec![Val::I32(0); ty.results().len()];
-        // A quick wrapper cannot tell these calls from others, so it must leave them to the judge.
-        let needs_care = call.is_pure || call.expected.is_some() || !unfit.is_empty() || judge.is_in_host_call();
+        // Compiled code cannot tell these calls from others, so it must leave them to the judge.
+        let is_special = call.is_pure || call.expected.is_some() || !unfit.is_empty() || judge.host_call_depth() > 0;
         let host_call = HostCall { callee: Some(call.callee), is_pure: call.is_pure, expected: call.expected, unfit };
-        let begun = judge.begin_host_call(host_call)?;
-        self.change_care(needs_care.into());
+        let (guard, mark) = (judge.begin_host_call(host_call)?, self.checked.open_call(&mut self.store));
+        self.force_host_path(is_special.into());
         let must_undo = call.is_pure && self.begin_undo(call.span);
-        let outcome = (self.entry.core)(function, self.store.as_context_mut(), &values, &mut results)
-            .map_err(|error| self.stopped(error));
-        self.change_care(-i32::from(needs_care));
-        let outcome = begun.end(self, outcome, &|| judge.named_arguments(call));
+        let outcome = (self.mode.core)(function, self.store.as_context_mut(), &values, &mut results);
+        self.force_host_path(-i32::from(is_special));
+        self.checked.close_call();
+        let outcome = outcome.map_err(|error| self.stopped(error, mark));
+        let outcome = guard.end(self, outcome, &|| judge.named_arguments(call));
         let outcome = outcome.map_err(|stop| self.without_pending_exception(stop)).and_then(|()| {
             let lifter = Lifter::new(self.memory(), Some(call.span));
             match lifter.result(&callee.layout, &mut results.iter())? {

@@ -1,45 +1,61 @@
-//! Hits that a module counts by itself: in quick wrappers.
+//! The hits that wrappers count by themselves.
 
-use super::InstanceMachine;
-use crate::runtime::judge::Call;
-use wasmtime::Val;
+use super::ModuleMachine;
+use crate::plan::Check;
+use crate::runtime::judge::ActiveCall;
+use std::sync::atomic::Ordering::Relaxed;
 
-impl<T> InstanceMachine<'_, T> {
-    /// Lets a quick wrapper count the hits that the host has now seen for itself.
-    pub(super) fn arm_counters(&mut self, call: &Call) {
-        let (checked, contract) = (self.checked, &self.checked.judge.plan.contracts[call.contract]);
-        let Some(first) = checked.compiled.map.first_counters[call.contract].filter(|_| !call.is_broken) else {
+impl<T> ModuleMachine<'_, T> {
+    /// Lets a wrapper count such hits as the host has now seen for itself.
+    pub(super) fn let_wrapper_count(&mut self, call: &ActiveCall) {
+        let checked = self.checked;
+        let Some(path) = &checked.compiled.map.paths[call.contract] else { return };
+        if call.is_broken {
             return;
-        };
-        let sometimes =
-            (0..contract.sometimes.len()).map(|position| 2 + 2 * position + (call.sometimes >> position & 1) as usize);
-        for counter in (0..2).filter(|_| call.all_held).chain(sometimes).map(|offset| first + offset) {
-            checked.armed[counter].get_or_init(|| {
-                let global = checked
-                    .instance()
-                    .get_global(&mut self.store, &checked.compiled.map.counter(counter))
-                    .expect("counters are exported");
-                let count = global.get(&mut self.store).unwrap_i64();
-                global.set(&mut self.store, Val::I64(count + 1)).expect("a counter is a mutable i64");
-                global
-            });
         }
+        if call.all_held && !checked.is_open[call.contract].swap(true, Relaxed) {
+            self.set(path.gate, 0);
+        }
+        for position in 0..checked.judge.plan.contracts[call.contract].checks.sometimes().count() as u32 {
+            let counter = path.first_outcome + 2 * position + (call.sometimes >> position & 1) as u32;
+            if self.get(counter).unwrap_i64() == 0 {
+                self.set(counter, 1i64);
+            }
+        }
+    }
+
+    /// What a counter has above `base`, to which it is set back.
+    fn take_hits(&mut self, counter: u32, base: i64) -> u64 {
+        let hits = self.get(counter).unwrap_i64() - base;
+        if hits > 0 {
+            self.set(counter, base);
+        }
+        hits.max(0) as u64
     }
 
     /// Brings the recorder's counts up to date.
     pub(crate) fn flush_counts(&mut self) -> wasmtime::Result<()> {
-        let checked = self.checked;
-        for (counter, global) in checked
-            .compiled
-            .map
-            .counters
-            .iter()
-            .zip(&checked.armed)
-            .filter_map(|(counter, armed)| Some((counter, armed.get()?)))
+        let (checked, judge) = (self.checked, &self.checked.judge);
+        for (id, contract) in
+            judge.plan.contracts.iter_enumerated().filter(|(id, _)| checked.is_open[*id].load(Relaxed))
         {
-            let hits = global.get(&mut self.store).unwrap_i64() as u64 - 1;
-            global.set(&mut self.store, Val::I64(1))?;
-            counter.properties.iter().for_each(|property| checked.judge.count_many(*property, counter.condition, hits));
+            let path = self.path(id);
+            let (entered, left) = (self.take_hits(path.entered, 0), self.take_hits(path.left, 0));
+            let mut outcomes = path.first_outcome..;
+            for (position, check) in contract.checks.all().iter().enumerate() {
+                let Some(property) = check.property() else { continue };
+                if matches!(check, Check::Sometimes(_)) {
+                    for (condition, counter) in [false, true].into_iter().zip(&mut outcomes) {
+                        judge.count_many(property, condition, self.take_hits(counter, 1));
+                    }
+                } else {
+                    judge.count_many(
+                        property,
+                        true,
+                        if position < contract.checks.body_position() { entered } else { left },
+                    );
+                }
+            }
         }
         self.read_woven_counts()
     }

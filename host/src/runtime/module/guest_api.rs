@@ -1,11 +1,11 @@
 //! The host's side of the interface that guests import to report their own assertions.
 
 use super::values::CoreValues;
-use super::{Checked, InstanceMachine};
-use crate::catalog::{CatalogError, GUEST_API, parse_record};
+use super::{ModuleInstance, ModuleMachine};
+use crate::catalog::{AssertionKind, CatalogError, GUEST_API, parse_record};
 use crate::expr::eval::{Machine, Refusal, memory};
 use crate::guest::module::{Import, Module};
-use crate::runtime::Entry;
+use crate::runtime::CallMode;
 use std::sync::Arc;
 use wasmparser::ValType;
 use wasmtime::{AsContextMut, Func, FuncType, Result, StoreContextMut, Val};
@@ -50,14 +50,14 @@ pub(crate) fn check_import(guest: &Module, import: &Import) -> Result<Option<Ser
 }
 
 pub(super) fn function<T: 'static>(
-    checked: &Arc<Checked>,
+    checked: &Arc<ModuleInstance>,
     store: &mut StoreContextMut<T>,
     ty: FuncType,
     service: Service,
 ) -> Func {
     let checked = checked.clone();
     Func::new(store, ty, move |mut caller, arguments, results| {
-        let served = checked.machine(caller.as_context_mut(), Entry::CLOSED).serve(service, arguments, results);
+        let served = checked.machine(caller.as_context_mut(), CallMode::CLOSED).serve(service, arguments, results);
         checked.judge.heard(served)
     })
 }
@@ -69,16 +69,25 @@ fn buffer<'m>(memory: &'m [u8], arguments: &mut std::slice::Iter<Val>) -> Result
     }
 }
 
-impl<T> InstanceMachine<'_, T> {
+impl<T> ModuleMachine<'_, T> {
     fn serve(&mut self, service: Service, arguments: &[Val], results: &mut [Val]) -> Result<(), CatalogError> {
         let checked = self.checked;
-        let recorder = &checked.judge.surroundings.recorder;
+        let recorder = &checked.judge.context.recorder;
         let (memory, arguments) = (&*self.memory(), &mut arguments.iter());
         let text = |arguments: &mut _| buffer(memory, arguments).map(String::from_utf8_lossy);
         let record =
             |arguments: &mut _| parse_record(buffer(memory, arguments)?).map_err(|error| error.at("its record"));
         match service {
-            Service::Hit => recorder.guest_hit(&record(arguments)?, arguments.bits() != 0, &text(arguments)?)?,
+            Service::Hit => {
+                let (site, condition) = (record(arguments)?, arguments.bits() != 0);
+                // A clause's own call is no evidence that the guest gets here.
+                if !checked.judge.is_muted()
+                    || site.kind == AssertionKind::Unreachable
+                    || site.kind.is_broken_by(condition)
+                {
+                    recorder.guest_hit(&site, condition, &text(arguments)?)?
+                }
+            }
             Service::Declare => _ = recorder.declare(&record(arguments)?)?,
             Service::Guide => recorder.guide(&record(arguments)?, &text(arguments)?)?,
             Service::Event => recorder.event(&text(arguments)?, &text(arguments)?)?,

@@ -1,92 +1,42 @@
 //! The host functions that wrappers call.
 
 use super::values::{CoreValues, Lifter};
-use super::{Checked, InstanceMachine};
+use super::{Mark, ModuleInstance, ModuleMachine};
 use crate::expr::eval::{Machine, Stop, Trap};
 use crate::expr::{TrapKind, Type, Value};
-use crate::runtime::Entry;
-use crate::runtime::judge::{Call, Entering, Subject, lock};
-use crate::weave::{Added, HOOK_WORDS, MOST_PROVEN, PROVEN_SHIFT, TAIL_CALLED};
+use crate::ids::ContractId;
+use crate::runtime::CallMode;
+use crate::runtime::judge::{ActiveCall, Token, lock};
+use crate::weave::hooks::{HOOK_WORDS, HOST_LINK, Hook, SharedGlobal, Tag};
 use std::borrow::Cow;
 use std::sync::Arc;
-use wasmtime::{AsContextMut, Caller, ExnRef, Func, Instance, Result, Rooted, StoreContextMut, Tag};
+use wasmtime::{AsContextMut, Caller, ExnRef, Func, Result, Rooted, StoreContextMut};
 
 type Words = [u64; HOOK_WORDS];
 
 pub(super) fn install<T: 'static>(
-    checked: &Arc<Checked>,
+    checked: &Arc<ModuleInstance>,
     store: &mut StoreContextMut<T>,
-    entry: &'static Entry<T>,
-    instance: Instance,
+    mode: &'static CallMode<T>,
 ) -> Result<()> {
-    if let Some(global) = instance.get_global(&mut *store, &checked.compiled.map.global(Added::Overwrite)) {
-        let checked = checked.clone();
-        let hook = move |mut caller: Caller<T>, change: i32, address: u64, offset: u64, length: u64, _: u64| {
-            let address = i128::from(address) + i128::from(offset);
-            checked.machine(caller.as_context_mut(), entry).overwrite(change, address, length)?;
-            wasmtime::error::Ok(0)
+    for &(global, index) in &checked.compiled.map.shared {
+        let SharedGlobal::Hook(hook) = global else { continue };
+        let own = checked.clone();
+        let function = if hook == Hook::Threw {
+            Func::wrap(&mut *store, move |mut caller: Caller<T>, tag: i64, exception| -> Result<()> {
+                Ok(own.machine(caller.as_context_mut(), mode).threw(Tag::unpack(tag), exception)?)
+            })
+        } else {
+            Func::wrap(
+                &mut *store,
+                move |mut caller: Caller<T>, tag: i64, a: u64, b: u64, c: u64, d: u64| -> Result<u32> {
+                    Ok(own.machine(caller.as_context_mut(), mode).hook(hook, tag, [a, b, c, d])?)
+                },
+            )
         };
-        let hook = Func::wrap(&mut *store, hook);
-        global.set(&mut *store, hook.into())?;
-    }
-    for added in [Added::Spill, Added::Enter, Added::Leave, Added::Late, Added::Threw] {
-        let Some(global) = instance.get_global(&mut *store, &checked.compiled.map.global(added)) else { continue };
-        let hook = match added {
-            Added::Spill => word_hook(checked, store, entry, |machine, _, words| {
-                lock(&machine.checked.spilled).extend(words);
-                Ok(0)
-            }),
-            Added::Enter => word_hook(checked, store, entry, |machine, tag, words| {
-                let (contract, proven) = split_tag(tag);
-                let token = (tag & TAIL_CALLED == 0)
-                    .then(|| machine.checked.judge.enter_by_lane(contract, &words, proven))
-                    .flatten();
-                token.map_or_else(|| Ok(machine.enter(tag, words)?), |token| Ok(token as i32))
-            }),
-            Added::Leave => word_hook(checked, store, entry, |machine, tag, words| {
-                let (token, proven) = split_tag(tag);
-                if !machine.checked.judge.leave_by_lane(token, words[0], proven) {
-                    machine.leave(tag, words)?;
-                }
-                Ok(0)
-            }),
-            Added::Late => word_hook(checked, store, entry, |machine, contract, words| {
-                Ok(machine.late(contract as usize, words).map(|()| 0)?)
-            }),
-            _ => {
-                let checked = checked.clone();
-                Func::wrap(
-                    &mut *store,
-                    move |mut caller: Caller<T>, token: u32, exception: Option<Rooted<ExnRef>>| -> Result<()> {
-                        if checked.judge.is_muted() {
-                            return Ok(());
-                        }
-                        let mut machine = checked.machine(caller.as_context_mut(), entry);
-                        let trap =
-                            Trap { frames: machine.frames(), ..exception_trap(machine.exception_kind(exception)) };
-                        Ok(checked.judge.unwind(&mut machine, token as usize, &trap)?)
-                    },
-                )
-            }
-        };
-        global.set(&mut *store, hook.into())?;
+        checked.machine(store.as_context_mut(), mode).set(index, function);
     }
     Ok(())
-}
-
-fn word_hook<T: 'static>(
-    checked: &Arc<Checked>,
-    store: &mut StoreContextMut<T>,
-    entry: &'static Entry<T>,
-    hook: impl Fn(&mut InstanceMachine<T>, i32, Words) -> Result<i32> + Send + Sync + 'static,
-) -> Func {
-    let checked = checked.clone();
-    Func::wrap(store, move |mut caller: Caller<T>, tag: i32, a: u64, b: u64, c: u64, d: u64| -> Result<i32> {
-        if checked.judge.is_muted() {
-            return Ok(0);
-        }
-        hook(&mut checked.machine(caller.as_context_mut(), entry), tag, [a, b, c, d])
-    })
 }
 
 fn exception_trap(kind: TrapKind) -> Trap {
@@ -99,15 +49,23 @@ fn exception_trap(kind: TrapKind) -> Trap {
     }
 }
 
-impl<T> InstanceMachine<'_, T> {
+impl<T> ModuleMachine<'_, T> {
+    fn hook(&mut self, hook: Hook, tag: i64, words: Words) -> Result<u32, Stop> {
+        match hook {
+            Hook::Overwrite => self.overwrite(tag, i128::from(words[0]) + i128::from(words[1]), words[2])?,
+            _ if self.checked.judge.is_muted() => {}
+            Hook::Enter => return Ok(self.enter(Tag::unpack(tag), words)?.0 as u32),
+            Hook::Leave => self.leave(Tag::unpack(tag), words)?,
+            Hook::ResumeOnHost => self.resume(Tag::unpack(tag), words)?,
+            Hook::Spill | Hook::Threw => lock(&self.checked.spilled).extend(words),
+        }
+        Ok(0)
+    }
+
     pub(super) fn exception_kind(&mut self, exception: Option<Rooted<ExnRef>>) -> TrapKind {
         let thrown = exception.and_then(|exception| exception.tag(&mut self.store).ok());
-        let tags = self
-            .checked
-            .handles()
-            .tags
-            .iter()
-            .filter(|(_, tag)| thrown.is_some_and(|thrown| Tag::eq(tag, &thrown, &self.store)));
+        let is_thrown = |tag| thrown.is_some_and(|thrown| wasmtime::Tag::eq(tag, &thrown, &self.store));
+        let tags = self.checked.handles().tags.iter().filter(|(_, tag)| is_thrown(tag));
         TrapKind::Exception(tags.map(|(name, _)| name.clone()).collect())
     }
 
@@ -121,25 +79,29 @@ impl<T> InstanceMachine<'_, T> {
         [&spilled[spilled.len().saturating_sub(ahead)..], last].concat().into()
     }
 
-    #[inline(never)]
-    fn enter(&mut self, tag: i32, words: Words) -> Result<i32, Stop> {
-        let (judge, (index, proven)) = (&self.checked.judge, split_tag(tag));
-        let (contract, shape) = (&judge.plan.contracts[index], &self.checked.compiled.shapes[index]);
+    fn enter(&mut self, Tag { subject, proven, is_tail_call, link, .. }: Tag, words: Words) -> Result<Token, Stop> {
+        let (judge, id) = (&self.checked.judge, ContractId::new(subject));
+        let (contract, shape) = (&judge.plan.contracts[id], &self.checked.compiled.shapes[id]);
         let words = self.all_words(shape.parameter_words, &words);
         let mut slots = vec![Value::Nothing; contract.slots];
-        let needs_only_excerpts = proven > contract.preconditions.len() && !shape.needs_content_later;
+        let needs_only_excerpts = proven >= shape.content_needed_until;
         let lifter = Lifter { needs_only_excerpts, ..Lifter::new(self.memory(), contract.span.as_ref()) };
-        let mistyped = lifter.parameters(&contract.layout, &mut words.iter(), &mut slots)?;
-        Ok(judge.enter(
-            self,
-            Entering { contract: index, slots, mistyped, is_tail_call: tag & TAIL_CALLED != 0 },
-            proven,
-        )? as i32)
+        let mut mistyped = lifter.parameters(&contract.layout, &mut words.iter(), &mut slots)?;
+        let mut call = judge.arrive(id, slots, &mut mistyped);
+        (call.proven, call.is_tail_call, call.link) = (proven, is_tail_call, link);
+        judge.enter(self, call, &mistyped)
     }
 
-    #[inline(never)]
-    fn leave(&mut self, tag: i32, last: Words) -> Result<(), Stop> {
-        let (judge, (token, proven)) = (&self.checked.judge, split_tag(tag));
+    /// The calls above the one that a tag's token stands for are then all on the judge's stack.
+    fn token_of(&mut self, tag: &Tag) -> Result<Token, Stop> {
+        if tag.link > HOST_LINK {
+            self.adopt_from(tag.link, Mark { token: Token(tag.subject + 1), link: HOST_LINK })?;
+        }
+        Ok(Token(tag.subject))
+    }
+
+    fn leave(&mut self, tag: Tag, last: Words) -> Result<(), Stop> {
+        let (judge, token) = (&self.checked.judge, self.token_of(&tag)?);
         let mut words = None;
         while let Some((mut call, is_own)) = judge.pop(token) {
             if !is_own && !call.is_tail_call {
@@ -147,9 +109,10 @@ impl<T> InstanceMachine<'_, T> {
                 judge.trapped(self, &mut call, &exception_trap(TrapKind::Exception(Vec::new())))?;
                 continue;
             }
-            let words = words
-                .get_or_insert_with(|| self.all_words(self.checked.compiled.shapes[call.contract].result_words, &last));
-            self.end(call, &mut words.iter(), if is_own { proven } else { 0 })?;
+            let count = self.checked.compiled.shapes[call.contract].result_words;
+            let words = words.get_or_insert_with(|| self.all_words(count, &last));
+            call.proven = 0;
+            self.end(call, &mut words.iter())?;
             if is_own {
                 break;
             }
@@ -157,45 +120,57 @@ impl<T> InstanceMachine<'_, T> {
         Ok(())
     }
 
-    /// Takes over a call that began in a quick wrapper.
-    fn late(&mut self, index: usize, last: Words) -> Result<(), Stop> {
-        let (contract, shape) = (&self.checked.judge.plan.contracts[index], &self.checked.compiled.shapes[index]);
-        let old_words: usize = contract
-            .olds
-            .iter()
-            .map(|(_, earlier)| if matches!(earlier.ty, Type::Bool | Type::Double) { 1 } else { 2 })
-            .sum();
-        let words = self.all_words(shape.parameter_words + old_words + shape.result_words, &last);
-        let (words, mut slots) = (&mut words.iter(), vec![Value::Nothing; contract.slots]);
-        Lifter::new(self.memory(), contract.span.as_ref()).parameters(&contract.layout, words, &mut slots)?;
-        for (slot, earlier) in &contract.olds {
-            slots[*slot] = match earlier.ty {
+    /// Takes over a call that began unseen.
+    fn resume(&mut self, Tag { subject, proven, .. }: Tag, last: Words) -> Result<(), Stop> {
+        let (judge, id) = (&self.checked.judge, ContractId::new(subject));
+        let (path, shape) = (self.path(id), &self.checked.compiled.shapes[id]);
+        let variable_words: usize = path.variables.iter().map(|(_, ty)| 1 + usize::from(*ty == Type::Int)).sum();
+        let words = self.all_words(shape.parameter_words + variable_words + shape.result_words, &last);
+        let words = &mut words.iter();
+        let mut call = self.call_at_entry(id, words)?;
+        for (slot, ty) in &path.variables {
+            call.slots[*slot] = match ty {
                 Type::Bool => Value::Bool(words.bits() != 0),
                 Type::Double => Value::Double(f64::from_bits(words.bits())),
                 _ => Value::Int(words.vector() as i128),
             };
         }
-        self.end(Call::begun_unseen(index, slots), words, 0)
+        // Its frame is still in use only if calls above it never ended.
+        if path.frame.is_some()
+            && let Some(token) = self.adopt_frame_of(id)?
+        {
+            let above = judge.unwind(self, Token(token.0 + 1), &exception_trap(TrapKind::Exception(Vec::new())));
+            judge.forget_calls(token);
+            above?;
+        }
+        call.proven = proven;
+        self.end(call, words)
     }
 
-    fn end(&mut self, mut call: Call, results: &mut std::slice::Iter<u64>, proven: usize) -> Result<(), Stop> {
+    fn end(&mut self, mut call: ActiveCall, results: &mut std::slice::Iter<u64>) -> Result<(), Stop> {
         let judge = &self.checked.judge;
         let contract = &judge.plan.contracts[call.contract];
-        let (result, address, mistyped) =
+        let (result, address, fault) =
             Lifter::new(self.memory(), contract.span.as_ref()).result(&contract.layout, results)?;
         call.slots[contract.layout.result] = result;
         if let Some(slot) = contract.layout.result_address() {
             call.slots[slot] = Value::Int(address);
         }
-        call.proven = proven;
-        judge.leave(self, &mut call, mistyped.as_ref())?;
-        self.arm_counters(&call);
+        judge.after_body(self, &mut call, &Vec::from_iter(fault.map(|why| (contract.layout.result, why))))?;
+        self.let_wrapper_count(&call);
         Ok(())
     }
-}
 
-/// A contract or a token, and how many checks compiled code has found true.
-#[inline]
-fn split_tag(tag: i32) -> (usize, usize) {
-    (tag as usize & ((1 << PROVEN_SHIFT) - 1), (tag >> PROVEN_SHIFT) as usize & MOST_PROVEN)
+    fn threw(&mut self, tag: Tag, exception: Option<Rooted<ExnRef>>) -> Result<(), Stop> {
+        let judge = &self.checked.judge;
+        if judge.is_muted() {
+            return Ok(());
+        }
+        let token = match tag.is_frame {
+            true => self.adopt_frame_of(ContractId::new(tag.subject))?.unwrap_or(judge.next_token()),
+            false => self.token_of(&tag)?,
+        };
+        let trap = Trap { frames: self.backtrace(), ..exception_trap(self.exception_kind(exception)) };
+        judge.unwind(self, token, &trap)
+    }
 }

@@ -1,76 +1,104 @@
 //! A core instance in its store, as expressions and the judge see it.
 
-use super::{Checked, values};
-use crate::expr::Value;
-use crate::expr::eval::{Call, NextWords, Stop};
-use crate::runtime::backend::Backend;
+use super::{ModuleInstance, values};
+use crate::expr::eval::{Backtrace, Call, Host, Machine, Stop};
+use crate::expr::{Type, Value};
+use crate::limits::LimitReached;
+use crate::runtime::CallMode;
 use crate::runtime::fault::StepFailed;
-use crate::runtime::{Entry, Judge, LimitReached};
-use std::sync::Arc;
-use wasmtime::{AsContextMut, StoreContextMut, Val, WasmBacktrace};
+use crate::weave::hooks::SharedGlobal;
+use wasmtime::{AsContextMut, Global, StoreContextMut, Val, WasmBacktrace};
 
-pub(crate) struct InstanceMachine<'a, T: 'static> {
-    pub(super) checked: &'a Checked,
-    pub(super) entry: &'static Entry<T>,
+pub(crate) struct ModuleMachine<'a, T: 'static> {
+    pub(super) checked: &'a ModuleInstance,
+    pub(super) mode: &'static CallMode<T>,
     pub store: StoreContextMut<'a, T>,
 }
 
-impl<T> Backend for InstanceMachine<'_, T> {
-    fn judge(&self) -> &Arc<Judge> {
-        &self.checked.judge
+impl<T> ModuleMachine<'_, T> {
+    fn global_at(&mut self, index: u32) -> Global {
+        let checked = self.checked;
+        *checked.handles().by_index[index as usize].get_or_init(|| {
+            let name = checked.compiled.map.global(index);
+            checked.instance().get_global(&mut self.store, &name).expect("the woven module exports what the host reads")
+        })
     }
 
-    fn call_guest(&mut self, call: &Call) -> Result<Value, Stop> {
-        self.call_with_buffers(call)
+    /// Reads a global that the map names.
+    pub(super) fn get(&mut self, index: u32) -> Val {
+        self.global_at(index).get(&mut self.store)
     }
 
-    fn repeat_guest(&mut self, callee: usize, next: NextWords) -> Option<Result<(), Stop>> {
-        self.repeat_call(callee, next)
+    pub(super) fn set(&mut self, index: u32, value: impl Into<Val>) {
+        self.global_at(index).set(&mut self.store, value.into()).expect("it is mutable, and of this type");
     }
 
-    fn set_fuel(&mut self, fuel: u64) -> wasmtime::Result<()> {
-        self.store.set_fuel(fuel)
+    /// `None` if no wrapper needs it.
+    pub(super) fn flag(&mut self, flag: SharedGlobal) -> Option<i32> {
+        Some(self.get(self.checked.compiled.map.shared(flag)?).unwrap_i32())
     }
 
-    fn running_frames(&mut self) -> Vec<(u32, Option<usize>)> {
+    pub(super) fn set_flag(&mut self, flag: SharedGlobal, value: i32) {
+        if let Some(index) = self.checked.compiled.map.shared(flag) {
+            self.set(index, value);
+        }
+    }
+}
+
+impl<T> Machine for ModuleMachine<'_, T> {
+    fn host(&self) -> &dyn Host {
+        &*self.checked.judge
+    }
+
+    fn call(&mut self, call: Call) -> Result<Value, Stop> {
+        self.checked.judge.around_call(&call, || self.call_with_buffers(&call))
+    }
+
+    fn refuel(&mut self, fuel: u64) {
+        self.store.set_fuel(fuel).expect("a store that has a fuel limit counts fuel");
+    }
+
+    fn backtrace(&mut self) -> Backtrace {
         self.checked.compiled.original_frames(&WasmBacktrace::capture(&self.store))
     }
 
-    fn memory_bytes(&mut self) -> &mut [u8] {
+    fn memory(&mut self) -> &mut [u8] {
         self.checked.handles().memory.map_or(&mut [], |memory| memory.data_mut(&mut self.store))
     }
 
-    fn grow_memory(&mut self, pages: u64) -> Result<Option<u64>, Stop> {
-        match self.checked.handles().memory.map(|memory| (self.entry.grow)(memory, self.store.as_context_mut(), pages))
-        {
-            Some(Err(error)) if error.is::<LimitReached>() || error.is::<StepFailed>() => {
+    fn grow(&mut self, pages: u64) -> Result<Option<u64>, Stop> {
+        let Some(memory) = self.checked.handles().memory else { return Ok(None) };
+        match (self.mode.grow)(memory, self.store.as_context_mut(), pages) {
+            Err(error) if error.is::<LimitReached>() || error.is::<StepFailed>() => {
                 Err(self.checked.compiled.classify(error))
             }
-            grown => Ok(grown.and_then(Result::ok)),
+            grown => Ok(grown.ok()),
         }
     }
 
-    fn visit_state(&mut self, index: usize, visit: &mut dyn FnMut(&mut Value)) {
-        let globals = &self.checked.handles().state[index];
-        let mut word = |word: usize| globals.get(word).map(|global| global.get(&mut self.store));
-        let mut value = match (word(0), word(1)) {
-            (Some(Val::I64(low)), Some(Val::I64(high))) => Value::Int(i128::from(high) << 64 | i128::from(low as u64)),
-            (Some(Val::I32(b)), _) => Value::Bool(b != 0),
-            (Some(Val::F64(bits)), _) => Value::Double(f64::from_bits(bits)),
-            _ => return self.checked.judge.with_state(index, visit),
+    fn with_state(&mut self, index: usize, visit: &mut dyn FnMut(&mut Value)) {
+        let Some(&Some(global)) = self.checked.compiled.map.state.get(index) else {
+            return self.checked.judge.with_state(index, visit);
+        };
+        let mut value = match self.get(global) {
+            Val::I64(low) => Value::Int(i128::from(self.get(global + 1).unwrap_i64()) << 64 | i128::from(low as u64)),
+            Val::I32(b) => Value::Bool(b != 0),
+            other => values::plain_value(&other),
         };
         visit(&mut value);
-        let words = match value {
-            Value::Int(n) => [Val::I64(n as i64), Val::I64((n >> 64) as i64)],
-            Value::Bool(b) => [Val::I32(b.into()); 2],
-            Value::Double(x) => [Val::F64(x.to_bits()); 2],
-            _ => return,
-        };
-        // Only an item of an empty list can have another type than its variable's, and there is none.
-        globals.iter().zip(words).for_each(|(global, word)| _ = global.set(&mut self.store, word));
+        match (value, &self.checked.judge.plan.state[index]) {
+            (Value::Int(n), Type::Int) => {
+                self.set(global, n as i64);
+                self.set(global + 1, (n >> 64) as i64);
+            }
+            (Value::Bool(b), Type::Bool) => self.set(global, i32::from(b)),
+            (Value::Double(x), Type::Double) => self.set(global, x),
+            // Only an item of an empty list can have another type than its variable's, and there is none.
+            _ => {}
+        }
     }
 
-    fn global_value(&mut self, index: usize) -> Value {
+    fn global(&mut self, index: usize) -> Value {
         values::plain_value(&self.checked.handles().globals[index].get(&mut self.store))
     }
 }

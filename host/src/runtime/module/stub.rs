@@ -1,21 +1,22 @@
 //! Imports that a spec answers with steps.
 
 use super::values::Lifter;
-use super::{Checked, InstanceMachine};
+use super::{ModuleInstance, ModuleMachine};
 use crate::diagnostic::Diagnostic;
 use crate::expr::Value;
 use crate::expr::eval::{Argument, Machine, Stop};
+use crate::ids::ContractId;
 use crate::plan::{Contract, Stub};
-use crate::runtime::Entry;
+use crate::runtime::CallMode;
 use std::sync::Arc;
 use wasmtime::{AsContextMut, Func, FuncType, StoreContextMut, Val};
 
 pub(super) fn function<T: 'static>(
-    checked: &Arc<Checked>,
+    checked: &Arc<ModuleInstance>,
     store: &mut StoreContextMut<T>,
-    entry: &'static Entry<T>,
+    mode: &'static CallMode<T>,
     ty: FuncType,
-    contract: usize,
+    contract: ContractId,
 ) -> Func {
     let checked = checked.clone();
     Func::new(store, ty.clone(), move |mut caller, arguments, results| {
@@ -23,7 +24,7 @@ pub(super) fn function<T: 'static>(
         let stub = contract.stub.as_ref().expect("only a contract with a stub is linked");
         results.clone_from_slice(
             &checked
-                .machine(caller.as_context_mut(), entry)
+                .machine(caller.as_context_mut(), mode)
                 .answer(contract, stub, &ty, arguments)
                 .map_err(|stop| checked.judge.stub_error(contract, stop))?,
         );
@@ -31,7 +32,7 @@ pub(super) fn function<T: 'static>(
     })
 }
 
-impl<T> InstanceMachine<'_, T> {
+impl<T> ModuleMachine<'_, T> {
     fn answer(&mut self, contract: &Contract, stub: &Stub, ty: &FuncType, arguments: &[Val]) -> Result<Vec<Val>, Stop> {
         let mut slots = vec![Value::Nothing; contract.slots];
         // The wrapper around the import has judged these already.

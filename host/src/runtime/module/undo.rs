@@ -1,12 +1,12 @@
 //! Takes back what a pure call changed, so that a clause leaves the guest as it found it.
 
-use super::InstanceMachine;
+use super::ModuleMachine;
 use crate::diagnostic::Span;
 use crate::expr::eval::{Machine, Stop, memory};
-use crate::limits::UNDONE_BYTES;
-use crate::runtime::LimitReached;
+use crate::limits::{Limit, LimitReached, UNDONE_BYTES};
 use crate::runtime::judge::{impure, lock};
 use crate::units::size_text;
+use crate::weave::hooks::SharedGlobal::InPureCall;
 use crate::weave::{Lasting, WRITES_MEMORY};
 use std::ops::Range;
 use wasmtime::Val;
@@ -20,19 +20,21 @@ pub(super) struct Undo {
     bytes: Vec<u8>,
 }
 
-impl<T> InstanceMachine<'_, T> {
+impl<T> ModuleMachine<'_, T> {
     /// Gives whether there may be anything for `undo` to do.
     pub(super) fn begin_undo(&mut self, call: &Span) -> bool {
-        let (handles, mut undo) = (self.checked.handles(), lock(&self.checked.undo));
-        let Some(flag) = handles.in_pure_call.filter(|_| undo.is_none()) else { return false };
-        flag.set(&mut self.store, Val::I32(1)).expect("the flag is a mutable i32");
-        let globals = handles.undone_globals.iter().map(|global| global.get(&mut self.store)).collect();
+        let (map, mut undo) = (&self.checked.compiled.map, lock(&self.checked.undo));
+        if undo.is_some() || map.shared(InPureCall).is_none() {
+            return false;
+        }
+        self.set_flag(InPureCall, 1);
+        let globals = map.undone_globals.iter().map(|&global| self.get(global)).collect();
         *undo = Some(Undo { call: call.clone(), globals, writes: Vec::new(), bytes: Vec::new() });
         true
     }
 
     /// The hook that the guest calls before each change.
-    pub(super) fn overwrite(&mut self, change: i32, address: i128, length: u64) -> Result<(), Stop> {
+    pub(super) fn overwrite(&mut self, change: i64, address: i128, length: u64) -> Result<(), Stop> {
         let Some(undo) = &mut *lock(&self.checked.undo) else { return Ok(()) };
         if change != WRITES_MEMORY {
             return Err(impure(&undo.call, &format!("{}, which cannot be undone", Lasting::DEEDS[change as usize])));
@@ -42,7 +44,8 @@ impl<T> InstanceMachine<'_, T> {
         let Ok(extent) = memory::extent(memory, address, length.into()) else { return Ok(()) };
         if undo.bytes.len() + extent.len() + size_of_val(&undo.writes[..]) > UNDONE_BYTES {
             let limit = size_text(UNDONE_BYTES as u64);
-            return Err(LimitReached(format!("a `pure` call wrote more than the {limit} that can be undone")).into());
+            let message = format!("a `pure` call wrote more than the {limit} that can be undone");
+            return Err(LimitReached(Limit::Undo, message).into());
         }
         undo.bytes.extend(&memory[extent.clone()]);
         undo.writes.push(extent);
@@ -51,15 +54,15 @@ impl<T> InstanceMachine<'_, T> {
 
     pub(super) fn undo(&mut self) {
         let Some(Undo { globals, writes, mut bytes, .. }) = lock(&self.checked.undo).take() else { return };
-        let (handles, memory) = (self.checked.handles(), self.memory());
+        let memory = self.memory();
         for extent in writes.into_iter().rev() {
             let rest = bytes.len() - extent.len();
             memory[extent].copy_from_slice(&bytes[rest..]);
             bytes.truncate(rest);
         }
-        let flag = handles.in_pure_call.iter().zip([Val::I32(0)]);
-        for (global, value) in handles.undone_globals.iter().zip(globals).chain(flag) {
-            global.set(&mut self.store, value).expect("it held that value before");
+        self.set_flag(InPureCall, 0);
+        for (&global, value) in self.checked.compiled.map.undone_globals.iter().zip(globals) {
+            self.set(global, value);
         }
     }
 }

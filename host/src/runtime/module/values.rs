@@ -1,11 +1,12 @@
 //! Between the values of expressions and a core function's values, as a signature says.
 
+use crate::abi::Layout;
+use crate::abi::ValueType;
 use crate::diagnostic::{Span, Text};
 use crate::expr::eval::{Reason, Refusal, Stop, memory};
+use crate::expr::tree::Slot;
 use crate::expr::{IntType, Value, nan};
-use crate::plan::Layout;
 use crate::runtime::judge::Mistyped;
-use crate::spec::ValueType;
 use std::sync::Arc;
 use wasmtime::{Ref, Val, ValType};
 
@@ -104,6 +105,8 @@ pub(super) struct Lifter<'a> {
     pub span: Option<&'a Span>,
     /// The buffers are known to be sound, and nothing will read them.
     pub needs_only_excerpts: bool,
+    /// The buffers that memory may no longer hold.
+    pub known: &'a [(Slot, Value)],
 }
 
 struct Lifted {
@@ -114,22 +117,21 @@ struct Lifted {
 
 impl<'a> Lifter<'a> {
     pub(super) fn new(memory: &'a [u8], span: Option<&'a Span>) -> Lifter<'a> {
-        Lifter { memory, span, needs_only_excerpts: false }
+        Lifter { memory, span, needs_only_excerpts: false, known: &[] }
     }
 
-    fn lift(&self, ty: ValueType, core: &mut impl CoreValues) -> Result<Lifted, Stop> {
+    fn lift(&self, ty: ValueType, known: Option<&Value>, core: &mut impl CoreValues) -> Result<Lifted, Stop> {
         if !ty.is_buffer() {
             let (value, fault) = scalar(ty, core);
             return Ok(Lifted { value, address: 0, fault });
         }
         let address = core.bits().into();
         let length = if ty.has_length() { core.bits().into() } else { 0 };
-        let extent = self.needs_only_excerpts.then(|| memory::extent(self.memory, address, length).ok()).flatten();
         let content = match ty {
-            _ if let Some(excerpt) =
-                extent.and_then(|extent| Value::excerpt(&self.memory[extent], ty == ValueType::String)) =>
-            {
-                Ok(excerpt)
+            _ if let Some(known) = known => Ok(known.clone()),
+            _ if self.needs_only_excerpts && Value::is_only_shown_in_part(length as usize) => {
+                memory::extent(self.memory, address, length)
+                    .map(|extent| Value::excerpt(&self.memory[extent], length as usize, ty == ValueType::String))
             }
             ValueType::Bytes => memory::bytes(self.memory, address, length),
             ValueType::String => memory::string(self.memory, address, length),
@@ -154,7 +156,8 @@ impl<'a> Lifter<'a> {
     ) -> Result<Mistyped, Stop> {
         let mut mistyped = Vec::new();
         for (position, ty) in layout.signature().parameter_types().enumerate() {
-            let Lifted { value, address, fault } = self.lift(ty, core)?;
+            let known = self.known.iter().find(|(slot, _)| *slot == position).map(|(_, value)| value);
+            let Lifted { value, address, fault } = self.lift(ty, known, core)?;
             slots[position] = value;
             if let Some(slot) = layout.address(position) {
                 slots[slot] = Value::Int(address);
@@ -172,9 +175,9 @@ impl<'a> Lifter<'a> {
     ) -> Result<(Value, i128, Option<String>), Stop> {
         match &layout.signature().results[..] {
             [] => Ok((Value::Nothing, 0, None)),
-            [only] => self.lift(*only, core).map(|Lifted { value, address, fault }| (value, address, fault)),
+            [only] => self.lift(*only, None, core).map(|Lifted { value, address, fault }| (value, address, fault)),
             several => {
-                let parts: Vec<_> = several.iter().map(|ty| self.lift(*ty, core)).collect::<Result<_, _>>()?;
+                let parts: Vec<_> = several.iter().map(|ty| self.lift(*ty, None, core)).collect::<Result<_, _>>()?;
                 let fault = parts.iter().find_map(|part| part.fault.clone());
                 Ok((Value::list(parts.into_iter().map(|part| part.value).collect()), 0, fault))
             }

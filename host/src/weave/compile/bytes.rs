@@ -1,8 +1,9 @@
 //! Memory, and bytes and strings: either a stretch of memory that is known to be in bounds, or a constant.
 
-use super::{Compiled, Emitter, Helper, Int, Unsupported, Val};
+use super::{Compilation, Emitter, Helper, Int, Label, Unsupported, Val};
 use crate::expr::syntax::{Arithmetic, Comparison};
-use crate::expr::tree::Number;
+use crate::expr::tree::{Number, Slot};
+use crate::weave::map::Excerpt;
 use std::sync::Arc;
 use wasm_encoder::{MemArg, ValType};
 
@@ -38,7 +39,7 @@ impl Bytes {
         }
     }
 
-    pub(super) fn extent(&self) -> Compiled<Extent> {
+    pub(super) fn extent(&self) -> Compilation<Extent> {
         match self {
             Bytes::Memory(extent) => Ok(*extent),
             Bytes::Constant(_) => Err(Unsupported("a constant of bytes or a string can only be compared".to_owned())),
@@ -93,6 +94,33 @@ impl Emitter<'_> {
         }
     }
 
+    /// Copies a buffer's length, and as much of it as a message shows, to new globals. Gives the first of them. It
+    /// reads whole chunks, and so goes to `too_near` if the buffer ends within one of the end of memory.
+    pub(in crate::weave) fn keep_excerpt(&mut self, slot: Slot, too_near: Label) -> u32 {
+        let Some(Val::Bytes(Bytes::Memory(Extent { address, length }))) = self.slots.get(&slot).cloned() else {
+            unreachable!("a buffer is bound before the body")
+        };
+        let (size, end) = (self.memory_size(), self.arithmetic(Arithmetic::Add, address, length));
+        let padded = self.arithmetic(Arithmetic::Add, end, Int::constant(Excerpt::CHUNK_BYTES as i128));
+        self.compare_ints(Comparison::Greater, padded, size);
+        self.jump_rarely_if(too_near);
+        let first = self.additions.global(ValType::I64);
+        self.push(length.low);
+        self.op().global_set(first);
+        let done = self.block();
+        for offset in (0..Excerpt::CHUNKS).map(|chunk| chunk * Excerpt::CHUNK_BYTES) {
+            if offset > 0 {
+                self.compare_ints(Comparison::LessOrEqual, length, Int::constant(offset as i128));
+                self.jump_if(done);
+            }
+            let chunk = self.additions.global(ValType::V128);
+            self.push_address(address);
+            self.op().v128_load(at(offset)).global_set(chunk);
+        }
+        self.close();
+        first
+    }
+
     /// The address must be known to be in bounds.
     pub(super) fn load(&mut self, number: Number, address: Int) -> Val {
         self.push_address(address);
@@ -141,7 +169,7 @@ impl Emitter<'_> {
     }
 
     /// Below, at or above zero, as `a` sorts against `b`.
-    pub(super) fn order(&mut self, a: &Bytes, b: &Bytes) -> Compiled<Int> {
+    pub(super) fn order(&mut self, a: &Bytes, b: &Bytes) -> Compilation<Int> {
         match (a, b) {
             (Bytes::Constant(a), Bytes::Constant(b)) => return Ok(Int::constant(a.cmp(b) as i128)),
             (Bytes::Constant(_), _) => {
@@ -159,7 +187,7 @@ impl Emitter<'_> {
     }
 
     /// Leaves an i64. A woven module has no memory of ours, so the constant is spelled out in code.
-    fn order_against(&mut self, bytes: Extent, constant: &[u8]) -> Compiled<()> {
+    fn order_against(&mut self, bytes: Extent, constant: &[u8]) -> Compilation<()> {
         if constant.len() > CONSTANT_BYTES {
             return Err(Unsupported(format!("it compares with a constant of more than {CONSTANT_BYTES} bytes")));
         }
@@ -181,7 +209,7 @@ impl Emitter<'_> {
     }
 
     /// Leaves whether `whole` starts, or else ends, with `part`.
-    pub(super) fn has_affix(&mut self, whole: Extent, part: &Bytes, is_prefix: bool) -> Compiled<()> {
+    pub(super) fn has_affix(&mut self, whole: Extent, part: &Bytes, is_prefix: bool) -> Compilation<()> {
         self.compare_ints(Comparison::LessOrEqual, part.length(), whole.length);
         self.when(Some(ValType::I32));
         let start = if is_prefix {

@@ -1,12 +1,13 @@
 //! Core values as the variables of a clause: a call's arguments and results, globals, and pure calls.
 
 use super::bytes::Bytes;
-use super::{Compiled, Emitter, Int, Val, unsupported};
+use super::{Compilation, Emitter, Int, Val, unsupported};
+use crate::abi::Layout;
+use crate::abi::ValueType;
 use crate::expr::IntType;
 use crate::expr::syntax::Comparison;
 use crate::expr::tree::{Node, Op};
-use crate::plan::Layout;
-use crate::spec::ValueType;
+use crate::ids::CalleeId;
 use crate::weave::additions::{Extra, encoded};
 use wasm_encoder::ValType::{F64, I32};
 
@@ -16,6 +17,11 @@ use wasmparser::{ExternalKind, ValType};
 pub(in crate::weave) type Core = (u32, ValType);
 
 impl Emitter<'_> {
+    /// The parameters of a function that has the type of this original one.
+    pub(in crate::weave) fn arguments(&self, function: u32) -> Vec<Core> {
+        (0..).zip(self.module.function(function).parameters.iter().copied()).collect()
+    }
+
     /// Moves values of these types from the stack to new locals.
     pub(in crate::weave) fn keep_all(&mut self, types: &[ValType]) -> Vec<Core> {
         let locals: Vec<_> = types.iter().map(|ty| (self.local(encoded(ty)), *ty)).collect();
@@ -139,7 +145,7 @@ impl Emitter<'_> {
         self.slots.extend(Some(layout.result).zip(value).into_iter().chain(layout.result_address().zip(address)));
     }
 
-    pub(super) fn global(&mut self, index: usize, node: &Node) -> Compiled<Val> {
+    pub(super) fn global(&mut self, index: usize, node: &Node) -> Compilation<Val> {
         let export =
             self.module.exports_of(ExternalKind::Global).find(|export| export.name == self.plan.globals[index]);
         let value = export.and_then(|export| {
@@ -151,7 +157,7 @@ impl Emitter<'_> {
         value.map_or_else(|| unsupported(&node.span, "is a vector or a reference"), Ok)
     }
 
-    pub(super) fn pure_call(&mut self, callee: usize, arguments: &[Node], node: &Node) -> Compiled<Val> {
+    pub(super) fn pure_call(&mut self, callee: CalleeId, arguments: &[Node], node: &Node) -> Compilation<Val> {
         if !self.additions.is_standalone {
             return unsupported(&node.span, "calls the guest, and only the host can turn a trap there into a reason");
         }
@@ -166,7 +172,7 @@ impl Emitter<'_> {
                 _ => parts.push((argument, ty)),
             }
         }
-        let values: Vec<_> = parts.iter().map(|(part, _)| self.value(part)).collect::<Compiled<_>>()?;
+        let values: Vec<_> = parts.iter().map(|(part, _)| self.value(part)).collect::<Compilation<_>>()?;
         for (((part, ty), value), core) in parts.into_iter().zip(values).zip(&function.parameters) {
             self.pass(ty, &value, *core).map_or_else(|| unsupported(&part.span, "is not a number or a bool"), Ok)?;
         }

@@ -1,7 +1,7 @@
 //! Expressions, node by node, in the order in which the evaluator takes them.
 
 use super::bytes::Bytes;
-use super::{Compiled, Emitter, Int, Val, unsupported};
+use super::{Compilation, Emitter, Int, Val, unsupported};
 use crate::expr::eval::{Evaluator, NoGuest};
 use crate::expr::syntax::{Arithmetic, Comparison, Unary};
 use crate::expr::tree::{Comprehension, MemoryOp, Node, Number, Op};
@@ -13,7 +13,7 @@ const LIST_ITEMS: usize = 1024;
 
 impl Emitter<'_> {
     /// Goes on only if `node` is true.
-    pub(in crate::weave) fn require(&mut self, node: &Node) -> Compiled<()> {
+    pub(in crate::weave) fn require(&mut self, node: &Node) -> Compilation<()> {
         match (&node.op, &node.operands[..]) {
             (Op::And | Op::Predicate(_), operands) => {
                 return operands.iter().try_for_each(|operand| self.require(operand));
@@ -39,7 +39,7 @@ impl Emitter<'_> {
     }
 
     /// Leaves an i32.
-    pub(super) fn truth(&mut self, node: &Node) -> Compiled<()> {
+    pub(super) fn truth(&mut self, node: &Node) -> Compilation<()> {
         match (&node.op, &node.operands[..]) {
             (Op::Unary(Unary::Not), [operand]) => self.truth(operand).map(|()| _ = self.op().i32_eqz()),
             (Op::And, operands) => self.first_that_is(false, operands.iter().map(|operand| (operand, false))),
@@ -61,7 +61,11 @@ impl Emitter<'_> {
     }
 
     /// Leaves `decisive` if any operand, negated where it says so, is that; and otherwise its opposite.
-    fn first_that_is<'n>(&mut self, decisive: bool, operands: impl Iterator<Item = (&'n Node, bool)>) -> Compiled<()> {
+    fn first_that_is<'n>(
+        &mut self,
+        decisive: bool,
+        operands: impl Iterator<Item = (&'n Node, bool)>,
+    ) -> Compilation<()> {
         self.op().block(wasm_encoder::BlockType::Result(I32));
         let decided = self.opened();
         for (operand, is_negated) in operands {
@@ -78,7 +82,7 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    fn compare(&mut self, comparison: Comparison, left: &Val, right: &Val, node: &Node) -> Compiled<()> {
+    fn compare(&mut self, comparison: Comparison, left: &Val, right: &Val, node: &Node) -> Compilation<()> {
         let (a, b) = match (left, right) {
             (Val::Double(a), Val::Double(b)) => (*a, *b),
             (Val::Int(n), Val::Double(x)) => self.stand_in(*n, *x),
@@ -121,7 +125,7 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    fn membership(&mut self, item: &Node, collection: &Node, node: &Node) -> Compiled<()> {
+    fn membership(&mut self, item: &Node, collection: &Node, node: &Node) -> Compilation<()> {
         let item = self.value(item)?;
         let Some((start, end)) = self.range(collection)? else {
             return self
@@ -138,14 +142,14 @@ impl Emitter<'_> {
         self.int_within(0, 1)
     }
 
-    pub(super) fn integer(&mut self, node: &Node) -> Compiled<Int> {
+    pub(super) fn integer(&mut self, node: &Node) -> Compilation<Int> {
         match self.value(node)? {
             Val::Int(n) => Ok(n),
             _ => unsupported(&node.span, "is not known to be an int"),
         }
     }
 
-    fn constant(&mut self, value: &Value, node: &Node) -> Compiled<Val> {
+    fn constant(&mut self, value: &Value, node: &Node) -> Compilation<Val> {
         Ok(match value {
             Value::Int(n) => Val::Int(Int::constant(*n)),
             Value::Bool(b) => {
@@ -157,7 +161,7 @@ impl Emitter<'_> {
                 Val::Double(self.keep(F64))
             }
             Value::List(items) if items.len() <= LIST_ITEMS => {
-                Val::List(items.iter().map(|item| self.constant(item, node)).collect::<Compiled<_>>()?)
+                Val::List(items.iter().map(|item| self.constant(item, node)).collect::<Compilation<_>>()?)
             }
             other => match other.as_bytes() {
                 Some(bytes) => Val::Bytes(Bytes::Constant(bytes.into())),
@@ -166,7 +170,7 @@ impl Emitter<'_> {
         })
     }
 
-    pub(in crate::weave) fn value(&mut self, node: &Node) -> Compiled<Val> {
+    pub(in crate::weave) fn value(&mut self, node: &Node) -> Compilation<Val> {
         if let Some(value) = fold(node) {
             return self.constant(&value, node);
         }
@@ -176,7 +180,7 @@ impl Emitter<'_> {
             (Op::Global(index), _) => self.global(*index, node)?,
             (Op::PureCall(callee), arguments) => self.pure_call(*callee, arguments, node)?,
             (Op::Predicate(_), [body]) => self.value(body)?,
-            (Op::List, items) => Val::List(items.iter().map(|item| self.value(item)).collect::<Compiled<_>>()?),
+            (Op::List, items) => Val::List(items.iter().map(|item| self.value(item)).collect::<Compilation<_>>()?),
             (
                 Op::Unary(Unary::Not)
                 | Op::And
@@ -196,7 +200,7 @@ impl Emitter<'_> {
                 self.over_bytes(node, bytes)?
             }
             (Op::Unary(_) | Op::Arithmetic(_) | Op::Index | Op::Builtin(_), operands) => {
-                let values: Vec<_> = operands.iter().map(|operand| self.value(operand)).collect::<Compiled<_>>()?;
+                let values: Vec<_> = operands.iter().map(|operand| self.value(operand)).collect::<Compilation<_>>()?;
                 self.apply(node, &values)?
             }
             (Op::IsRunning(_) | Op::Outer(..), _) => {
@@ -206,7 +210,7 @@ impl Emitter<'_> {
         })
     }
 
-    fn over_bytes(&mut self, node: &Node, bytes: &Node) -> Compiled<Val> {
+    fn over_bytes(&mut self, node: &Node, bytes: &Node) -> Compilation<Val> {
         let byte = |item| if let Val::Int(byte) = item { Ok(byte) } else { unsupported(&bytes.span, "is not bytes") };
         if matches!(node.op, Op::Builtin(Builtin::Sum)) {
             return self.total(bytes, &mut |_, item| byte(item)).map(Val::Int);
@@ -219,7 +223,7 @@ impl Emitter<'_> {
         Ok(Val::Bool(self.keep(I32)))
     }
 
-    fn conditional(&mut self, condition: &Node, then: &Node, otherwise: &Node) -> Compiled<Val> {
+    fn conditional(&mut self, condition: &Node, then: &Node, otherwise: &Node) -> Compilation<Val> {
         let result = self.variable(&then.ty, then)?;
         self.truth(condition)?;
         self.when(None);
@@ -237,8 +241,8 @@ impl Emitter<'_> {
         })
     }
 
-    fn memory(&mut self, op: MemoryOp, operands: &[Node], node: &Node) -> Compiled<Val> {
-        let operands: Vec<_> = operands.iter().map(|operand| self.integer(operand)).collect::<Compiled<_>>()?;
+    fn memory(&mut self, op: MemoryOp, operands: &[Node], node: &Node) -> Compilation<Val> {
+        let operands: Vec<_> = operands.iter().map(|operand| self.integer(operand)).collect::<Compilation<_>>()?;
         let extent = match (op, &operands[..]) {
             (MemoryOp::Size, []) => return Ok(Val::Int(self.memory_size())),
             (MemoryOp::Load(number), &[address]) => {
@@ -256,7 +260,7 @@ impl Emitter<'_> {
         Ok(Val::Bytes(Bytes::Memory(extent)))
     }
 
-    fn apply(&mut self, node: &Node, values: &[Val]) -> Compiled<Val> {
+    fn apply(&mut self, node: &Node, values: &[Val]) -> Compilation<Val> {
         use Builtin as B;
         let (zero, is_text) = (Int::constant(0), node.operands.first().is_some_and(|first| first.ty == Type::String));
         Ok(match (&node.op, values) {
@@ -324,14 +328,14 @@ impl Emitter<'_> {
         self.select_int(a, b, (pick(a.min, b.min), pick(a.max, b.max)))
     }
 
-    fn apply_to_doubles(&mut self, node: &Node, values: &[Val]) -> Compiled<Val> {
+    fn apply_to_doubles(&mut self, node: &Node, values: &[Val]) -> Compilation<Val> {
         use Builtin as B;
         let as_double = |value: &Val| match *value {
             Val::Double(x) => Ok(x),
             Val::Int(n) => Ok(self.int_to_double(n)),
             _ => unsupported(&node.span, "has no compiled form"),
         };
-        let locals: Vec<_> = values.iter().map(as_double).collect::<Compiled<_>>()?;
+        let locals: Vec<_> = values.iter().map(as_double).collect::<Compilation<_>>()?;
         let mut op = self.op();
         let infinity = f64::INFINITY.into();
         match (&node.op, &locals[..]) {

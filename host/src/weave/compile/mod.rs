@@ -22,7 +22,7 @@ use crate::expr::tree::Slot;
 use crate::guest::module::Module;
 use crate::plan::Plan;
 use bytes::Bytes;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use wasm_encoder::{BlockType, Function, InstructionSink, ValType};
 
 /// Half of what engines allow, which leaves room for those of a body that is inlined.
@@ -32,9 +32,9 @@ const LOCALS: usize = 25_000;
 #[derive(Clone, Debug)]
 pub(crate) struct Unsupported(pub String);
 
-pub(super) type Compiled<T> = Result<T, Unsupported>;
+pub(super) type Compilation<T> = Result<T, Unsupported>;
 
-fn unsupported<T>(span: &Span, why: &str) -> Compiled<T> {
+fn unsupported<T>(span: &Span, why: &str) -> Compilation<T> {
     Err(Unsupported(format!("`{}` {why}", span.one_line())))
 }
 
@@ -72,11 +72,13 @@ pub(super) struct Emitter<'a> {
     pub guards: HashMap<Slot, u32>,
     /// Those that steps can change.
     assigned: HashSet<Slot>,
+    /// The state that steps have changed in locals, until it is committed.
+    staged: BTreeMap<usize, Val>,
 }
 
 impl<'a> Emitter<'a> {
     pub(super) fn new(plan: &'a Plan, additions: &'a mut Additions, parameters: usize) -> Emitter<'a> {
-        let (code, locals, slots, guards, assigned) = Default::default();
+        let (code, locals, slots, guards, assigned, staged) = Default::default();
         Emitter {
             plan,
             module: plan.module(),
@@ -89,6 +91,7 @@ impl<'a> Emitter<'a> {
             slots,
             guards,
             assigned,
+            staged,
         }
     }
 
@@ -160,7 +163,11 @@ impl<'a> Emitter<'a> {
 
     /// Writes code that goes to `failed` where it has no value, or is required and false. If it cannot be
     /// compiled, nothing is written.
-    pub(super) fn attempt<T>(&mut self, failed: Label, write: impl FnOnce(&mut Self) -> Compiled<T>) -> Compiled<T> {
+    pub(super) fn attempt<T>(
+        &mut self,
+        failed: Label,
+        write: impl FnOnce(&mut Self) -> Compilation<T>,
+    ) -> Compilation<T> {
         let (length, locals, depth) = (self.code.len(), self.locals.len(), self.depth);
         let outer = std::mem::replace(&mut self.no_value, failed);
         let mut written = write(self);
@@ -181,9 +188,8 @@ impl<'a> Emitter<'a> {
         self.op().global_get(global).i64_const(1).i64_add().global_set(global);
     }
 
-    /// Those that it added, where its code goes into a function of the guest's.
-    pub(super) fn into_locals(self) -> Vec<ValType> {
-        self.locals
+    pub(super) fn decrement(&mut self, global: u32) {
+        self.op().global_get(global).i64_const(1).i64_sub().global_set(global);
     }
 
     /// The function, and where in it `code` begins.

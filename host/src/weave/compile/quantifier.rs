@@ -1,6 +1,6 @@
 //! Loops over ranges, bytes and short lists.
 
-use super::{Compiled, Emitter, Int, Val, unsupported};
+use super::{Compilation, Emitter, Int, Val, unsupported};
 use crate::expr::syntax::{Arithmetic, Comparison};
 use crate::expr::tree::{Comprehension, Node, Number, Op, Slot};
 use crate::expr::{Builtin, IntType};
@@ -11,14 +11,19 @@ const UNROLLED: usize = 256;
 
 impl Emitter<'_> {
     /// Its start and end, if it is a range.
-    pub(super) fn range(&mut self, collection: &Node) -> Compiled<Option<(Int, Int)>> {
+    pub(super) fn range(&mut self, collection: &Node) -> Compilation<Option<(Int, Int)>> {
         match (&collection.op, &collection.operands[..]) {
             (Op::Builtin(Builtin::Range), [start, end]) => Ok(Some((self.integer(start)?, self.integer(end)?))),
             _ => Ok(None),
         }
     }
 
-    fn count_up(&mut self, start: Int, end: Int, turn: &mut dyn FnMut(&mut Self, Int) -> Compiled<()>) -> Compiled<()> {
+    fn count_up(
+        &mut self,
+        start: Int,
+        end: Int,
+        turn: &mut dyn FnMut(&mut Self, Int) -> Compilation<()>,
+    ) -> Compilation<()> {
         let counter = self.int_variable(start.min, start.max.max(end.max));
         self.assign_int(counter, start);
         self.compare_ints(Comparison::Less, counter, end);
@@ -38,8 +43,8 @@ impl Emitter<'_> {
     pub(super) fn for_each(
         &mut self,
         collection: &Node,
-        turn: &mut dyn FnMut(&mut Self, Val) -> Compiled<()>,
-    ) -> Compiled<()> {
+        turn: &mut dyn FnMut(&mut Self, Val) -> Compilation<()>,
+    ) -> Compilation<()> {
         if let Some((start, end)) = self.range(collection)? {
             return self.count_up(start, end, &mut |emitter, n| turn(emitter, Val::Int(n)));
         }
@@ -63,8 +68,8 @@ impl Emitter<'_> {
     pub(super) fn any(
         &mut self,
         collection: &Node,
-        test: &mut dyn FnMut(&mut Self, Val) -> Compiled<()>,
-    ) -> Compiled<()> {
+        test: &mut dyn FnMut(&mut Self, Val) -> Compilation<()>,
+    ) -> Compilation<()> {
         self.op().block(BlockType::Result(ValType::I32));
         let answered = self.opened();
         self.for_each(collection, &mut |emitter, item| {
@@ -83,8 +88,8 @@ impl Emitter<'_> {
     pub(super) fn total(
         &mut self,
         collection: &Node,
-        term: &mut dyn FnMut(&mut Self, Val) -> Compiled<Int>,
-    ) -> Compiled<Int> {
+        term: &mut dyn FnMut(&mut Self, Val) -> Compilation<Int>,
+    ) -> Compilation<Int> {
         // No loop lasts long enough to fill a word.
         let total = self.int_variable(0, (i64::MAX - 255).into());
         self.assign_int(total, Int::constant(0));
@@ -98,7 +103,7 @@ impl Emitter<'_> {
     }
 
     /// Leaves an i32.
-    pub(super) fn quantifier(&mut self, kind: Comprehension, slot: Slot, node: &Node) -> Compiled<()> {
+    pub(super) fn quantifier(&mut self, kind: Comprehension, slot: Slot, node: &Node) -> Compilation<()> {
         let (collection, condition) = (&node.operands[0], &node.operands[1]);
         let test = |emitter: &mut Self, item| {
             emitter.slots.insert(slot, item);

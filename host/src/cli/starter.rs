@@ -1,0 +1,185 @@
+//! Writes a first spec for a guest: every export and import, with the signature that the guest reveals.
+
+use crate::abi::{Abi, ValueType};
+use crate::expr::Type;
+use crate::expr::syntax::spell;
+use crate::guest::Guest;
+use crate::guest::component::{Component, forwarding_obstacle};
+use crate::guest::module::Module;
+use crate::plan::{Callee, Plan, infer_signature};
+use crate::run::is_provided;
+use crate::spec::Section;
+use crate::terminal::printable;
+use std::collections::{HashMap, HashSet};
+use std::fmt::Write;
+
+/// `plan` is that of the guest with no spec file.
+pub(crate) fn starter_spec(plan: &Plan, guest_path: &str) -> String {
+    let mut spec = Starter { text: format!("guest = {}\n", string(guest_path)), plan, aliases: 0 };
+    let exports: Vec<_> = plan.callees.iter().filter_map(|callee| Some((callee.export.as_deref()?, callee))).collect();
+    match &*plan.guest {
+        Guest::Module(module) => {
+            spec.module_exports(module, &exports);
+            spec.module_imports(module);
+        }
+        Guest::Component(component) => {
+            for (_, callee) in &exports {
+                spec.contract(
+                    Section::Functions,
+                    &callee.name,
+                    vec![format!("# {}", callee.layout)],
+                    !callee.contracts.is_empty(),
+                );
+            }
+            spec.component_imports(component);
+        }
+    }
+    let takes_no_handle =
+        |callee: &Callee| !callee.layout.parameters.iter().any(|parameter| matches!(parameter.ty, Type::Handle(_)));
+    let first =
+        exports.iter().find(|(name, callee)| !name.starts_with('_') && takes_no_handle(callee)).or(exports.first());
+    let step = match (plan.command, first) {
+        (Some(_), _) => "expect start() == 0".to_owned(),
+        (None, Some((_, callee))) => example_step(callee),
+        (None, None) => "expect true".to_owned(),
+    };
+    spec.text + &format!("\n# [[scenario]]\n# name = \"first call\"\n# steps = '''\n# {}\n# '''\n", printable(&step))
+}
+
+struct Starter<'a> {
+    text: String,
+    plan: &'a Plan,
+    aliases: usize,
+}
+
+impl Starter<'_> {
+    fn contract(&mut self, section: Section, name: &str, mut keys: Vec<String>, is_embedded: bool) {
+        let mut heading = name.to_owned();
+        // As a heading, such a name would be a pattern.
+        if name.contains(['*', '?']) {
+            self.aliases += 1;
+            heading = format!("{}_alias{}", name.replace(['*', '?'], "_"), self.aliases);
+            keys.insert(
+                0,
+                format!("{} = {}", if section == Section::Imports { "import" } else { "export" }, string(name)),
+            );
+        }
+        let is_bare = !heading.is_empty() && heading.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+        keys.insert(0, format!("[{}.{}]", section.key(), if is_bare { heading } else { string(&heading) }));
+        self.text.push('\n');
+        if is_embedded {
+            self.text.push_str("# The guest carries a contract for this one. A contract here is checked beside it.\n");
+        }
+        keys.iter().for_each(|line| _ = writeln!(self.text, "{}{line}", if is_embedded { "# " } else { "" }));
+    }
+
+    fn module_exports(&mut self, module: &Module, exports: &[(&str, &Callee)]) {
+        let mut names_of: HashMap<u32, Vec<&str>> = HashMap::new();
+        exports
+            .iter()
+            .for_each(|(name, callee)| names_of.entry(module.behind_shim(callee.function)).or_default().push(name));
+        for &(name, callee) in exports {
+            let mut keys = vec![format!("signature = {}", string(&callee.layout.to_string()))];
+            if let Some(other) = names_of[&module.behind_shim(callee.function)].iter().find(|other| **other != name) {
+                keys.push(format!("calls = \"boundary\" # It is also exported as {}.", printable(other)));
+            }
+            let is_embedded =
+                callee.contracts.iter().any(|&contract| self.plan.contracts[contract].section == Section::Functions);
+            self.contract(Section::Functions, name, keys, is_embedded);
+        }
+    }
+
+    fn has_embedded_import(&self, function: u32) -> bool {
+        self.plan.contracts.iter().any(|contract| contract.section == Section::Imports && contract.function == function)
+    }
+
+    /// A contract on an import that the host provides costs an instance, so those are only listed.
+    fn component_imports(&mut self, component: &Component) {
+        for (index, function) in (component.exports.len() as u32..).zip(&component.imports) {
+            let (name, is_provided) =
+                (function.full_name(), function.path.first().is_some_and(|interface| is_provided(interface)));
+            let stub =
+                function.result.as_ref().map(|result| format!("return {}", example(&result.ty()))).unwrap_or_default();
+            let mut keys = vec![format!("# {function}")];
+            keys.extend((!is_provided).then(|| format!("# stub = {}", string(&stub))));
+            if is_provided || forwarding_obstacle(function).is_some() {
+                _ = writeln!(self.text, "\n# [imports.{}]\n{}", string(&name), keys.join("\n"));
+            } else {
+                self.contract(Section::Imports, &name, keys, self.has_embedded_import(index));
+            }
+        }
+    }
+
+    fn module_imports(&mut self, guest: &Module) {
+        let mut seen = HashSet::new();
+        for import in guest.imports.iter().filter(|import| seen.insert(import.dotted_name())) {
+            let name = import.dotted_name();
+            let Some(function) = import.function else {
+                _ = writeln!(self.text, "\n# It also imports {}, which is not a function.", printable(&name));
+                continue;
+            };
+            let signature = infer_signature(guest, function);
+            let written = signature.to_string();
+            let mut namesakes =
+                guest.imports.iter().filter(|other| other.dotted_name() == name).filter_map(|other| other.function);
+            let has_one_type = namesakes.all(|other| infer_signature(guest, other).to_string() == written);
+            let mut keys: Vec<_> =
+                has_one_type.then(|| format!("signature = {}", string(&written))).into_iter().collect();
+            if !is_provided(&import.module) {
+                let results: Vec<_> = signature.results.iter().map(|ty| core_example(*ty)).collect();
+                let stub = if results.is_empty() { String::new() } else { format!("return {}", results.join(", ")) };
+                keys.push(format!("# stub = {}", string(&stub)));
+            }
+            self.contract(Section::Imports, &name, keys, self.has_embedded_import(function));
+        }
+    }
+}
+
+/// A TOML string on one line, with nothing in it that a terminal would act on.
+fn string(text: &str) -> String {
+    let escape = |c: char| match c {
+        '"' | '\\' => format!("\\{c}"),
+        _ if crate::terminal::is_invisible(c) => format!("\\u{:04x}", u32::from(c)),
+        _ => c.to_string(),
+    };
+    format!("\"{}\"", text.chars().map(escape).collect::<String>())
+}
+
+fn core_example(ty: ValueType) -> String {
+    match ty {
+        ValueType::V128 => "repeat(b\"\\x00\", 16)".to_owned(),
+        buffer if buffer.is_buffer() => "at(0, 0)".to_owned(),
+        other => example(&other.ty()),
+    }
+}
+
+fn example(ty: &Type) -> String {
+    let listed = |parts: &mut dyn Iterator<Item = String>| parts.collect::<Vec<_>>().join(", ");
+    match ty {
+        Type::Record(fields) => {
+            format!("{{{}}}", listed(&mut fields.iter().map(|(name, ty)| format!("'{name}': {}", example(ty)))))
+        }
+        Type::Tuple(parts) => format!("[{}]", listed(&mut parts.iter().map(example))),
+        Type::Variant(cases) => match &cases[0] {
+            (name, Some(payload)) => format!("{{'{name}': {}}}", example(payload)),
+            (name, None) => format!("'{name}'"),
+        },
+        Type::Enum(cases) => format!("'{}'", cases[0]),
+        Type::Char => "'a'".to_owned(),
+        Type::Ref | Type::Option(_) => "null".to_owned(),
+        Type::Handle(_) => "handle".to_owned(),
+        plain => crate::expr::Value::zero(plain).to_string(),
+    }
+}
+
+fn example_step(callee: &Callee) -> String {
+    let arguments: Vec<_> = match &callee.layout.abi {
+        Abi::Core(signature) => signature.parameter_types().map(core_example).collect(),
+        Abi::Component(_) => callee.layout.parameters.iter().map(|parameter| example(&parameter.ty)).collect(),
+    };
+    let call = format!("{}({})", spell(&callee.name), arguments.join(", "));
+    match &callee.layout.result_type {
+        result @ (Type::Int | Type::Double | Type::Bool) => format!("expect {call} == {}", example(result)),
+        _ => call,
+    }
+}

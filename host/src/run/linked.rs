@@ -1,0 +1,230 @@
+//! A compiled guest, with the imports that this host gives it: WASI, and a refusal for every other.
+
+use super::sandbox::Resources;
+use crate::catalog::GUEST_API;
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::expr::eval::{Machine, Stop};
+use crate::guest::Guest;
+use crate::guest::component::Component;
+use crate::limits::LimitReached;
+use crate::plan::Plan;
+use crate::runtime::component::{self, instance_at};
+use crate::runtime::module::{self, check_guest_api_import};
+use crate::runtime::{CallMode, InstanceContext, Judge, MissingImport, Violation, on_the_spot};
+use crate::weave::Linkage;
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, LazyLock};
+use wasmparser::ExternalKind;
+use wasmtime::component::ResourceType;
+use wasmtime::{
+    AsContextMut, Engine, Extern, ExternType, Func, ImportType, Instance, Linker, Memory, Ref, Result, Store,
+    StoreContextMut, Table, Tag, bail,
+};
+use wasmtime_wasi::I32Exit;
+
+const WASI_PREVIEW_1: &str = "wasi_snapshot_preview1";
+const WASI_PREVIEW_0: &str = "wasi_unstable";
+const WASI_PACKAGES: [&str; 6] =
+    ["wasi:cli/", "wasi:clocks/", "wasi:filesystem/", "wasi:io/", "wasi:random/", "wasi:sockets/"];
+
+pub(super) enum Linked {
+    Module(Arc<module::CompiledModule>, Linker<Resources>),
+    Component {
+        compiled: Arc<component::CompiledComponent>,
+        linker: wasmtime::component::Linker<Resources>,
+        is_concurrent: bool,
+    },
+}
+
+/// Why there is no instance to run steps on.
+pub(super) enum NotStarted {
+    Unlinkable(wasmtime::Error),
+    Stopped(Stop),
+}
+
+/// Whether this host answers the imports of a core module's import module, or of an interface.
+pub(crate) fn is_provided(name: &str) -> bool {
+    name == WASI_PREVIEW_1
+        || name == WASI_PREVIEW_0
+        || name == GUEST_API
+        || (WASI_PACKAGES.iter().any(|package| name.starts_with(package)) && name.contains("@0.2."))
+}
+
+/// What stops this host from running a guest, though an embedder's might.
+pub(crate) fn check_imports(plan: &Plan) -> Diagnostics {
+    let mut errors = Diagnostics::default();
+    let Guest::Module(module) = &*plan.guest else { return errors };
+    let refuse = |why: String| Diagnostic::new(format!("{}: {why}", module.name));
+    if module.has_legacy_exceptions {
+        errors.push(refuse(module::LEGACY_EXCEPTIONS.to_owned()));
+    }
+    let stubbed: HashSet<_> = plan.contracts.iter().filter(|it| it.stub.is_some()).map(|it| it.function).collect();
+    for import in &module.imports {
+        if let Some(function) = import.function.filter(|it| is_provided(&import.module) && !stubbed.contains(it))
+            && let Some(wanted) = wasi_types().get(&import.dotted_name())
+        {
+            let function = module.function(function);
+            if *wanted != type_text(function.parameters.iter(), function.results.iter()) {
+                let why = format!("the guest imports `{}` with the wrong type: it is {wanted}", import.dotted_name());
+                errors.push(refuse(why));
+            }
+        }
+        errors.keep(check_guest_api_import(module, import).map_err(refuse));
+        if import.kind == ExternalKind::Global {
+            let why =
+                format!("the guest imports the global `{}`, and a spec cannot give it a value", import.dotted_name());
+            errors.push(refuse(why).help("run it through the library, in a host that defines the global"));
+        }
+    }
+    errors
+}
+
+/// The type of each function of WASI that a core module can import.
+fn wasi_types() -> &'static HashMap<String, String> {
+    static TYPES: LazyLock<Result<HashMap<String, String>>> = LazyLock::new(|| {
+        let engine = Engine::default();
+        let (linker, mut store) = (module_linker(&engine, false)?, Store::new(&engine, Resources::empty()));
+        let items: Vec<_> =
+            linker.iter(&mut store).map(|(module, name, it)| (format!("{module}.{name}"), it)).collect();
+        let typed = items.into_iter().filter_map(|(name, item)| Some((name, item.into_func()?.ty(&store))));
+        Ok(typed.map(|(name, ty)| (name, type_text(ty.params(), ty.results()))).collect())
+    });
+    TYPES.as_ref().expect("WASI links into an empty linker")
+}
+
+fn type_text<T: ToString>(parameters: impl Iterator<Item = T>, results: impl Iterator<Item = T>) -> String {
+    let listed = |types: Vec<T>| types.iter().map(T::to_string).collect::<Vec<_>>().join(", ");
+    format!("({}) -> ({})", listed(parameters.collect()), listed(results.collect()))
+}
+
+impl Linked {
+    pub(super) fn new(engine: &Engine, plan: &Arc<Plan>, is_seeded: bool, compiles: bool) -> Result<Linked> {
+        Ok(match &*plan.guest {
+            Guest::Module(_) => Linked::Module(
+                module::CompiledModule::new(engine, plan.clone(), Linkage::Alone, compiles)?,
+                module_linker(engine, is_seeded)?,
+            ),
+            Guest::Component(guest) => Linked::Component {
+                compiled: component::CompiledComponent::new(engine, plan.clone())?,
+                linker: component_linker(engine, guest)?,
+                is_concurrent: guest.is_concurrent,
+            },
+        })
+    }
+
+    /// Makes an instance, runs what the guest itself starts with, and hands it to `work`.
+    pub(super) fn with_instance<R>(
+        &self,
+        mut store: StoreContextMut<Resources>,
+        context: InstanceContext,
+        work: impl FnOnce(&mut dyn Machine, &Judge) -> R,
+    ) -> Result<R, NotStarted> {
+        match self {
+            Linked::Module(compiled, linker) => {
+                let instantiate = || {
+                    let (checked, imports) = module::ModuleInstance::link(
+                        compiled,
+                        context,
+                        &mut store,
+                        CallMode::SYNC,
+                        |store, import| provide(linker, store, import),
+                    )?;
+                    let instance = Instance::new(&mut store, &compiled.module, &imports)?;
+                    Ok((checked.attach(&mut store, CallMode::SYNC, instance)?, checked))
+                };
+                let (start, checked) =
+                    instantiate().map_err(|error| not_started(error, |error| compiled.classify(error)))?;
+                let started = checked.start(&mut store, start).map_err(NotStarted::Stopped);
+                let mut machine = checked.machine(store.as_context_mut(), CallMode::SYNC);
+                let outcome = started.map(|()| work(&mut machine, &checked.judge));
+                // Reading a woven module's counts runs its code, which the guest's limits must not cut short.
+                _ = store.set_fuel(u64::MAX);
+                store.set_epoch_deadline(u32::MAX.into());
+                let flushed = checked.machine(store, CallMode::SYNC).flush_counts();
+                flushed.map_err(|error| not_started(error, |error| compiled.classify(error)))?;
+                outcome
+            }
+            Linked::Component { compiled, linker, is_concurrent } => {
+                let (checked, mode) = match is_concurrent {
+                    true => (
+                        on_the_spot(component::ComponentInstance::instantiate_async(
+                            compiled,
+                            context,
+                            store.as_context_mut(),
+                            linker,
+                        )),
+                        CallMode::ASYNC,
+                    ),
+                    false => (
+                        component::ComponentInstance::instantiate(compiled, context, store.as_context_mut(), linker),
+                        CallMode::SYNC,
+                    ),
+                };
+                let checked = checked.map_err(|error| not_started(error, component::classify))?;
+                Ok(work(&mut checked.machine(store, mode), &checked.judge))
+            }
+        }
+    }
+}
+
+fn not_started(error: wasmtime::Error, classify: impl FnOnce(wasmtime::Error) -> Stop) -> NotStarted {
+    let has_run = error.is::<wasmtime::WasmBacktrace>()
+        || error.is::<wasmtime::Trap>()
+        || error.is::<LimitReached>()
+        || error.is::<Violation>();
+    if has_run { NotStarted::Stopped(classify(error)) } else { NotStarted::Unlinkable(error) }
+}
+
+fn module_linker(engine: &Engine, is_seeded: bool) -> Result<Linker<Resources>> {
+    let mut linker = Linker::new(engine);
+    wasmtime_wasi::p1::add_to_linker_sync(&mut linker, |resources: &mut Resources| &mut resources.wasi)?;
+    wasmtime_wasi::p0::add_to_linker_sync(&mut linker, |resources: &mut Resources| &mut resources.wasi)?;
+    linker.allow_shadowing(true);
+    // The stock function takes a high status for an error, which would hide that the guest exited.
+    for module in [WASI_PREVIEW_0, WASI_PREVIEW_1] {
+        linker.func_wrap(module, "proc_exit", |status: i32| -> Result<()> { Err(I32Exit(status).into()) })?;
+    }
+    if is_seeded {
+        linker.func_wrap(WASI_PREVIEW_1, "poll_oneoff", super::sandbox::poll_and_advance_clock)?;
+    }
+    Ok(linker)
+}
+
+/// An import that no stub answers. A memory, a table or a tag is made afresh, as a loader would.
+fn provide(linker: &Linker<Resources>, store: &mut StoreContextMut<Resources>, import: &ImportType) -> Result<Extern> {
+    let name = format!("{}.{}", import.module(), import.name());
+    if let Some(provided) = linker.try_get_by_import(&mut *store, import)? {
+        return Ok(provided);
+    }
+    Ok(match import.ty() {
+        ExternType::Func(ty) => Func::new(store, ty, move |_, _, _| Err(MissingImport(name.clone()).into())).into(),
+        ExternType::Memory(ty) => Memory::new(store, ty)?.into(),
+        ExternType::Table(ty) => Table::new(store, ty.clone(), Ref::null(ty.element().heap_type()))?.into(),
+        ExternType::Tag(ty) => Tag::new(store, &ty)?.into(),
+        ExternType::Global(_) => bail!("nothing provides the global `{name}`"),
+    })
+}
+
+fn component_linker(engine: &Engine, guest: &Component) -> Result<wasmtime::component::Linker<Resources>> {
+    let mut linker = wasmtime::component::Linker::new(engine);
+    wasmtime_wasi::p2::add_to_linker_sync(&mut linker)?;
+    for (index, resource) in (0..)
+        .zip(&guest.imported_resources)
+        .filter(|(_, resource)| !resource.interface.as_deref().is_some_and(is_provided))
+    {
+        let path: Vec<_> = resource.interface.iter().flat_map(|path| path.split('#')).map(str::to_owned).collect();
+        instance_at(&mut linker, &path)?.resource(&resource.name, ResourceType::host_dynamic(index), |_, _| Ok(()))?;
+    }
+    for function in
+        guest.imports.iter().filter(|function| !function.path.first().is_some_and(|interface| is_provided(interface)))
+    {
+        let (name, mut instance) = (function.full_name(), instance_at(&mut linker, &function.path)?);
+        let missing = move || Err(MissingImport(name.clone()).into());
+        match function.is_async {
+            true => instance
+                .func_new_concurrent(&function.name, move |_, _, _, _| Box::pin(std::future::ready(missing())))?,
+            false => instance.func_new(&function.name, move |_, _, _, _| missing())?,
+        }
+    }
+    Ok(linker)
+}

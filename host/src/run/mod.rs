@@ -1,0 +1,22 @@
+//! Runs guests in a host of our own: a sandbox, the steps that run in it, and how they ended.
+
+mod engines;
+mod limiter;
+mod linked;
+mod outcome;
+pub(crate) mod replay;
+mod sandbox;
+mod seeded;
+mod session;
+mod streams;
+pub(crate) mod threads;
+mod watcher;
+mod work;
+
+pub(crate) use engines::Engines;
+pub(crate) use linked::{check_imports, is_provided};
+pub(crate) use outcome::{Ending, Outcome, StopCause, as_failure, false_assertion};
+pub(crate) use sandbox::{DEFAULT_TIMEOUT, Sandbox};
+pub(crate) use session::{Running, Session};
+pub(crate) use watcher::Console;
+pub(crate) use work::Work;

@@ -1,0 +1,185 @@
+//! One instance, from its start function to its last step.
+
+use super::linked::NotStarted;
+use super::outcome::{Ending, Outcome, StopCause};
+use super::sandbox::Sandbox;
+use super::threads;
+use super::watcher::{Console, Watcher};
+use crate::catalog::RunRecorder;
+use crate::diagnostic::{Diagnostic, Span};
+use crate::expr::Value;
+use crate::expr::eval::{Evaluator, Flow, Host, Machine, Stop};
+use crate::expr::tree::Step;
+use crate::limits::{Limit, LimitReached};
+use crate::runtime::{Deadline, InstanceContext, Judge, MissingImport, Random, Violation, describe_trap, lock};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+use wasmtime::AsContextMut;
+
+#[derive(Clone)]
+pub(crate) struct Session {
+    pub sandbox: Arc<Sandbox>,
+    pub recorder: RunRecorder,
+    pub replay: String,
+    /// Of the guest's `random` import, and of its clocks and WASI's randomness if the sandbox is seeded.
+    pub seed: u64,
+    pub timeout: Option<Duration>,
+    /// Any of these ends it, once set.
+    pub cancellations: Vec<Arc<AtomicBool>>,
+    /// With none, standard input is empty and the output is only captured.
+    pub console: Option<Arc<dyn Console>>,
+    pub traces: bool,
+}
+
+/// A session's instance, ready for steps.
+pub(crate) struct Running<'a> {
+    pub machine: &'a mut dyn Machine,
+    pub judge: &'a Judge,
+    session: &'a Session,
+    watcher: &'a Watcher,
+}
+
+impl Session {
+    pub(crate) fn new(sandbox: Arc<Sandbox>, recorder: RunRecorder, replay: String, seed: u64) -> Session {
+        let timeout = sandbox.limits.timeout;
+        Session { sandbox, recorder, replay, seed, timeout, cancellations: Vec::new(), console: None, traces: false }
+    }
+
+    pub(super) fn watcher(&self) -> Arc<Watcher> {
+        let reads_output = self.console.is_none() || self.sandbox.plan().reads_output();
+        Arc::new(Watcher::new(self.replay.clone(), self.console.clone(), reads_output))
+    }
+
+    /// The calling thread must be one of `threads`, unless there is a console.
+    pub(super) fn run_watched(
+        self,
+        watcher: Arc<Watcher>,
+        work: impl FnOnce(&mut Running) -> Result<(), Ending> + Send + 'static,
+    ) -> Outcome {
+        let deadline = self.timeout.map(|timeout| Deadline { started: Instant::now(), timeout });
+        let (cancellations, streams) = (self.cancellations.clone(), watcher.streams.clone());
+        let check_running = move || {
+            if cancellations.iter().any(|flag| flag.load(Relaxed)) {
+                return Err(LimitReached(Limit::Time, "the search has ended".to_owned()));
+            }
+            streams.check_room().and(deadline.map_or(Ok(()), Deadline::check))
+        };
+        let may_block = self.console.is_some() || self.sandbox.may_block();
+        let (own_watcher, own_check) = (watcher.clone(), check_running.clone());
+        let run = move || self.instantiate_and_run(&own_watcher, deadline, own_check, work);
+        let ended = match may_block {
+            true => threads::or_leave_behind(run, || check_running().is_err()),
+            false => Ok(Some(run())),
+        };
+        let mut ending = match ended {
+            Ok(Some(ending)) => ending,
+            Ok(None) => limit(check_running().expect_err("it was left behind for this"), &watcher, None),
+            Err(error) => Ending::Stopped(StopCause::Other, Diagnostic::new(format!("cannot run this: {error}"))),
+        };
+        watcher.pass_output_on();
+        // The guest was refused the rest, so whatever it did next says nothing of it.
+        if let Err(full) = watcher.streams.check_room() {
+            ending = limit(full, &watcher, None);
+        }
+        Outcome { ending, violations: watcher.violations(), output: watcher.last_output() }
+    }
+
+    fn instantiate_and_run(
+        &self,
+        watcher: &Arc<Watcher>,
+        deadline: Option<Deadline>,
+        check_running: impl Fn() -> Result<(), LimitReached> + Send + Sync + 'static,
+        work: impl FnOnce(&mut Running) -> Result<(), Ending>,
+    ) -> Ending {
+        let (sandbox, seed) = (&self.sandbox, Random::new(self.seed ^ u64::MAX).next());
+        let (recorder, observer) = (self.recorder.clone(), watcher.clone());
+        let context = InstanceContext { recorder, observer, deadline, seed, traces: self.traces };
+        let store = sandbox.store(&watcher.streams, sandbox.seed.and(Some(self.seed)), check_running);
+        let ran = store.map_err(NotStarted::Unlinkable).and_then(|mut store| {
+            sandbox.linked.with_instance(store.as_context_mut(), context, |machine, judge| {
+                work(&mut Running { machine, judge, session: self, watcher })
+            })
+        });
+        match ran {
+            Ok(ran) => ran.err().unwrap_or(Ending::Completed),
+            Err(NotStarted::Stopped(stop)) => self.ending(stop, watcher, None),
+            Err(NotStarted::Unlinkable(error)) => Ending::Unusable(Diagnostic::new(format!(
+                "cannot instantiate {}: {error:#}",
+                sandbox.plan().guest.name()
+            ))),
+        }
+    }
+
+    fn ending(&self, stop: Stop, watcher: &Watcher, step: Option<Span>) -> Ending {
+        let (cause, diagnostic) = match stop {
+            Stop::NoValue(reason) => return Ending::StepFailed(watcher.at_step(reason.step_failure(), step)),
+            Stop::Failed(diagnostic) | Stop::Aborted(diagnostic) => {
+                return Ending::StepFailed(watcher.at_step(*diagnostic, step));
+            }
+            Stop::Limit(reached) => return limit(reached, watcher, step),
+            Stop::Trap(trap) => (StopCause::Trap(trap.kind.clone()), describe_trap(&self.sandbox.plan().guest, &trap)),
+            halt @ (Stop::Halt(_) | Stop::ExpectedViolation) => {
+                let error = wasmtime::Error::from(halt);
+                match error.downcast_ref::<MissingImport>() {
+                    _ if error.is::<Violation>() => return Ending::Violated,
+                    Some(missing @ MissingImport(name)) => {
+                        let help = format!("give it a `stub` under `[imports.\"{name}\"]`");
+                        (StopCause::MissingImport(name.clone()), Diagnostic::new(missing.to_string()).help(help))
+                    }
+                    None if error.downcast_ref() == Some(&wasmtime::Trap::OutOfFuel) => {
+                        let message =
+                            format!("the fuel limit of {} ran out", self.sandbox.limits.fuel.unwrap_or_default());
+                        return limit(LimitReached(Limit::Fuel, message), watcher, step);
+                    }
+                    None => (StopCause::Other, Diagnostic::new(error.root_cause().to_string())),
+                }
+            }
+        };
+        Ending::Stopped(cause, watcher.at_step(diagnostic, step))
+    }
+}
+
+impl Running<'_> {
+    pub(crate) fn steps(&mut self, slots: &mut [Value], steps: &[Step]) -> Result<(), Ending> {
+        steps.iter().try_for_each(|step| self.step(slots, step, false))
+    }
+
+    pub(super) fn step(&mut self, slots: &mut [Value], step: &Step, shows_results: bool) -> Result<(), Ending> {
+        let (session, watcher) = (self.session, self.watcher);
+        *lock(&watcher.step) = Some(step.span.clone());
+        let show = |value: &Value| {
+            if shows_results && let Some(console) = &session.console {
+                watcher.pass_output_on();
+                console.result(value);
+            }
+        };
+        let mut evaluator = Evaluator::new(self.machine, slots);
+        evaluator.show = &show;
+        let flow = evaluator.step(step);
+        session.recorder.expects_held(evaluator.expectations_held);
+        let innermost = evaluator.step;
+        watcher.pass_output_on();
+        match flow.and_then(|flow| Ok(self.judge.check_deadline().map(|()| flow)?)) {
+            Ok(Flow::Exited(status)) => Err(self.exited(status, innermost)),
+            Ok(_) => {
+                *lock(&watcher.step) = None;
+                Ok(())
+            }
+            Err(stop) => Err(session.ending(stop, watcher, innermost)),
+        }
+    }
+
+    pub(crate) fn ending(&self, stop: Stop) -> Ending {
+        self.session.ending(stop, self.watcher, None)
+    }
+
+    pub(super) fn exited(&self, status: i32, step: Option<Span>) -> Ending {
+        let diagnostic = Diagnostic::new(format!("the command exited with status {status}"));
+        Ending::Exited(status, self.watcher.at_step(diagnostic, step))
+    }
+}
+
+fn limit(reached: LimitReached, watcher: &Watcher, step: Option<Span>) -> Ending {
+    Ending::Stopped(StopCause::Limit(reached.0), watcher.at_step(Diagnostic::new(reached.to_string()), step))
+}

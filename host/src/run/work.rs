@@ -1,0 +1,85 @@
+//! What a session runs when its steps are written, and not generated.
+
+use super::{Ending, Outcome, Running, Session};
+use crate::catalog::RunRecorder;
+use crate::diagnostic::{Diagnostic, Span, Text};
+use crate::expr::eval::{Call, Evaluator};
+use crate::expr::tree::{Node, Op};
+use crate::expr::{Type, Value};
+use crate::ids::CalleeId;
+use crate::runtime::StepCall;
+
+#[derive(Clone)]
+pub(crate) enum Work {
+    /// The one at this position, then `teardown`.
+    Scenario(usize),
+    Invoked,
+    /// One call of a scenario's, alone.
+    Call(StepCall),
+    /// The guest as a WASI command.
+    Command(CalleeId),
+}
+
+impl Session {
+    pub(crate) fn run_written(self, work: Work) -> Outcome {
+        let again = work.clone();
+        self.run_with_control(move |running| work.run(running), move |running| again.run(running))
+    }
+
+    /// What a `pure` call changes in a component cannot be undone. So a run that passed is run again without those
+    /// calls, whose answers are known by then, and must pass that way too.
+    pub(crate) fn run_with_control(
+        self,
+        work: impl FnOnce(&mut Running) -> Result<(), Ending> + Send + 'static,
+        again: impl FnOnce(&mut Running) -> Result<(), Ending> + Send + 'static,
+    ) -> Outcome {
+        let (watcher, control) = (self.watcher(), self.clone());
+        let outcome = self.run_watched(watcher.clone(), work);
+        let answers = watcher.take_answers();
+        let has_outside_effects = control.console.is_some() || control.sandbox.grants.lets_write();
+        if answers.is_empty() || has_outside_effects || outcome.failure("").is_some() {
+            return outcome;
+        }
+        let recorder = RunRecorder::trial();
+        let control = Session { recorder: recorder.clone(), ..control };
+        let (watcher, waivers) = (control.watcher(), control.sandbox.plan().waivers.clone());
+        watcher.give_answers(answers);
+        let broken = control.run_watched(watcher, again).failure("").map(|failure| failure.reason);
+        let asserted = recorder.broken_sites().into_iter().find(|site| !waivers.contains_key(&site.id));
+        let Some(reason) = broken.or(asserted.map(|site| format!("`{}` is false", site.id))) else { return outcome };
+        let error = Diagnostic::new(format!("a `pure` call changed the component, and so hid a failure: {reason}"));
+        let help = "a clause can call only a function that is truly `pure`; a step can call any";
+        Outcome { ending: Ending::StepFailed(error.help(help)), ..outcome }
+    }
+}
+
+impl Work {
+    fn run(self, running: &mut Running) -> Result<(), Ending> {
+        let script = &running.judge.plan.script;
+        let slots = &mut vec![Value::Nothing; script.slots];
+        running.steps(slots, &script.setup)?;
+        running.judge.finish_setup();
+        match self {
+            Work::Scenario(index) => {
+                running.steps(slots, &script.scenarios[index].steps)?;
+                running.steps(slots, &script.teardown)
+            }
+            Work::Invoked => script.invoked.iter().try_for_each(|step| running.step(slots, step, true)),
+            Work::Call(StepCall { callee, arguments, .. }) => {
+                let span = Span::whole(&Text::standalone("a call", ""));
+                let call =
+                    Call { callee, arguments: &arguments, is_pure: false, expected: None, span: &span, step: None };
+                running.machine.call(call).map(drop).map_err(|stop| running.ending(stop))
+            }
+            Work::Command(callee) => {
+                let span = Span::whole(&Text::standalone("the command", "start()"));
+                let start = Node { op: Op::Start(callee), operands: Vec::new(), ty: Type::Int, span };
+                match Evaluator::new(running.machine, &mut []).value(&start) {
+                    Ok(Value::Int(status)) if status != 0 => Err(running.exited(status as i32, None)),
+                    Ok(_) => Ok(()),
+                    Err(stop) => Err(running.ending(stop)),
+                }
+            }
+        }
+    }
+}

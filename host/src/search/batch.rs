@@ -1,0 +1,146 @@
+//! A run of sequences on one thread. What it does depends only on its seed and on what was known before it.
+
+use super::Fuzzer;
+use super::sequence::{CaseCounts, Execution, RunSettings, Sequence};
+use super::steer::Corpus;
+use crate::catalog::RunRecorder;
+use crate::runtime::Random;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+/// How many instances in a row may accept no input before the batch is given up.
+const PATIENCE: usize = 30;
+
+#[derive(Clone, Copy)]
+pub(super) struct Batch<'a> {
+    pub seed: u64,
+    pub cases: u64,
+    pub sequences: usize,
+    pub until: Option<Instant>,
+    pub corpus: &'a Corpus,
+    /// Those that have not failed yet.
+    pub targets: &'a [usize],
+}
+
+pub(super) struct BatchResult {
+    pub corpus: Corpus,
+    pub counts: Vec<CaseCounts>,
+    /// How many ran before the one that failed.
+    pub sequences: usize,
+    pub failed: Option<Execution>,
+}
+
+pub(super) fn add_counts(totals: &mut [CaseCounts], more: &[CaseCounts]) {
+    for (total, more) in totals.iter_mut().zip(more) {
+        total.accepted += more.accepted;
+        total.refused += more.refused;
+        if total.unpassed.is_none() {
+            total.unpassed.clone_from(&more.unpassed);
+        }
+        let rank = |count: &CaseCounts| count.obstacle.as_ref().map(|obstacle| obstacle.rank);
+        if rank(more) > rank(total) {
+            total.obstacle.clone_from(&more.obstacle);
+        }
+    }
+}
+
+pub(super) fn cases_in(counts: &[CaseCounts]) -> u64 {
+    counts.iter().map(|count| count.accepted).sum()
+}
+
+impl Fuzzer {
+    pub(super) fn run_batch(self: &Arc<Self>, batch: Batch, setting: &RunSettings) -> BatchResult {
+        let (scenarios, calls): (Vec<_>, Vec<_>) =
+            batch.targets.iter().partition(|&&it| self.targets[it].is_scenario());
+        let counts = vec![CaseCounts::default(); self.targets.len()];
+        let mut result = BatchResult { corpus: batch.corpus.clone(), counts, sequences: 0, failed: None };
+        let (mut random, mut barren) = (Random::new(batch.seed), 0);
+        // In cases, with a barren instance as one.
+        let [mut on_varied, mut on_scenarios, mut on_calls] = [0; 3];
+        let is_steered = self.is_steered(batch.corpus);
+        while barren < PATIENCE && result.sequences < batch.sequences {
+            let room = (batch.cases - cases_in(&result.counts)) as usize;
+            let is_over = batch.until.is_some_and(|until| result.sequences > 0 && Instant::now() > until);
+            if room == 0 || is_over || self.is_interrupted() || setting.cancelled.load(Relaxed) {
+                break;
+            }
+            let share = if is_steered || result.corpus.has_guidance() { 1 } else { 4 };
+            let may_vary = (is_steered || !self.is_stateless) && on_varied * share < on_scenarios + on_calls;
+            let varied = may_vary.then(|| self.vary(&result.corpus, &calls, &mut random)).flatten();
+            let varied = varied.filter(|sequence| sequence.planned.iter().all(|it| batch.targets.contains(&it.target)));
+            let (mut sequence, spent) = match varied {
+                Some(sequence) => (sequence, &mut on_varied),
+                None if calls.is_empty() || (!scenarios.is_empty() && on_scenarios * 2 <= on_calls) => {
+                    let next = scenarios[(batch.seed as usize % scenarios.len() + on_scenarios) % scenarios.len()];
+                    (self.fresh(vec![next], 1, &mut random), &mut on_scenarios)
+                }
+                None => (self.fresh_sequence(&calls, batch.cases, &mut random), &mut on_calls),
+            };
+            sequence.length = sequence.length.min(room);
+            let execution = self.run_fairly(sequence, setting);
+            let cases = cases_in(&execution.trace.counts) as usize;
+            *spent += cases.max(1);
+            barren = if cases == 0 { barren + 1 } else { 0 };
+            add_counts(&mut result.counts, &execution.trace.counts);
+            if execution.failure.is_some() {
+                result.failed = Some(execution);
+                break;
+            }
+            result.corpus.learn(&execution, self.is_stateless);
+            result.sequences += 1;
+        }
+        result
+    }
+
+    /// Whether a property that must be met has not been.
+    fn is_steered(&self, corpus: &Corpus) -> bool {
+        let plan = self.sandbox.plan();
+        let mut properties = plan.listed_properties().chain(&plan.assertions);
+        !corpus.is_empty() && properties.any(|it| it.kind.must_hit() && !corpus.has_met(&it.message))
+    }
+
+    fn fresh(&self, targets: Vec<usize>, length: usize, random: &mut Random) -> Sequence {
+        let guest_seed = if self.varies_seed { random.next() >> 32 } else { self.sandbox.seed.unwrap_or(0) };
+        Sequence { guest_seed, planned: Vec::new(), seed: Some(random.next()), targets, length }
+    }
+
+    fn fresh_sequence(&self, calls: &[usize], cases: u64, random: &mut Random) -> Sequence {
+        let longest = match random.below(64) {
+            _ if self.is_stateless => return self.fresh(calls.to_vec(), (cases as usize).div_ceil(4), random),
+            0 => 1024,
+            1..=8 => 128,
+            9..=32 => 32,
+            _ => 8,
+        };
+        // Some states are reached only if certain functions are left alone.
+        let some: Vec<_> = calls.iter().copied().filter(|_| !random.one_in(3)).collect();
+        let targets = if some.is_empty() || random.one_in(2) { calls.to_vec() } else { some };
+        self.fresh(targets, 1 + random.below(longest), random)
+    }
+
+    /// The timeout is for a case, and a sequence is many. One that runs out has failed only if its last call
+    /// does so alone, or still does with twice as much, of which the others cannot have used more than half.
+    fn run_fairly(self: &Arc<Self>, sequence: Sequence, setting: &RunSettings) -> Execution {
+        let execution = self.run(sequence, setting);
+        if cases_in(&execution.trace.counts) < 2 || !execution.failure.as_ref().is_some_and(|it| it.is_timeout()) {
+            return execution;
+        }
+        let trial = RunSettings { recorder: RunRecorder::trial(), ..setting.clone() };
+        let mut last = execution.sequence();
+        last.planned.drain(..last.planned.len().saturating_sub(1));
+        let mut alone = self.run(last, &trial);
+        if alone.failure.is_some() {
+            alone.trace.counts = execution.trace.counts;
+            return alone;
+        }
+        let timeout = trial.timeout.map(|it| it.saturating_mul(2));
+        match self.run(execution.sequence(), &RunSettings { timeout, ..trial }) {
+            Execution { failure: Some(again), .. } if again.is_timeout() => execution,
+            mut again => {
+                again.trace.counts = execution.trace.counts;
+                again
+            }
+        }
+    }
+}

@@ -1,0 +1,318 @@
+//! Draws inputs on a live instance, discards those that a condition refuses, and uses the rest.
+
+use super::Fuzzer;
+use super::draw::Drawer;
+use super::history::History;
+use super::rules::Bounds;
+use super::sequence::{ExecutedCall, Obstacle, PlannedCall, Sequence, Trace};
+use super::tape::{Chooser, Tape};
+use super::targets::{FuzzTarget, Kind, needs_address};
+use crate::abi::ValueType;
+use crate::diagnostic::{Diagnostic, Span, Text};
+use crate::expr::eval::{Argument, Call, Evaluator, Machine, Reason, Stop};
+use crate::expr::tree::{Expected, Node, Op, Step};
+use crate::expr::{TrapKind, Value};
+use crate::guest::Guest;
+use crate::ids::PropertyId;
+use crate::plan::{Allocator, Contract};
+use crate::run::{Ending, Running};
+use crate::runtime::{Random, lock};
+use std::sync::{Arc, Mutex};
+
+/// How many inputs in a row may be refused before the instance is given up.
+const PATIENCE: usize = 100;
+
+/// In a guest that keeps a stack in its memory, each trap leaks frames, and many would make it fail for no fault.
+const MOST_TRAPS: usize = 4;
+
+enum Attempt {
+    Made,
+    Refused,
+    /// Nothing more can or need be done on this instance.
+    Ended,
+}
+
+pub(super) struct Executor<'a, 'r> {
+    fuzzer: &'a Fuzzer,
+    running: &'a mut Running<'r>,
+    trace: &'a Mutex<Trace>,
+    random: Option<Random>,
+    history: History,
+    /// The variables of `setup` and of scenarios.
+    script_slots: Vec<Value>,
+    slots: Vec<Value>,
+    bounds: Vec<Bounds>,
+    undrawn: Value,
+    span: Span,
+    executed: usize,
+    traps: usize,
+}
+
+impl<'a, 'r> Executor<'a, 'r> {
+    pub(super) fn new(
+        fuzzer: &'a Fuzzer,
+        running: &'a mut Running<'r>,
+        trace: &'a Mutex<Trace>,
+        seed: Option<u64>,
+    ) -> Executor<'a, 'r> {
+        let span = Span::whole(&Text::standalone("fuzz", "a generated call"));
+        let undrawn = Value::Missing(Arc::new(Reason::new(&span, "it is not drawn yet")));
+        Executor {
+            fuzzer,
+            running,
+            trace,
+            random: seed.map(Random::new),
+            history: History::new(!fuzzer.is_stateless),
+            script_slots: vec![undrawn.clone(); fuzzer.sandbox.plan().script.slots],
+            slots: Vec::new(),
+            bounds: Vec::new(),
+            undrawn,
+            span,
+            executed: 0,
+            traps: 0,
+        }
+    }
+
+    pub(super) fn execute(mut self, sequence: &Sequence) -> Result<(), Ending> {
+        self.steps(&self.fuzzer.sandbox.plan().script.setup)?;
+        self.running.judge.finish_setup();
+        for value in &self.script_slots {
+            if let Value::Int(n) = value {
+                self.history.remember((*n).clamp(i64::MIN.into(), u64::MAX.into()));
+            }
+        }
+        for planned in &sequence.planned {
+            if self.executed == sequence.length
+                || matches!(self.attempt(planned.target, &planned.tape)?, Attempt::Ended)
+            {
+                return Ok(());
+            }
+        }
+        let (mut refusals, blank) = (0, Tape::default());
+        while self.executed < sequence.length && refusals < PATIENCE && !self.fuzzer.is_interrupted() {
+            let Some(&target) = self.random.as_mut().and_then(|random| random.pick(&sequence.targets)) else { break };
+            refusals = match self.attempt(target, &blank)? {
+                Attempt::Made => 0,
+                Attempt::Refused => refusals + 1,
+                Attempt::Ended => break,
+            };
+        }
+        Ok(())
+    }
+
+    fn steps(&mut self, steps: &[Step]) -> Result<(), Ending> {
+        self.running.steps(&mut self.script_slots, steps)
+    }
+
+    fn ending(&self, stop: Stop) -> Ending {
+        self.running.ending(stop)
+    }
+
+    fn refuse(&self, target: usize, rank: usize, property: Option<PropertyId>, why: impl FnOnce() -> Diagnostic) {
+        let mut trace = lock(self.trace);
+        let Some(count) = trace.counts.get_mut(target) else { return };
+        count.refused += 1;
+        if count.accepted == 0 && count.obstacle.as_ref().is_none_or(|furthest| rank > furthest.rank) {
+            count.obstacle = Some(Obstacle { rank, property, diagnostic: why() });
+        }
+    }
+
+    fn attempt(&mut self, index: usize, tape: &Tape) -> Result<Attempt, Ending> {
+        let (target, plan) = (&self.fuzzer.targets[index], self.fuzzer.sandbox.plan());
+        // The limit is on a case. A scenario's takes in its `setup`, as it does under `test`.
+        if let Some(fuel) = self.fuzzer.sandbox.limits.fuel.filter(|_| !target.is_scenario()) {
+            self.running.machine.refuel(fuel);
+        }
+        self.slots.clear();
+        match target.kind {
+            Kind::Call { callee, .. } => {
+                let slots = plan.callees[callee].contracts.iter().map(|&contract| plan.contracts[contract].slots);
+                self.slots.resize(slots.max().unwrap_or(0), self.undrawn.clone());
+            }
+            Kind::Drop => self.slots.push(Value::Nothing),
+            Kind::Scenario(_) => self.slots.extend_from_slice(&self.script_slots),
+        }
+        let mut drawer = Drawer {
+            inputs: &target.inputs,
+            constants: &self.fuzzer.constants,
+            machine: self.running.machine,
+            slots: &mut self.slots,
+            history: &mut self.history,
+            chooser: Chooser::new(tape, self.random.as_mut()),
+            fed: Vec::new(),
+            bounds: &mut self.bounds,
+            rules: Vec::new(),
+        };
+        if let Err(ty) = drawer.draw() {
+            let why = format!("no call gave the `{ty}` that it takes");
+            self.refuse(index, 0, None, || Diagnostic::new(why));
+            return Ok(Attempt::Refused);
+        }
+        let (tape, fed) = (drawer.chooser.tape, drawer.fed);
+        let arguments: Arc<[_]> =
+            target.inputs.all.iter().map(|input| Argument::Value(self.slots[input.slot].clone())).collect();
+        let admitted = self.admit(index, target);
+        if matches!(admitted, Ok(false)) {
+            return Ok(Attempt::Refused);
+        }
+        let given: Vec<_> = fed.iter().filter(|fed| fed.is_given).map(|fed| fed.produced.value.clone()).collect();
+        let planned = PlannedCall { target: index, tape };
+        lock(self.trace).executed.push(ExecutedCall { planned, arguments: arguments.clone(), fed, expected: None });
+        self.executed += 1;
+        // A condition that meets a limit fails with the input that it was testing.
+        admitted.map_err(|stop| self.ending(stop))?;
+        self.history.handles.retain(|live| !given.iter().any(|handle| live.is_handle(handle)));
+        let outcome = self.perform(index, target, &arguments);
+        let mut trace = lock(self.trace);
+        if let Some(count) = trace.counts.get_mut(index).filter(|_| !matches!(outcome, Ok((_, false)))) {
+            count.accepted += 1;
+        }
+        outcome.map(|(outcome, _)| if trace.broken.is_some() { Attempt::Ended } else { outcome })
+    }
+
+    /// Whether the inputs in the slots meet their conditions. Nothing is counted here.
+    fn admit(&mut self, index: usize, target: &FuzzTarget) -> Result<bool, Stop> {
+        let plan = self.fuzzer.sandbox.plan();
+        let unmet = match target.kind {
+            Kind::Drop => None,
+            Kind::Scenario(scenario) => {
+                let conditions = plan.script.scenarios[scenario].given.iter().flat_map(|given| &given.conditions);
+                first_false(self.running.machine, &mut self.slots, conditions.map(|node| (node, None)))?
+            }
+            Kind::Call { contract, .. } => {
+                let contract = &plan.contracts[contract];
+                match first_false(self.running.machine, &mut self.slots, preconditions(contract))? {
+                    None => self.unmet_by_buffers(contract)?,
+                    unmet => unmet,
+                }
+            }
+        };
+        let Some((rank, node, property)) = unmet else { return Ok(true) };
+        self.refuse(index, rank + 1, property, || {
+            let name = property.map_or("`where`".to_owned(), |it| format!("`{}`", plan.properties[it].assertion.id));
+            Diagnostic::at(&node.span, format!("no generated input meets {name}"))
+        });
+        Ok(false)
+    }
+
+    /// A buffer's size is the allocator's input, so its preconditions must hold too.
+    fn unmet_by_buffers(&mut self, contract: &Contract) -> Result<Option<Unmet<'a>>, Stop> {
+        let plan = self.fuzzer.sandbox.plan();
+        let Some(allocator @ Allocator { alloc: Node { op: Op::Call(callee), operands, .. }, .. }) = &plan.allocator
+        else {
+            return Ok(None);
+        };
+        let Some(&guard) = plan.callees[*callee].contracts.first().filter(|_| !operands.iter().any(Node::has_effects))
+        else {
+            return Ok(None);
+        };
+        for (position, ty) in contract.layout.signature().parameter_types().enumerate().filter(|(_, ty)| ty.is_buffer())
+        {
+            let size = self.slots[position].as_bytes().map_or(0, <[u8]>::len) + usize::from(ty == ValueType::CString);
+            let mut own = vec![Value::Nothing; allocator.slots];
+            own[Allocator::SIZE] = Value::Int(size as i128);
+            let mut slots = vec![Value::Nothing; plan.contracts[guard].slots];
+            for (slot, operand) in slots.iter_mut().zip(operands) {
+                *slot = Evaluator::new(self.running.machine, &mut own).value(operand)?;
+            }
+            if let Some((rank, node, property)) =
+                first_false(self.running.machine, &mut slots, preconditions(&plan.contracts[guard]))?
+            {
+                return Ok(Some((contract.checks.preconditions().count() + rank, node, property)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Also whether the guest was given the input.
+    fn perform(
+        &mut self,
+        index: usize,
+        target: &FuzzTarget,
+        arguments: &[Argument],
+    ) -> Result<(Attempt, bool), Ending> {
+        let plan = self.fuzzer.sandbox.plan();
+        let (callee, may_refuse) = match target.kind {
+            Kind::Call { callee, may_refuse, .. } => (callee, may_refuse),
+            Kind::Drop => {
+                self.running.machine.drop_handle(&self.slots[0], &self.span).map_err(|stop| self.ending(stop))?;
+                return Ok((Attempt::Made, true));
+            }
+            Kind::Scenario(scenario) => {
+                std::mem::swap(&mut self.slots, &mut self.script_slots);
+                self.steps(&plan.script.scenarios[scenario].steps)?;
+                return self.steps(&plan.script.teardown).map(|()| (Attempt::Ended, true));
+            }
+        };
+        let expected = may_refuse.then_some(&Expected::Precondition);
+        let expect =
+            |what| lock(self.trace).executed.last_mut().into_iter().for_each(|last| last.expected = Some(what));
+        match self.running.machine.call(Call {
+            callee,
+            arguments,
+            is_pure: false,
+            expected,
+            span: &self.span,
+            step: None,
+        }) {
+            Ok(result) => {
+                if let Some(ty) = target.result.as_ref().filter(|_| self.history.feeds_results) {
+                    self.history.keep(self.executed - 1, String::new(), ty, &result);
+                }
+                Ok((Attempt::Made, true))
+            }
+            Err(Stop::ExpectedViolation) => {
+                expect("violation");
+                let why = "every call broke a precondition on a buffer's address, or one of another contract";
+                self.refuse(index, usize::MAX, None, || Diagnostic::new(why));
+                Ok((Attempt::Refused, false))
+            }
+            // The arguments could not be passed, as when the allocator has run out.
+            Err(Stop::NoValue(reason)) if lock(self.trace).broken.is_none() => {
+                let mut trace = lock(self.trace);
+                trace.executed.pop();
+                if let Some(count) = trace.counts.get_mut(index) {
+                    count.unpassed.get_or_insert_with(|| reason.step_failure());
+                }
+                drop(trace);
+                self.refuse(index, usize::MAX, None, || reason.step_failure());
+                Ok((Attempt::Ended, false))
+            }
+            // Had `raises` not allowed it, this would be a violation.
+            Err(Stop::Trap(trap)) => {
+                if lock(self.trace).broken.is_none() {
+                    expect("trap");
+                }
+                self.traps += 1;
+                let goes_on = trap.kind != TrapKind::Exit
+                    && matches!(&*plan.guest, Guest::Module(module)
+                        if self.traps < MOST_TRAPS || module.globals.is_empty() || module.address_type.is_none());
+                Ok((if goes_on { Attempt::Made } else { Attempt::Ended }, true))
+            }
+            Err(stop) => Err(self.ending(stop)),
+        }
+    }
+}
+
+/// A condition that is false: its position, itself and its property.
+type Unmet<'n> = (usize, &'n Node, Option<PropertyId>);
+
+fn preconditions(contract: &Contract) -> impl Iterator<Item = (&Node, Option<PropertyId>)> {
+    let known = contract.checks.preconditions().filter(|clause| !needs_address(contract, &clause.node));
+    known.map(|clause| (&clause.node, Some(clause.property)))
+}
+
+fn first_false<'n>(
+    machine: &mut dyn Machine,
+    slots: &mut [Value],
+    conditions: impl Iterator<Item = (&'n Node, Option<PropertyId>)>,
+) -> Result<Option<Unmet<'n>>, Stop> {
+    for (rank, (node, property)) in conditions.enumerate() {
+        match Evaluator::new(machine, slots).truth(node) {
+            Ok(true) => {}
+            Ok(false) | Err(Stop::NoValue(_)) => return Ok(Some((rank, node, property))),
+            Err(stop) => return Err(stop),
+        }
+    }
+    Ok(None)
+}

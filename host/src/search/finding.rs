@@ -1,0 +1,161 @@
+//! A failure as the user gets it: what went wrong, and a scenario that shows it again.
+
+use super::Fuzzer;
+use super::draw::Fed;
+use super::sequence::{CaseFailure, ExecutedCall, Execution, FailureKey};
+use super::targets::Kind;
+use crate::abi::Wit;
+use crate::diagnostic::Diagnostic;
+use crate::expr::Value;
+use crate::expr::eval::Argument;
+use crate::expr::syntax::spell;
+use crate::terminal::is_invisible;
+use std::fmt::Write;
+
+/// Longer text that repeats is written with `repeat`.
+const PLAIN_BYTES: usize = 64;
+
+pub(crate) struct Finding {
+    /// The function or scenario that was being driven.
+    pub target: String,
+    pub diagnostic: Diagnostic,
+    /// None if nothing failed on any one input.
+    pub scenario: Option<Pasteable>,
+    /// The guest could not be linked.
+    pub is_unusable: bool,
+}
+
+pub(crate) struct Pasteable {
+    pub name: String,
+    steps: String,
+    /// The seed that it needs, if the guest can see one.
+    pub seed: Option<u64>,
+}
+
+impl Finding {
+    /// Its diagnostic, with the scenario as a note.
+    pub(crate) fn with_case(&self) -> Diagnostic {
+        let mut diagnostic = self.diagnostic.clone();
+        diagnostic.notes.extend(self.scenario.as_ref().map(|case| ("case", case.toml().trim_end().to_owned())));
+        diagnostic
+    }
+}
+
+impl Pasteable {
+    pub(crate) fn toml(&self) -> String {
+        let is_plain = !self.steps.contains("'''") && !self.steps.contains(|c| is_invisible(c) && !"\n\t".contains(c));
+        let steps = if is_plain { format!("'''\n{}'''", self.steps) } else { quoted(&self.steps) };
+        let seed = self.seed.map(|seed| format!("# Run it with --seed {seed}.\n")).unwrap_or_default();
+        format!("[[scenario]]\n{seed}name = {}\nsteps = {steps}\n", quoted(&self.name))
+    }
+}
+
+/// The literal of a string is also one in TOML.
+fn quoted(text: &str) -> String {
+    Value::String(text.into()).to_string()
+}
+
+impl Fuzzer {
+    pub(super) fn finding(&self, execution: &Execution, failure: CaseFailure, earlier: &[Finding]) -> Finding {
+        let (moves, plan) = (&execution.trace.executed, self.sandbox.plan());
+        let target = moves.last().map_or("setup", |last| &self.targets[last.planned.target].name).to_owned();
+        let mut steps = String::new();
+        for (position, made) in moves.iter().enumerate() {
+            let is_used = moves.iter().flat_map(|later| &later.fed).any(|fed| fed.produced.step == position);
+            _ = match made.expected {
+                Some(what) => write!(steps, "expect {what} "),
+                None if is_used => write!(steps, "let {} = ", variable(position)),
+                None => Ok(()),
+            };
+            _ = writeln!(steps, "{}", self.step(made).trim_end());
+        }
+        if moves.is_empty() {
+            steps.push_str("// It fails before the first step.\n");
+        }
+        let taken = plan.script.scenarios.iter().map(|scenario| &scenario.id.name);
+        let taken: Vec<_> = taken.chain(earlier.iter().flat_map(|it| &it.scenario).map(|it| &it.name)).collect();
+        let mut name = format!("found in {target}");
+        for number in 2.. {
+            if !taken.contains(&&name) {
+                break;
+            }
+            name = format!("found in {target}, {number}");
+        }
+        let seed = Some(execution.guest_seed).filter(|seed| *seed != 0 && self.sandbox.depends_on_seed());
+        let (diagnostic, is_unusable) = (failure.diagnostic, failure.key == FailureKey::Unusable);
+        Finding { target, diagnostic, scenario: (!is_unusable).then_some(Pasteable { name, steps, seed }), is_unusable }
+    }
+
+    fn step(&self, made: &ExecutedCall) -> String {
+        let plan = self.sandbox.plan();
+        let argument = |(position, argument): (usize, &Argument)| match (
+            made.fed.iter().find(|fed| fed.input == Some(position)),
+            argument,
+        ) {
+            (Some(fed), _) => reference(fed),
+            (None, Argument::Value(value)) => literal(value, &made.fed),
+            (None, Argument::At(address, length)) => format!("at({address}, {length})"),
+        };
+        let arguments: Vec<_> = made.arguments.iter().enumerate().map(argument).collect();
+        match self.targets[made.planned.target].kind {
+            Kind::Call { callee, .. } => format!("{}({})", spell(&plan.callees[callee].name), arguments.join(", ")),
+            Kind::Drop => format!("{}({})", self.built_in("drop"), arguments.join(", ")),
+            Kind::Scenario(index) => {
+                let given = plan.script.scenarios[index].given.iter();
+                let variables = given.clone().flat_map(|given| &given.variables).zip(&*made.arguments).zip(arguments);
+                let bindings = variables.map(|((variable, argument), written)| {
+                    let typed =
+                        if let Argument::Value(value) = argument { list_of_doubles(value, &variable.ty) } else { None };
+                    format!("let {} = {}\n", variable.name, typed.unwrap_or(written))
+                });
+                bindings.chain(given.map(|given| given.steps.value.clone())).collect()
+            }
+        }
+    }
+
+    fn built_in(&self, name: &str) -> String {
+        if self.sandbox.plan().export_names.contains_key(name) { format!("std.{name}") } else { name.to_owned() }
+    }
+}
+
+fn variable(step: usize) -> String {
+    format!("result{}", step + 1)
+}
+
+fn reference(fed: &Fed) -> String {
+    variable(fed.produced.step) + &fed.produced.path
+}
+
+/// `[]` would lose its type, and its `sum` would be an integer.
+fn list_of_doubles(value: &Value, ty: &Wit) -> Option<String> {
+    let (Value::List(items), Wit::List(item)) = (value, ty) else { return None };
+    match **item {
+        Wit::F32 | Wit::F64 if items.is_empty() => Some("[0.0].slice(0, 0)".to_owned()),
+        Wit::List(_) => {
+            let written = |inner| list_of_doubles(inner, item).unwrap_or_else(|| literal(inner, &[]));
+            Some(format!("[{}]", items.iter().map(written).collect::<Vec<_>>().join(", ")))
+        }
+        _ => None,
+    }
+}
+
+fn literal(value: &Value, fed: &[Fed]) -> String {
+    match value {
+        Value::Ref(_) => fed.iter().find(|fed| fed.produced.is_handle(value)).map_or("null".into(), reference),
+        Value::List(items) => {
+            format!("[{}]", items.iter().map(|item| literal(item, fed)).collect::<Vec<_>>().join(", "))
+        }
+        Value::Map(entries) => {
+            let entries =
+                entries.iter().map(|(key, item)| format!("{}: {}", Value::from(key.clone()), literal(item, fed)));
+            format!("{{{}}}", entries.collect::<Vec<_>>().join(", "))
+        }
+        Value::Bytes(bytes) if bytes.len() > PLAIN_BYTES && bytes.iter().all(|byte| *byte == bytes[0]) => {
+            format!("std.repeat({}, {})", Value::Bytes(bytes[..1].into()), bytes.len())
+        }
+        Value::String(text) if text.len() > PLAIN_BYTES && text.bytes().all(|byte| byte == text.as_bytes()[0]) => {
+            format!("std.repeat({}, {})", quoted(&text[..1]), text.len())
+        }
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,93 @@
+//! What earlier calls on an instance gave and took, for later ones to use.
+
+use crate::abi::Wit;
+use crate::expr::syntax::spell;
+use crate::expr::{Key, Value};
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+const KEPT_RESULTS: usize = 32;
+const KEPT_INTEGERS: usize = 16;
+/// How many items of a list are looked into.
+const SEARCHED_ITEMS: usize = 8;
+
+/// A result, or something inside one.
+#[derive(Clone)]
+pub(super) struct Produced {
+    /// The position of the call in its sequence.
+    pub step: usize,
+    /// What leads from the result to it, such as `.ok[0]`.
+    pub path: String,
+    pub ty: Wit,
+    pub value: Value,
+}
+
+impl Produced {
+    pub(super) fn is_handle(&self, other: &Value) -> bool {
+        matches!((&self.value, other), (Value::Ref(own), Value::Ref(other)) if Arc::ptr_eq(own, other))
+    }
+}
+
+#[derive(Default)]
+pub(super) struct History {
+    /// False where calls cannot affect each other.
+    pub feeds_results: bool,
+    pub results: VecDeque<Produced>,
+    /// Those that are still live.
+    pub handles: Vec<Produced>,
+    integers: [i128; KEPT_INTEGERS],
+    integers_seen: usize,
+}
+
+impl History {
+    pub(super) fn new(feeds_results: bool) -> History {
+        History { feeds_results, ..History::default() }
+    }
+
+    pub(super) fn remember(&mut self, n: i128) {
+        self.integers[self.integers_seen % KEPT_INTEGERS] = n;
+        self.integers_seen += 1;
+    }
+
+    pub(super) fn recent(&self) -> &[i128] {
+        &self.integers[..self.integers_seen.min(KEPT_INTEGERS)]
+    }
+
+    pub(super) fn keep(&mut self, step: usize, path: String, ty: &Wit, value: &Value) {
+        let member = |name: &str| format!("{path}.{}", spell(&name.replace('-', "_")));
+        match (ty, value) {
+            (Wit::Handle { .. } | Wit::Opaque(_), Value::Ref(_)) => {
+                return self.handles.push(Produced { step, path, ty: ty.clone(), value: value.clone() });
+            }
+            (Wit::Option(inner), _) if !matches!((&**inner, value), (Wit::Option(_), _) | (_, Value::Null)) => {
+                return self.keep(step, path, inner, value);
+            }
+            (Wit::Variant(cases) | Wit::Result(cases), _) => {
+                if let Some((name, Some(payload))) = value.as_case()
+                    && let Some((_, Some(ty))) = cases.iter().find(|(case, _)| case == name)
+                {
+                    self.keep(step, member(name), ty, payload);
+                }
+                return;
+            }
+            (Wit::Record(fields), Value::Map(entries)) => {
+                for (name, ty) in fields.iter() {
+                    entries.get(&Key::String(name.clone())).inspect(|field| self.keep(step, member(name), ty, field));
+                }
+            }
+            (Wit::Tuple(_) | Wit::List(_), Value::List(items)) => {
+                let types = ty.parts().into_iter().cycle();
+                for (index, (item, ty)) in items.iter().zip(types).take(SEARCHED_ITEMS).enumerate() {
+                    self.keep(step, format!("{path}[{index}]"), ty, item);
+                }
+            }
+            (Wit::Int(_), Value::Int(n)) => self.remember(*n),
+            (Wit::String, Value::String(_)) | (Wit::List(_), Value::Bytes(_)) => {}
+            _ => return,
+        }
+        if !ty.any(&|part| matches!(part, Wit::Handle { .. } | Wit::Opaque(_))) {
+            self.results.push_front(Produced { step, path, ty: ty.clone(), value: value.clone() });
+            self.results.truncate(KEPT_RESULTS);
+        }
+    }
+}

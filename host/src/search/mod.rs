@@ -1,0 +1,91 @@
+//! Generates inputs from contracts, steers by what they hit, and shrinks what fails.
+
+mod batch;
+mod campaign;
+mod constants;
+mod draw;
+mod executor;
+mod finding;
+mod history;
+mod inputs;
+mod rules;
+mod sequence;
+mod shrink;
+mod steer;
+mod tape;
+mod targets;
+
+pub(crate) use campaign::{Budget, Summary};
+pub(crate) use finding::Finding;
+
+use crate::diagnostic::Diagnostic;
+use crate::guest::Guest;
+use crate::run::Sandbox;
+use constants::Constants;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use targets::{FuzzTarget, Kind};
+
+/// All that is fixed for one search.
+pub(crate) struct Fuzzer {
+    sandbox: Arc<Sandbox>,
+    targets: Vec<FuzzTarget>,
+    constants: Constants,
+    /// The command that runs this search again.
+    replay: String,
+    /// Set from outside to end the search at once.
+    interrupted: Arc<AtomicBool>,
+    /// No call can affect a later one.
+    is_stateless: bool,
+    /// Whether the guest's clocks and randomness differ from one instance to the next.
+    varies_seed: bool,
+}
+
+impl Fuzzer {
+    /// Drives every contracted export and every scenario with `given`, or those that `only` names.
+    /// Also gives a diagnostic for each export that cannot be driven, and for each name that is none of them.
+    pub(crate) fn new(
+        sandbox: Arc<Sandbox>,
+        only: &[String],
+        replay: String,
+        interrupted: Arc<AtomicBool>,
+    ) -> (Arc<Fuzzer>, Vec<Diagnostic>) {
+        let is_wanted = |name: &String| only.is_empty() || only.contains(name);
+        let (mut targets, mut diagnostics) = targets::of(sandbox.plan(), is_wanted);
+        let names: Vec<_> = targets.iter().map(|target| &target.name).collect();
+        diagnostics.extend(only.iter().filter(|wanted| !names.contains(wanted)).map(|wanted| {
+            Diagnostic::new(format!("nothing that can be driven is named `{wanted}`")).suggest(wanted, &names)
+        }));
+        targets.retain(|target| is_wanted(&target.name) || target.kind == Kind::Drop);
+        if let Some(step) =
+            sandbox.plan().script.teardown.first().filter(|_| targets.iter().any(|it| !it.is_scenario()))
+        {
+            let warning =
+                Diagnostic::at(&step.span, "`teardown` follows scenarios, and not generated sequences of calls")
+                    .warning();
+            diagnostics.push(warning.help("to check it on generated inputs, write a scenario with `given`"));
+        }
+        let varies_seed = sandbox.depends_on_seed();
+        (Arc::new(Fuzzer { interrupted, varies_seed, ..Fuzzer::over(sandbox, targets, replay) }), diagnostics)
+    }
+
+    /// Drives the scenario at this position, if it has `given`.
+    pub(crate) fn of_scenario(sandbox: Arc<Sandbox>, index: usize, replay: String) -> Option<Arc<Fuzzer>> {
+        let target = FuzzTarget::of_scenario(sandbox.plan(), index)?;
+        Some(Arc::new(Fuzzer::over(sandbox, vec![target], replay)))
+    }
+
+    fn over(sandbox: Arc<Sandbox>, targets: Vec<FuzzTarget>, replay: String) -> Fuzzer {
+        let plan = sandbox.plan();
+        let is_stateless = plan.state.is_empty()
+            && matches!(&*plan.guest, Guest::Module(module)
+                if module.address_type.is_none() && module.globals.is_empty()
+                    && !module.has_tables && module.imports.is_empty());
+        let (constants, interrupted) = (Constants::of(plan), Arc::default());
+        Fuzzer { sandbox, targets, constants, replay, interrupted, is_stateless, varies_seed: false }
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.interrupted.load(Relaxed)
+    }
+}

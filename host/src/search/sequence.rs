@@ -1,0 +1,177 @@
+//! Runs one sequence of generated calls, or one case of a scenario, on a fresh instance.
+
+use super::Fuzzer;
+use super::draw::Fed;
+use super::executor::Executor;
+use super::tape::Tape;
+use crate::catalog::{Assertion, RunRecorder, Signal};
+use crate::diagnostic::Diagnostic;
+use crate::expr::eval::Argument;
+use crate::ids::PropertyId;
+use crate::limits::Limit;
+use crate::run::{Ending, Outcome, Running, Session, StopCause, false_assertion};
+use crate::runtime::lock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+/// A call or a case that is yet to be drawn. One that its preconditions refuse is left out.
+#[derive(Clone)]
+pub(super) struct PlannedCall {
+    pub target: usize,
+    pub tape: Tape,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Sequence {
+    /// Of the guest's clocks and randomness.
+    pub guest_seed: u64,
+    pub planned: Vec<PlannedCall>,
+    /// Seeds the choices that the planned leave open. With none, they are the simplest.
+    pub seed: Option<u64>,
+    /// After the planned, calls of these targets follow until there are `length` in all.
+    pub targets: Vec<usize>,
+    pub length: usize,
+}
+
+/// A call or a case that was begun.
+pub(super) struct ExecutedCall {
+    pub planned: PlannedCall,
+    pub arguments: Arc<[Argument]>,
+    pub fed: Vec<Fed>,
+    /// What a step must expect of it in order to go on: `trap` or `violation`.
+    pub expected: Option<&'static str>,
+}
+
+/// Why an input was not used.
+#[derive(Clone)]
+pub(super) struct Obstacle {
+    /// How many conditions the input met before this one.
+    pub rank: usize,
+    pub property: Option<PropertyId>,
+    pub diagnostic: Diagnostic,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct CaseCounts {
+    pub accepted: u64,
+    pub refused: u64,
+    /// The furthest that a refused input got.
+    pub obstacle: Option<Obstacle>,
+    /// Why the first valid input that could not be passed was not.
+    pub unpassed: Option<Diagnostic>,
+}
+
+/// What has happened so far. It is shared, so that it outlives a thread that is left behind.
+#[derive(Default)]
+pub(super) struct Trace {
+    pub executed: Vec<ExecutedCall>,
+    /// Each with the number of moves that had begun.
+    pub signals: Vec<(usize, Signal)>,
+    pub broken: Option<Arc<Assertion>>,
+    /// By target.
+    pub counts: Vec<CaseCounts>,
+}
+
+/// Equal for failures that are the same but for their values.
+#[derive(Clone, PartialEq)]
+pub(super) enum FailureKey {
+    Property(String),
+    /// By its line.
+    Step(Option<usize>),
+    Stopped(StopCause),
+    Unusable,
+}
+
+#[derive(Clone)]
+pub(super) struct CaseFailure {
+    pub key: FailureKey,
+    pub diagnostic: Diagnostic,
+}
+
+impl CaseFailure {
+    pub(super) fn is_timeout(&self) -> bool {
+        self.key == FailureKey::Stopped(StopCause::Limit(Limit::Time))
+    }
+}
+
+pub(super) struct Execution {
+    pub guest_seed: u64,
+    pub trace: Trace,
+    pub failure: Option<CaseFailure>,
+}
+
+impl Execution {
+    /// What does the same again.
+    pub(super) fn sequence(&self) -> Sequence {
+        let planned: Vec<_> = self.trace.executed.iter().map(|made| made.planned.clone()).collect();
+        Sequence { guest_seed: self.guest_seed, length: planned.len(), planned, ..Sequence::default() }
+    }
+}
+
+/// What one instance may spend, and who hears of it.
+#[derive(Clone)]
+pub(super) struct RunSettings {
+    pub recorder: RunRecorder,
+    pub timeout: Option<Duration>,
+    /// Set once its result is no longer wanted.
+    pub cancelled: Arc<AtomicBool>,
+}
+
+impl Fuzzer {
+    pub(super) fn setting(&self, recorder: RunRecorder) -> RunSettings {
+        RunSettings { recorder, timeout: self.sandbox.limits.timeout, cancelled: Arc::default() }
+    }
+
+    /// The calling thread must be one of `run::threads`.
+    pub(super) fn run(self: &Arc<Self>, sequence: Sequence, setting: &RunSettings) -> Execution {
+        let counts = vec![CaseCounts::default(); self.targets.len()];
+        let trace = Arc::new(Mutex::new(Trace { counts, ..Trace::default() }));
+        let (sandbox, heard) = (self.sandbox.clone(), trace.clone());
+        let recorder = setting.recorder.with_listener(move |signal| {
+            let trace = &mut *lock(&heard);
+            if let Signal::Hit { site, is_failure: true, .. } = &signal
+                && !sandbox.plan().waivers.contains_key(&site.id)
+            {
+                trace.broken.get_or_insert(site.clone());
+            }
+            trace.signals.push((trace.executed.len(), signal));
+        });
+        let (guest_seed, sequence) = (sequence.guest_seed, Arc::new(sequence));
+        let session = Session {
+            timeout: setting.timeout,
+            cancellations: vec![self.interrupted.clone(), setting.cancelled.clone()],
+            ..Session::new(self.sandbox.clone(), recorder, self.replay.clone(), guest_seed)
+        };
+        let work = |trace: Arc<Mutex<Trace>>| {
+            let (fuzzer, sequence) = (self.clone(), sequence.clone());
+            move |running: &mut Running| Executor::new(&fuzzer, running, &trace, sequence.seed).execute(&sequence)
+        };
+        let mut outcome = session.run_with_control(work(trace.clone()), work(Arc::default()));
+        let trace = std::mem::take(&mut *lock(&trace));
+        if matches!(outcome.ending, Ending::Stopped(..)) && (self.is_interrupted() || setting.cancelled.load(Relaxed)) {
+            outcome.ending = Ending::Completed;
+        }
+        Execution { guest_seed, failure: failure(outcome, &trace), trace }
+    }
+}
+
+fn failure(Outcome { ending, violations, output }: Outcome, trace: &Trace) -> Option<CaseFailure> {
+    let is_first = |id: &str| trace.broken.as_ref().is_none_or(|site| site.id == id);
+    let violation = violations.into_iter().find(|it| !it.is_waived() && is_first(it.property()));
+    let (key, mut diagnostic) = match (violation, &trace.broken, ending) {
+        (Some(violation), ..) => (FailureKey::Property(violation.property().to_owned()), violation.diagnostic),
+        (_, Some(site), _) => {
+            (FailureKey::Property(site.id.clone()), false_assertion(site).note("at", site.location.to_string()))
+        }
+        (.., Ending::Completed) => return None,
+        (.., Ending::Violated) => (FailureKey::Stopped(StopCause::Other), Diagnostic::new("a contract was broken")),
+        (.., Ending::StepFailed(diagnostic) | Ending::Exited(_, diagnostic)) => {
+            (FailureKey::Step(diagnostic.place.as_ref().map(|place| place.line_and_column().0)), diagnostic)
+        }
+        (.., Ending::Stopped(cause, diagnostic)) => (FailureKey::Stopped(cause), diagnostic),
+        (.., Ending::Unusable(diagnostic)) => (FailureKey::Unusable, diagnostic),
+    };
+    diagnostic.notes.extend(output);
+    Some(CaseFailure { key, diagnostic })
+}

@@ -1,0 +1,197 @@
+//! Makes a failing sequence as short, and its choices as near to zero, as it can while it fails the same way.
+
+use super::Fuzzer;
+use super::sequence::{Execution, FailureKey, RunSettings, Sequence};
+use super::tape::Choice;
+use crate::catalog::RunRecorder;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+const TRIALS: usize = 20_000;
+const LONGEST_SHRINK: Duration = Duration::from_secs(20);
+/// Every trial that still hangs costs a timeout, so it is a short one. The result is confirmed with the real one.
+const HANG: Duration = Duration::from_millis(100);
+/// Choices are moved in pairs only where there are this few.
+const PAIRED_CHOICES: usize = 16;
+
+/// The position of a move, and of a choice in it.
+type At = (usize, usize);
+
+struct Shrinker<'a> {
+    fuzzer: &'a Arc<Fuzzer>,
+    key: &'a FailureKey,
+    timeout: Option<Duration>,
+    best: Sequence,
+    trials: usize,
+    improvements: usize,
+    started: Instant,
+}
+
+fn complexity(sequence: &Sequence) -> impl Ord + use<> {
+    let choices = sequence.planned.iter().flat_map(|planned| &planned.tape.choices);
+    let sizes: Vec<_> = choices.map(|choice| (choice.value.unsigned_abs(), choice.value < 0)).collect();
+    (sequence.planned.len(), sequence.guest_seed != 0, sizes.len(), sizes)
+}
+
+impl Fuzzer {
+    pub(super) fn shrink(self: &Arc<Self>, failed: &Execution) -> Sequence {
+        let Some(failure) = &failed.failure else { return failed.sequence() };
+        let timeout = self.sandbox.limits.timeout.map(|it| if failure.is_timeout() { it.min(HANG) } else { it });
+        let (key, best, started) = (&failure.key, failed.sequence(), Instant::now());
+        let mut shrinker = Shrinker { fuzzer: self, key, timeout, best, trials: 0, improvements: 0, started };
+        if self.varies_seed {
+            shrinker.attempt(|sequence| sequence.guest_seed = 0);
+        }
+        loop {
+            let before = shrinker.improvements;
+            shrinker.remove_moves();
+            shrinker.lower_each();
+            shrinker.remove_items();
+            if shrinker.improvements == before {
+                shrinker.lower_together();
+            }
+            if shrinker.improvements == before {
+                return shrinker.best;
+            }
+        }
+    }
+}
+
+impl Shrinker<'_> {
+    fn is_spent(&self) -> bool {
+        self.trials >= TRIALS || self.started.elapsed() > LONGEST_SHRINK || self.fuzzer.is_interrupted()
+    }
+
+    fn attempt(&mut self, change: impl FnOnce(&mut Sequence)) -> bool {
+        if self.is_spent() {
+            return false;
+        }
+        self.trials += 1;
+        let mut sequence = self.best.clone();
+        change(&mut sequence);
+        let execution = self
+            .fuzzer
+            .run(sequence, &RunSettings { timeout: self.timeout, ..self.fuzzer.setting(RunRecorder::trial()) });
+        let fails_alike = execution.failure.as_ref().is_some_and(|failure| failure.key == *self.key);
+        let Some(better) =
+            fails_alike.then(|| execution.sequence()).filter(|it| complexity(it) < complexity(&self.best))
+        else {
+            return false;
+        };
+        self.best = better;
+        self.improvements += 1;
+        true
+    }
+
+    fn remove_moves(&mut self) {
+        let count = |shrinker: &Self| shrinker.best.planned.len();
+        let mut run = count(self).saturating_sub(1);
+        while run > 0 {
+            let mut start = 0;
+            while start + run <= count(self) {
+                if !self.attempt(|sequence| _ = sequence.planned.drain(start..start + run)) {
+                    start += if run > 4 { run } else { 1 };
+                }
+            }
+            run = if run > 4 { run / 2 } else { run - 1 };
+        }
+    }
+
+    fn remove_items(&mut self) {
+        for step in 0..self.best.planned.len() {
+            let mut item = 0;
+            while self.best.planned.get(step).is_some_and(|planned| item < planned.tape.items.len()) {
+                if !self.attempt(|sequence| sequence.planned[step].tape.remove_item(item)) {
+                    item += 1;
+                }
+            }
+        }
+    }
+
+    fn choice(&self, (step, position): At) -> Option<Choice> {
+        self.best.planned.get(step)?.tape.choices.get(position).copied()
+    }
+
+    /// The choices that could be other than they are.
+    fn open_choices(&self) -> Vec<At> {
+        let steps = self.best.planned.iter().enumerate();
+        let all =
+            steps.flat_map(|(step, planned)| (0..planned.tape.choices.len()).map(move |position| (step, position)));
+        all.filter(|at| self.choice(*at).is_some_and(|choice| choice.low < choice.high)).collect()
+    }
+
+    fn lower_each(&mut self) {
+        for step in 0..self.best.planned.len() {
+            // Long content seldom matters, and one trial can show that.
+            if self.best.planned.get(step).is_some_and(|planned| planned.tape.items.len() > 4) {
+                self.attempt(|sequence| {
+                    let tape = &mut sequence.planned[step].tape;
+                    tape.items.iter().flat_map(|(_, own)| own.clone()).for_each(|at| tape.choices[at].value = 0);
+                });
+            }
+        }
+        for at in self.open_choices() {
+            self.lower(at, &[]);
+            if let Some(Choice { value: value @ ..0, high, .. }) = self.choice(at)
+                && -value <= high
+            {
+                self.attempt(|sequence| sequence.planned[at.0].tape.choices[at.1].value = -value);
+            }
+        }
+    }
+
+    /// For values that must stay equal, or keep their difference or their sum.
+    fn lower_together(&mut self) {
+        let open = self.open_choices();
+        for (rank, &at) in open.iter().enumerate() {
+            if self.is_spent() {
+                return;
+            }
+            let Some(own) = self.choice(at).filter(|own| own.value != own.simplest()) else { continue };
+            let later = &open[rank + 1..];
+            let equal = later.iter().filter(|other| self.choice(**other).is_some_and(|it| it.value == own.value));
+            let equal: Vec<_> = equal.map(|other| (*other, 1)).collect();
+            if !equal.is_empty() {
+                self.lower(at, &equal);
+            }
+            for &other in later.iter().filter(|_| open.len() <= PAIRED_CHOICES) {
+                self.lower(at, &[(other, 1)]);
+                self.lower(at, &[(other, -1)]);
+            }
+        }
+    }
+
+    /// Moves a choice towards its simplest, and each of `others` by the same amount times its factor.
+    fn lower(&mut self, at: At, others: &[(At, i128)]) {
+        let Some(Choice { value, low, high, .. }) = self.choice(at) else { return };
+        let simplest = 0.clamp(low, high);
+        let direction = (value - simplest).signum();
+        let mut fails_at = |distance: i128| {
+            let Some(now) = self.choice(at) else { return false };
+            let change = simplest + direction * distance - now.value;
+            self.attempt(|sequence| {
+                for ((step, position), factor) in others.iter().chain([&(at, 1)]) {
+                    let choice =
+                        sequence.planned.get_mut(*step).and_then(|planned| planned.tape.choices.get_mut(*position));
+                    choice.into_iter().for_each(|choice| choice.value += change * factor);
+                }
+            })
+        };
+        let mut failing = (value - simplest).abs();
+        if let Some(near) = (0..failing.min(3)).find(|&distance| fails_at(distance)) {
+            failing = near;
+        }
+        // Its high bits may not matter, where the low ones do.
+        for bits in [8, 16, 32] {
+            let low_bits = failing & ((1 << bits) - 1);
+            if low_bits < failing && fails_at(low_bits) {
+                failing = low_bits;
+            }
+        }
+        let mut passing = 2;
+        while passing + 1 < failing {
+            let middle = passing.midpoint(failing);
+            if fails_at(middle) { failing = middle } else { passing = middle }
+        }
+    }
+}
