@@ -19,7 +19,7 @@ fn text(length: usize) -> Vec<u8> {
 
 fn published(name: &str) -> Result<Vec<u8>> {
     let path = PathBuf::from(std::env::var_os("CORPUS").context("use benches/run")?).join(format!("{name}.wasm"));
-    std::fs::read(&path).with_context(|| format!("cannot read {}: run tests/run --test corpus", path.display()))
+    std::fs::read(&path).with_context(|| format!("cannot read {}: run tests/run corpus::", path.display()))
 }
 
 /// One function of a module, unchecked and under a contract. `prepare` fills the memory, and gives the arguments.

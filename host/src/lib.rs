@@ -25,6 +25,8 @@ mod expr;
 
 pub mod catalog;
 
+mod verdict;
+
 mod abi;
 
 mod guest;

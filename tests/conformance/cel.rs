@@ -13,7 +13,7 @@ pub fn trials(file: &Path) -> Result<Vec<Trial>> {
     for line in std::fs::read_to_string(file)?.lines() {
         let case: Value = serde_json::from_str(line)?;
         let name = format!("cel/{}", case["name"].as_str().context("a case has a name")?);
-        trials.push(Trial::test(name, move || check(&case).map_err(crate::failed)));
+        trials.push(Trial::test(name, move || check(&case).map_err(crate::conformance::failed)));
     }
     ensure!(trials.len() == CASES, "{} has {} cases, not {CASES}", file.display(), trials.len());
     Ok(trials)

@@ -1,6 +1,6 @@
 //! What the host keeps for a guest meets a limit of ours, and wasmtime's own caps do not come first.
 
-use crate::sh;
+use crate::faults::sh;
 use proviso_tests::{Folder, Ran};
 
 /// Well inside 4 GB.

@@ -1,6 +1,6 @@
 //! A run that is killed keeps the hits that it has written, and its log fails.
 
-use crate::with_examples;
+use crate::faults::with_examples;
 use proviso_tests::Folder;
 use std::process::Stdio;
 use std::time::Duration;

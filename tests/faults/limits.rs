@@ -1,6 +1,6 @@
 //! Past each limit comes a refusal that names it, under a cap on memory and on processor time.
 
-use crate::{SPAMMER, sh, with_examples};
+use crate::faults::{SPAMMER, sh, with_examples};
 use proviso_tests::{Folder, Ran};
 
 /// Guards against a runaway, with room for a slow machine and an unoptimised build.

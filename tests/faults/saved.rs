@@ -1,6 +1,6 @@
 //! Specs, guests and logs as people save them give the clean file's result, or a message that names the cause.
 
-use crate::with_examples;
+use crate::faults::with_examples;
 use proviso_tests::{Folder, Ran};
 use serde_json::{Value, json};
 
@@ -82,7 +82,7 @@ fn names_and_paths_may_have_spaces_and_be_in_any_script() {
     folder.write("my spécs/гость 1.wat", folder.read("max.wat"));
     let ran = folder.run("test 'my spécs' --events 'lögs 1/a b.jsonl'").exits(1);
     let replay = ran.stderr.split("= replay: ").nth(1).unwrap().lines().next().unwrap();
-    crate::sh(&folder, replay).exits(1).complains("3 is not greater or equal to 4");
+    crate::faults::sh(&folder, replay).exits(1).complains("3 is not greater or equal to 4");
     folder.run("report 'lögs 1/a b.jsonl'").exits(1).prints("最大 值/max_int: sometimes.y が勝つ").prints("الأكبر");
 }
 

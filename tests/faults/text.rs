@@ -1,6 +1,6 @@
 //! Text from a guest or a spec stays text on a terminal and in a replay. `tests/gate` has the reports.
 
-use crate::sh;
+use crate::faults::sh;
 use proviso_tests::Folder;
 
 /// Sets the title, clears the screen, turns the text around, and would run a command if it were pasted.

@@ -1,6 +1,6 @@
 //! A result that cannot be written is never exit 0, and never spoils what was there.
 
-use crate::{SPAMMER, sh, with_examples};
+use crate::faults::{SPAMMER, sh, with_examples};
 use proviso_tests::{Folder, Ran};
 use std::process::Stdio;
 

@@ -1,6 +1,6 @@
 //! Bugs that must be found, shrunk, and printed as a scenario that fails in the same way.
 
-use crate::support::{Project, guest, property};
+use crate::fuzz::support::{Project, guest, property};
 use proviso_tests::{corpus, root};
 use std::fs;
 

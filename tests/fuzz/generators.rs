@@ -1,6 +1,6 @@
 //! Narrow preconditions are met by construction.
 
-use crate::support::{Project, guest, property};
+use crate::fuzz::support::{Project, guest, property};
 
 const CASES: u64 = 300;
 

@@ -1,6 +1,6 @@
 //! Whole runs: seeds, threads, logs, limits and Ctrl-C.
 
-use crate::support::{Project, guest};
+use crate::fuzz::support::{Project, guest};
 use proviso_tests::root;
 use serde_json::Value;
 use std::fs;

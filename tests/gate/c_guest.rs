@@ -1,6 +1,6 @@
 //! A guest built by clang: what WASI gives it, and what its DWARF tells.
 
-use crate::support::{Folder, Ran};
+use crate::gate::support::{Folder, Ran};
 use std::process::Command;
 
 /// A folder with `probe.wasm` in it. `None` if the test is skipped.

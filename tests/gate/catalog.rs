@@ -1,6 +1,6 @@
 //! Catalogs of guests, and `--check`.
 
-use crate::support::{Folder, Ran, guest, section};
+use crate::gate::support::{Folder, Ran, guest, section};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use proviso::catalog::{self, Assertion, AssertionKind, Guidance, SourceLocation};

@@ -1,6 +1,6 @@
 //! The summary, JSON, JUnit and GitHub's formats.
 
-use crate::support::{Folder, HOSTILE, Ran, ask_python, declared, hit, hostile_log, log, mixed_log};
+use crate::gate::support::{Folder, HOSTILE, Ran, ask_python, declared, hit, hostile_log, log, mixed_log};
 use serde_json::json;
 
 fn under_github(folder: &Folder, arguments: &str) -> Ran {

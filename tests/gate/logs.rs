@@ -1,6 +1,6 @@
 //! Logs as they arrive: cut short, interleaved, damaged and saved again.
 
-use crate::support::{Folder, declared, end, hit, log, mixed_log, start};
+use crate::gate::support::{Folder, declared, end, hit, log, mixed_log, start};
 use serde_json::json;
 
 fn whole_run(run: &str) -> String {

@@ -1,6 +1,6 @@
 //! The HTML report, in headless Chromium.
 
-use crate::support::{Folder, hostile_log, mixed_log, oracle};
+use crate::gate::support::{Folder, hostile_log, mixed_log, oracle};
 use serde_json::{Value, json};
 
 /// What `oracles/probe.js` sees on the page of `log` under each `[text, status]` filter.

@@ -1,6 +1,6 @@
 //! We read the Antithesis SDKs' files, and they read ours.
 
-use crate::support::{Folder, ask_python, guest};
+use crate::gate::support::{Folder, ask_python, guest};
 use proviso::catalog::{self, Assertion, Guidance};
 use serde_json::{Value, json};
 use std::path::PathBuf;

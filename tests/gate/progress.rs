@@ -1,6 +1,6 @@
 //! The progress bar, which only a terminal gets.
 
-use crate::support::{Folder, Ran, oracle};
+use crate::gate::support::{Folder, Ran, oracle};
 
 #[test]
 #[cfg(unix)]

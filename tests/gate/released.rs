@@ -1,6 +1,6 @@
 //! The files that a release wrote, in `tests/released`, still open whole.
 
-use crate::support::{Folder, Ran};
+use crate::gate::support::{Folder, Ran};
 use serde_json::Value;
 
 fn released() -> Folder {

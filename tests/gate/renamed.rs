@@ -1,6 +1,6 @@
 //! An optimiser merges the functions that a woven module traps in, since they are alike, and keeps one's name.
 
-use crate::support::Folder;
+use crate::gate::support::Folder;
 use wasm_encoder::{Module, NameMap, NameSection, RawSection};
 use wasmparser::{Parser, Payload};
 

@@ -1,6 +1,6 @@
 //! The JSON Schema of specs, judged by another project's validator.
 
-use crate::support::{Folder, ask_python};
+use crate::gate::support::{Folder, ask_python};
 use proviso_tests::root;
 use serde_json::Value;
 use std::path::PathBuf;

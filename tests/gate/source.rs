@@ -1,6 +1,6 @@
 //! `catalog --source`.
 
-use crate::support::{Folder, guest};
+use crate::gate::support::{Folder, guest};
 
 const KEPT: &str = "1|Always||kept|src/lib.rs|1|1||";
 

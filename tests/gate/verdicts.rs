@@ -1,6 +1,6 @@
 //! When `report` passes.
 
-use crate::support::{Folder, declared, end, hit, log, start};
+use crate::gate::support::{Folder, declared, end, hit, log, start};
 use serde_json::json;
 
 #[test]

@@ -8,8 +8,8 @@ use proviso::component::CheckedComponent;
 use proviso::{Blame, CheckedModule};
 use wasmtime::{Config, Engine, Linker, Result, Store, Val, component};
 
-use crate::components::{engines, files};
-use crate::support::*;
+use crate::library::components::{engines, files};
+use crate::library::support::*;
 
 /// The item whose price never comes.
 const SLOW: i32 = 9;

@@ -5,7 +5,7 @@ use proviso::{Blame, Decision};
 use wasmtime::component::{Linker, Resource, ResourceAny, ResourceType, Val};
 use wasmtime::{Config, Engine, Result, Store, Trap};
 
-use crate::support::*;
+use crate::library::support::*;
 
 /// With concurrency, which is the default, and without: wasmtime calls in two different ways.
 pub fn engines() -> [Engine; 2] {

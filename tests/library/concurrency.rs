@@ -9,7 +9,7 @@ use proviso::component::{CheckedComponent, CheckedInstance};
 use wasmtime::component::{FutureAny, FutureConsumer, FutureReader, Linker, Source, StreamAny, StreamReader, Val};
 use wasmtime::{Engine, Result, Store, StoreContextMut};
 
-use crate::support::*;
+use crate::library::support::*;
 
 /// What `scale` gets wrong.
 const UNLUCKY: u32 = 13;

@@ -9,7 +9,7 @@ use proviso::catalog::{Event, Recorder, Sink};
 use serde_json::Value;
 use wasmtime::{Config, Engine, PoolingAllocationConfig, Result, Store, StoreLimits, StoreLimitsBuilder};
 
-use crate::support::*;
+use crate::library::support::*;
 
 #[test]
 fn the_pooling_allocator_and_a_limiter_keep_their_limits() -> Result<()> {

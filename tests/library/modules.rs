@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use proviso::{Blame, CheckedModule, Decision};
 use wasmtime::{Engine, Result, Store, Trap, Val};
 
-use crate::support::*;
+use crate::library::support::*;
 
 #[test]
 fn a_violation_says_what_broke_and_who_is_to_blame() -> Result<()> {

@@ -10,7 +10,7 @@ use proviso_tests::{Folder, Ran};
 use wasmtime::component::{Linker, Val};
 use wasmtime::{Engine, Store};
 
-use crate::support::spec;
+use crate::library::support::spec;
 use generate::{Ty, literal, typed_values};
 
 const RULES: &str = "functions.echo.fn = 'ret == old(v)'\nimports.mirror.fn = 'ret == v && v == outer.echo.v'\n";

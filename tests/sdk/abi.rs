@@ -2,7 +2,7 @@
 
 use proviso_tests::{Folder, Ran, tool};
 
-use crate::toolchain::{BARE, cargo, guests, rust_tool};
+use crate::sdk::toolchain::{BARE, cargo, guests, rust_tool};
 
 /// A folder with `narrow.wasm` in it. `None` if the test is skipped.
 fn narrow(optimisation: &str) -> Option<Folder> {

@@ -3,8 +3,8 @@
 use proviso_tests::{Ran, proviso};
 use serde_json::{Value, json};
 
-use crate::inspect::{hits, invoke, statuses};
-use crate::toolchain::{BARE, rust};
+use crate::sdk::inspect::{hits, invoke, statuses};
+use crate::sdk::toolchain::{BARE, rust};
 
 #[test]
 fn a_false_assertion_fails_the_run_and_the_guest_goes_on() {

@@ -2,7 +2,7 @@
 
 use proviso_tests::{Ran, proviso, root};
 
-use crate::inspect::assert_catalog;
+use crate::sdk::inspect::assert_catalog;
 
 #[test]
 fn the_wat_of_the_manual_asserts() {

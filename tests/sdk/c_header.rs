@@ -4,8 +4,8 @@ use proviso_tests::{Ran, proviso};
 use serde_json::json;
 use wasmparser::{Validator, WasmFeatures};
 
-use crate::inspect::{assert_catalog, hits, sections};
-use crate::toolchain::c;
+use crate::sdk::inspect::{assert_catalog, hits, sections};
+use crate::sdk::toolchain::c;
 
 const ASSERTIONS: &[(&str, &str)] = &[
     ("main runs", "Reachable"),

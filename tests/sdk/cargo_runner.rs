@@ -4,8 +4,8 @@ use std::path::Path;
 
 use proviso_tests::{Ran, binary, proviso};
 
-use crate::inspect::statuses;
-use crate::toolchain::{WASI, cargo};
+use crate::sdk::inspect::statuses;
+use crate::sdk::toolchain::{WASI, cargo};
 
 fn cargo_test(log: &Path, arguments: &[&str]) -> Option<Ran> {
     let mut command = cargo("test", "suite", WASI)?;

@@ -2,8 +2,8 @@
 
 use proviso_tests::{Ran, proviso};
 
-use crate::inspect::{assert_catalog, catalog, invoke, sections, statuses};
-use crate::toolchain::{BARE, guests, rust};
+use crate::sdk::inspect::{assert_catalog, catalog, invoke, sections, statuses};
+use crate::sdk::toolchain::{BARE, guests, rust};
 
 const LEDGER: &[(&str, &str)] = &[
     ("a withdrawal is refused", "Sometimes"),

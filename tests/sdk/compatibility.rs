@@ -3,8 +3,8 @@
 use proviso_tests::{Ran, proviso};
 use serde_json::Value;
 
-use crate::inspect::{events, json_lines};
-use crate::toolchain::{Guest, WASI, rust, rust_tool};
+use crate::sdk::inspect::{events, json_lines};
+use crate::sdk::toolchain::{Guest, WASI, rust, rust_tool};
 
 fn run_ported(guest: &Guest, seed: &str) -> String {
     let mut command = proviso();

@@ -4,8 +4,8 @@ use proviso_tests::{Ran, proviso, root};
 use wasmtime::component::{Component, Linker};
 use wasmtime::{Engine, Store};
 
-use crate::inspect::{catalog, statuses};
-use crate::toolchain::{BARE, WASI, guests, rust};
+use crate::sdk::inspect::{catalog, statuses};
+use crate::sdk::toolchain::{BARE, WASI, guests, rust};
 
 #[test]
 fn a_rust_component_with_a_resource_gets_a_full_verdict() {

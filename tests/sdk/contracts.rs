@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use proviso_tests::Ran;
 
-use crate::inspect::{invoke, json_lines, sections};
-use crate::toolchain::{BARE, cargo, guests, rust};
+use crate::sdk::inspect::{invoke, json_lines, sections};
+use crate::sdk::toolchain::{BARE, cargo, guests, rust};
 
 #[test]
 fn every_export_gets_its_contract_and_the_signature_of_its_types() {

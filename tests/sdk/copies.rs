@@ -2,7 +2,7 @@
 
 use proviso_tests::{Folder, Ran, root};
 
-use crate::toolchain::{BARE, cargo, rust_tool};
+use crate::sdk::toolchain::{BARE, cargo, rust_tool};
 
 const SOURCE: &str = r#"
 #[unsafe(no_mangle)]
@@ -32,8 +32,8 @@ fn two_copies_of_the_sdk_link_into_a_module_and_into_a_component() {
         folder.path("copy").display()
     );
     folder.write("scales/Cargo.toml", manifest).write("scales/src/lib.rs", SOURCE);
-    folder.write("scales/Cargo.lock", std::fs::read(crate::toolchain::guests().join("Cargo.lock")).unwrap());
-    let guest = crate::toolchain::output_folder().join(BARE).join("debug/scales.wasm");
+    folder.write("scales/Cargo.lock", std::fs::read(crate::sdk::toolchain::guests().join("Cargo.lock")).unwrap());
+    let guest = crate::sdk::toolchain::output_folder().join(BARE).join("debug/scales.wasm");
     let build = |flags: &[&str]| {
         let mut cargo = rust_tool("cargo");
         Ran::of(cargo.current_dir(folder.path("scales")).args(["rustc", "--target", BARE, "--"]).args(flags)).exits(0);

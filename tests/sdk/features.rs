@@ -6,9 +6,9 @@ use wasmtime::{Engine, Module};
 
 use proviso_tests::Ran;
 
-use crate::host_calls::CountingHost;
-use crate::inspect::{hits, invoke, sections};
-use crate::toolchain::{BARE, rust, rust_tool};
+use crate::sdk::host_calls::CountingHost;
+use crate::sdk::inspect::{hits, invoke, sections};
+use crate::sdk::toolchain::{BARE, rust, rust_tool};
 
 #[test]
 fn without_an_allocator_details_and_panics_are_reported() {

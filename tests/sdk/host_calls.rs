@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use wasmtime::{Engine, Instance, Linker, Module, Store, WasmParams, WasmResults};
 
-use crate::toolchain::{BARE, Guest, rust};
+use crate::sdk::toolchain::{BARE, Guest, rust};
 
 pub struct CountingHost {
     store: Store<BTreeMap<String, u32>>,

@@ -7,7 +7,7 @@ use proviso_tests::{Ran, proviso};
 use serde_json::Value;
 use wasmparser::{Parser, Payload};
 
-use crate::toolchain::Guest;
+use crate::sdk::toolchain::Guest;
 
 /// `proviso run` with these steps. The log is `events.jsonl` beside the guest.
 pub fn invoke(guest: &Guest, steps: &[&str]) -> Ran {

@@ -15,7 +15,7 @@ pub fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the tests crate is inside the workspace").to_owned()
 }
 
-/// The `proviso` binary that `cargo build --workspace` made.
+/// The `proviso` binary that `cargo build` made.
 pub fn binary() -> PathBuf {
     let test = std::env::current_exe().expect("a test knows its own path");
     let profile = test.ancestors().nth(2).expect("a test runs from TARGET/PROFILE/deps");

@@ -1,6 +1,6 @@
 //! Woven modules under Node and Chromium.
 
-use crate::{folder_with, node};
+use crate::weave::{folder_with, node};
 use proviso_tests::{Folder, browser, corpus, root};
 use serde_json::{Value, json};
 

@@ -1,6 +1,6 @@
 //! The same calls give the same results and counts in our host, compiled or interpreted, and woven under Node.
 
-use crate::{folder_with, node};
+use crate::weave::{folder_with, node};
 use proviso_tests::Folder;
 use serde_json::{Value, json};
 

@@ -81,7 +81,7 @@ pub enum AssertionKind {
 }
 
 impl AssertionKind {
-    pub(super) const ALL: [Self; 5] =
+    pub(crate) const ALL: [Self; 5] =
         [Self::Always, Self::AlwaysOrUnreachable, Self::Sometimes, Self::Reachable, Self::Unreachable];
 
     pub(crate) fn name(self) -> &'static str {
@@ -94,11 +94,11 @@ impl AssertionKind {
         }
     }
 
-    pub(super) fn named(name: &str) -> Option<Self> {
+    pub(crate) fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|kind| kind.name() == name)
     }
 
-    pub(super) fn assert_type(self) -> &'static str {
+    pub(crate) fn assert_type(self) -> &'static str {
         match self {
             Self::Always | Self::AlwaysOrUnreachable => "always",
             Self::Sometimes => "sometimes",

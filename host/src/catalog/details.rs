@@ -5,7 +5,7 @@ use crate::units::size_text;
 use serde_json::{Map, Value, json};
 
 /// What a guest passed as details: JSON, or nothing, or other text.
-pub(super) fn from_guest(text: &str) -> Option<Value> {
+pub(crate) fn from_guest(text: &str) -> Option<Value> {
     if text.len() > DETAILS_BYTES {
         return Some(json!({"omitted": over_limit()}));
     }
@@ -19,7 +19,7 @@ pub(super) fn from_guest(text: &str) -> Option<Value> {
 }
 
 /// Cuts details down to their short texts if they are over a limit: the hit itself must never be lost.
-pub(super) fn bounded(details: Value) -> Value {
+pub(crate) fn bounded(details: Value) -> Value {
     const SHORT_TEXTS: usize = 16;
     const SHORT: usize = DETAILS_BYTES / SHORT_TEXTS;
     let details = as_object(details);
@@ -36,7 +36,7 @@ pub(super) fn bounded(details: Value) -> Value {
 }
 
 /// Roughly what a value takes in memory, which can be many times its text.
-pub(super) fn bytes_kept(value: &Value) -> usize {
+pub(crate) fn bytes_kept(value: &Value) -> usize {
     size_of::<Value>()
         + match value {
             Value::String(text) => text.len(),
@@ -46,7 +46,7 @@ pub(super) fn bytes_kept(value: &Value) -> usize {
         }
 }
 
-pub(super) fn over_limit() -> String {
+pub(crate) fn over_limit() -> String {
     format!("the details are over the limit of {} or {DETAILS_DEPTH} levels", size_text(DETAILS_BYTES as u64))
 }
 

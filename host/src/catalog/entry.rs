@@ -57,7 +57,7 @@ impl Entry {
     }
 
     /// Whether it records the waiver that a run of these specs has. A woven module's own come with no spec.
-    pub(super) fn waives_in(&self, specs: &[String]) -> bool {
+    pub(crate) fn waives_in(&self, specs: &[String]) -> bool {
         self.waiver.as_ref().is_some_and(|Waiver { specs: own, .. }| {
             own.is_empty() || specs.is_empty() || specs.iter().any(|spec| own.contains(spec))
         })

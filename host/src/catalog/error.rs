@@ -1,4 +1,5 @@
 use super::Assertion;
+use crate::limits::PROPERTIES;
 use crate::terminal::printable;
 use std::fmt::{self, Display};
 use std::path::Path;
@@ -16,18 +17,18 @@ impl CatalogError {
         CatalogError { message: lines.join("\n"), is_limit: false }
     }
 
-    pub(super) fn limit(message: impl Display) -> Self {
+    pub(crate) fn limit(message: impl Display) -> Self {
         CatalogError { is_limit: true, ..CatalogError::new(message) }
     }
 
-    pub(super) fn stripped(section: &str) -> Self {
+    pub(crate) fn stripped(section: &str) -> Self {
         CatalogError::new(format_args!(
             "the guest was built with a `{section}` section, which has been stripped, so some of its checks are \
              unknown; use the guest as it was before stripping"
         ))
     }
 
-    pub(super) fn two_kinds(first: &Assertion, second: &Assertion) -> Self {
+    pub(crate) fn two_kinds(first: &Assertion, second: &Assertion) -> Self {
         CatalogError::new(format_args!(
             "`{}` has two kinds: {} at {} and {} at {}; give each its own message",
             printable(&first.message),
@@ -38,7 +39,7 @@ impl CatalogError {
         ))
     }
 
-    pub(super) fn in_file(path: &Path, cause: impl Display) -> Self {
+    pub(crate) fn in_file(path: &Path, cause: impl Display) -> Self {
         CatalogError::new(cause).at(path.display())
     }
 
@@ -61,3 +62,7 @@ impl Display for CatalogError {
 }
 
 impl std::error::Error for CatalogError {}
+
+pub(crate) fn too_many_properties() -> CatalogError {
+    CatalogError::limit(format_args!("there are more properties than the limit of {PROPERTIES}"))
+}

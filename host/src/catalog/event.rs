@@ -6,9 +6,9 @@ use serde_json::{Map, Value, json};
 use std::io;
 
 /// The `language.name` of our header, by which a reader knows that a `proviso_start` must follow.
-pub(super) const WRITER: &str = "Proviso";
+pub(crate) const WRITER: &str = "Proviso";
 /// Of our own lines. In version 1, a declaration or a hit does not name its run, nor a run its guest.
-pub(super) const LOG_VERSION: u32 = 2;
+pub(crate) const LOG_VERSION: u32 = 2;
 
 /// Takes the events of a run, in order.
 pub trait Sink: Send {
@@ -32,25 +32,25 @@ impl Event {
         &self.line
     }
 
-    pub(super) fn named(name: &str, body: Value) -> Self {
+    pub(crate) fn named(name: &str, body: Value) -> Self {
         Event { line: inert_json(format!("{}\n", Value::Object(Map::from_iter([(name.to_owned(), body)])))) }
     }
 
-    pub(super) fn header(run: &str) -> Self {
+    pub(crate) fn header(run: &str) -> Self {
         let version = env!("CARGO_PKG_VERSION");
         let language = json!({"name": WRITER, "version": version});
         let body = json!({"language": language, "sdk_version": version, "protocol_version": "1.1.0", "run": run});
         Event::named("antithesis_sdk", body)
     }
 
-    pub(super) fn start(id: &str, run: &Run) -> Self {
+    pub(crate) fn start(id: &str, run: &Run) -> Self {
         let mut body = json!({"run": id, "version": LOG_VERSION});
         extend(&mut body, json!(run));
         Event::named("proviso_start", body)
     }
 
     /// The assertion's line, then its guidance's if it has any.
-    pub(super) fn declarations(entry: &Entry) -> impl Iterator<Item = Self> + use<> {
+    pub(crate) fn declarations(entry: &Entry) -> impl Iterator<Item = Self> + use<> {
         let declaration = match &entry.assertion {
             Some(assertion) => {
                 let mut body = assertion_body(assertion, false, false);
@@ -69,7 +69,7 @@ impl Event {
         [Some(declaration), guidance].into_iter().flatten()
     }
 
-    pub(super) fn hit(run: &str, site: &Assertion, condition: bool, details: Option<&Value>) -> Self {
+    pub(crate) fn hit(run: &str, site: &Assertion, condition: bool, details: Option<&Value>) -> Self {
         let mut body = assertion_body(site, true, condition);
         body["run"] = run.into();
         if let Some(details) = details {
@@ -78,7 +78,7 @@ impl Event {
         Event::named("antithesis_assert", body)
     }
 
-    pub(super) fn guidance(site: &Assertion, data: Option<&Value>) -> Option<Self> {
+    pub(crate) fn guidance(site: &Assertion, data: Option<&Value>) -> Option<Self> {
         let (guidance_type, maximize) = match site.guidance? {
             Guidance::Numeric { maximize } => ("numeric", maximize),
             Guidance::Boolean { maximize } => ("boolean", maximize),
@@ -97,7 +97,7 @@ impl Event {
         Some(Event::named("antithesis_guidance", body))
     }
 
-    pub(super) fn scenario(run: &str, id: &ScenarioId, shown: &str, failure: Option<&ScenarioFailure>) -> Self {
+    pub(crate) fn scenario(run: &str, id: &ScenarioId, shown: &str, failure: Option<&ScenarioFailure>) -> Self {
         let reason = failure.map(|failure| &failure.reason);
         let mut body = json!({"run": run, "name": shown, "passed": failure.is_none(), "reason": reason});
         if !id.spec.is_empty() {
@@ -112,11 +112,11 @@ impl Event {
         Event::named("proviso_scenario", body)
     }
 
-    pub(super) fn refusal(run: &str, reason: &str) -> Self {
+    pub(crate) fn refusal(run: &str, reason: &str) -> Self {
         Event::named("proviso_refused", json!({"run": run, "reason": reason}))
     }
 
-    pub(super) fn end(run: &str, counts: &[(&str, [u64; 2])], expects: u64) -> Self {
+    pub(crate) fn end(run: &str, counts: &[(&str, [u64; 2])], expects: u64) -> Self {
         let counts: Map<_, _> = counts.iter().map(|(id, counts)| ((*id).to_owned(), json!(counts))).collect();
         let mut body = json!({"run": run, "counts": counts});
         if expects > 0 {

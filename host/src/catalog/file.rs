@@ -2,7 +2,7 @@
 
 use super::line::Line;
 use super::lines::{for_each_line, open};
-use super::{Assertion, CatalogError, Entry, Event, Recorder};
+use super::{Assertion, CatalogError, Entry, Event};
 use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -105,23 +105,6 @@ pub fn assertions() -> Result<Loaded, CatalogError> {
         Some(path) => load(path).map_err(|error| error.at(VARIABLE)),
         None => Ok(Loaded::default()),
     }
-}
-
-/// Declares assertions to a recorder, so that those that no guest reaches are in its log and its verdict.
-///
-/// # Errors
-///
-/// If a message is already declared with another kind.
-///
-/// ```
-/// use proviso::catalog::{Assertion, AssertionKind, Recorder, SourceLocation, register};
-///
-/// let retried = Assertion::new("retried", AssertionKind::Reachable, SourceLocation::default());
-/// register(&Recorder::new(), &[retried])?;
-/// # Ok::<(), proviso::catalog::CatalogError>(())
-/// ```
-pub fn register(recorder: &Recorder, assertions: &[Assertion]) -> Result<(), CatalogError> {
-    assertions.iter().try_for_each(|assertion| recorder.list(&Entry::of(assertion.clone())))
 }
 
 pub(crate) fn catalog_file(path: &Path) -> Result<PathBuf, CatalogError> {

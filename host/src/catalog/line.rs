@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
 
-pub(super) enum Line {
+pub(crate) enum Line {
     Declaration(Entry),
     Hit {
         run: Option<String>,
@@ -37,13 +37,13 @@ pub(super) enum Line {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Start {
+pub(crate) struct Start {
     #[serde(rename = "run", deserialize_with = "run_id")]
-    pub(super) id: String,
+    pub(crate) id: String,
     #[serde(default)]
-    pub(super) version: u32,
+    pub(crate) version: u32,
     #[serde(flatten)]
-    pub(super) run: Run,
+    pub(crate) run: Run,
 }
 
 #[derive(Deserialize)]
@@ -60,13 +60,13 @@ struct Scenario {
 }
 
 #[derive(Deserialize)]
-pub(super) struct End {
+pub(crate) struct End {
     #[serde(rename = "run", deserialize_with = "run_id")]
-    pub(super) id: String,
+    pub(crate) id: String,
     #[serde(default)]
-    pub(super) counts: BTreeMap<String, [u64; 2]>,
+    pub(crate) counts: BTreeMap<String, [u64; 2]>,
     #[serde(default)]
-    pub(super) expects: u64,
+    pub(crate) expects: u64,
 }
 
 fn run_id<'de, D: Deserializer<'de>>(field: D) -> Result<String, D::Error> {
@@ -77,7 +77,7 @@ fn as_text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
-pub(super) fn parse_line(bytes: &[u8]) -> Result<Line, CatalogError> {
+pub(crate) fn parse_line(bytes: &[u8]) -> Result<Line, CatalogError> {
     let parsed = serde_json::from_slice(bytes)
         .or_else(|error| serde_json::from_slice(&python_json::to_plain(bytes)).map_err(|_| not_json(error)));
     let Value::Object(mut object) = parsed? else {

@@ -8,12 +8,12 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
-pub(super) fn open(path: &Path) -> Result<File, CatalogError> {
+pub(crate) fn open(path: &Path) -> Result<File, CatalogError> {
     File::open(path).map_err(|error| CatalogError::in_file(path, error))
 }
 
 /// Gives `visit` each line that is not blank, with its number. An error of `visit` ends the reading, and gains the place.
-pub(super) fn for_each_line(
+pub(crate) fn for_each_line(
     path: &Path,
     content: impl Read,
     mut visit: impl FnMut(u64, Result<Line, CatalogError>) -> Result<(), CatalogError>,

@@ -33,12 +33,12 @@ impl GuestId {
     }
 
     /// False for the lines of another SDK, of JavaScript, and of a log of version 1.
-    pub(super) fn is_known(&self) -> bool {
+    pub(crate) fn is_known(&self) -> bool {
         !self.digest.is_empty() || !self.name.is_empty()
     }
 
     /// Cargo ends the name of each with a hash.
-    pub(super) fn is_test_binary(&self) -> bool {
+    pub(crate) fn is_test_binary(&self) -> bool {
         let hash = self.name.strip_suffix(".wasm").and_then(|stem| stem.rsplit_once('-'));
         hash.is_some_and(|(_, hash)| hash.len() == 16 && hash.bytes().all(|digit| digit.is_ascii_hexdigit()))
     }
@@ -49,7 +49,7 @@ pub(crate) fn short_digest(content: &[u8]) -> String {
 }
 
 /// The last part of a path, whichever system wrote it.
-pub(super) fn file_name(path: &str) -> &str {
+pub(crate) fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
@@ -87,4 +87,12 @@ impl ScenarioId {
     pub(crate) fn full_name(&self) -> String {
         if self.spec.is_empty() { self.name.clone() } else { format!("{}/{}", self.spec, self.name) }
     }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct ScenarioFailure {
+    pub(crate) reason: String,
+    /// What the terminal shows beside it, such as the step and the guest's output.
+    pub(crate) notes: Vec<(String, String)>,
+    pub(crate) replay: Option<String>,
 }

@@ -1,13 +1,14 @@
 //! `proviso catalog`: every property of a guest, without running it.
 
 use super::exit::Exit;
-use super::files::{self, Inputs};
+use super::files::{self, InputFiles};
 use super::{diagnostics, logs, output};
-use crate::catalog::{self, Assertion, Baseline, Entry, GuestId, Ledger, Run, Scan, SourceLocation};
+use crate::catalog::{self, Assertion, Entry, GuestId, Run, Scan, SourceLocation};
 use crate::diagnostic::Diagnostics;
 use crate::plan::load;
 use crate::report::describe_dropped;
 use crate::terminal::printable;
+use crate::verdict::{Baseline, Ledger};
 use anyhow::ensure;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -50,12 +51,12 @@ pub(crate) struct Args {
 }
 
 /// A guest under its specs, and every place at which one of its properties is written.
-type Listing = (Run, Vec<Assertion>);
+type CatalogLines = (Run, Vec<Assertion>);
 
 pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
     let baseline = args.check.as_deref().map(Baseline::load).transpose()?.unwrap_or_default();
     let scans = args.source.iter().map(|root| scan(root)).collect::<anyhow::Result<Vec<_>>>()?;
-    let mut inputs = Inputs { files: logs::shared(), ..Inputs::default() };
+    let mut inputs = InputFiles { files: logs::shared(), ..InputFiles::default() };
     inputs.files.extend(scans.iter().flat_map(|scan| scan.files.clone()));
     let listings = match args.paths.is_empty() && args.spec.is_empty() {
         true => vec![(Run::default(), scans.iter().map(Scan::catalog).collect::<Result<Vec<_>, _>>()?.concat())],
@@ -134,7 +135,7 @@ fn diagnose(level: &str, id: &str, location: &SourceLocation, state: &str) {
     }
 }
 
-fn list_guests(args: &Args, inputs: &mut Inputs) -> anyhow::Result<Vec<Listing>> {
+fn list_guests(args: &Args, inputs: &mut InputFiles) -> anyhow::Result<Vec<CatalogLines>> {
     let mut guests = Vec::new();
     for path in &args.paths {
         guests.extend(guests_at(path)?);
@@ -142,7 +143,7 @@ fn list_guests(args: &Args, inputs: &mut Inputs) -> anyhow::Result<Vec<Listing>>
     if args.paths.is_empty() {
         guests.push(guest_of(&args.spec)?);
     }
-    let (mut listings, mut errors) = (Vec::<Listing>::new(), Vec::new());
+    let (mut listings, mut errors) = (Vec::<CatalogLines>::new(), Vec::new());
     for guest in guests {
         match list_guest(&guest, &args.spec, inputs) {
             Ok((run, _)) if listings.iter().any(|(listed, _)| *listed == run) => {}
@@ -155,7 +156,7 @@ fn list_guests(args: &Args, inputs: &mut Inputs) -> anyhow::Result<Vec<Listing>>
     Err(last)
 }
 
-fn list_guest(guest: &Path, specs: &[PathBuf], inputs: &mut Inputs) -> anyhow::Result<Listing> {
+fn list_guest(guest: &Path, specs: &[PathBuf], inputs: &mut InputFiles) -> anyhow::Result<CatalogLines> {
     let survey = catalog::survey_file(guest)?;
     if !survey.has_contracts && specs.is_empty() {
         inputs.files.push(guest.to_owned());

@@ -42,13 +42,13 @@ pub(super) fn from_variable(name: &str) -> Option<PathBuf> {
 
 /// What a command reads.
 #[derive(Default)]
-pub(super) struct Inputs {
+pub(super) struct InputFiles {
     pub files: Vec<PathBuf>,
     /// The guest, or a step that computes a name, can read any file in these.
     pub folders: Vec<PathBuf>,
 }
 
-impl Inputs {
+impl InputFiles {
     pub(super) fn add_plan(&mut self, plan: &Plan) {
         self.files.extend(plan.spec_paths.iter().cloned().chain([plan.guest.name().into()]));
         self.folders.extend(plan.wasi.dirs.iter().map(|folder| folder.host_path.clone()));

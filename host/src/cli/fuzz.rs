@@ -1,12 +1,11 @@
 //! `proviso fuzz`: inputs generated from the contracts.
 
 use super::exit::Exit;
-use super::files::Inputs;
+use super::files::InputFiles;
 use super::gate::GateArgs;
 use super::options::RunOptions;
 use super::results::Results;
 use super::{diagnostics, output};
-use crate::catalog::RunRecorder;
 use crate::diagnostic::{Diagnostic, Diagnostics, counted};
 use crate::plan::{Plan, Request, load};
 use crate::report::Extent;
@@ -17,6 +16,7 @@ use crate::search::{Budget, Finding, Fuzzer, Summary};
 use crate::spec::Limits;
 use crate::terminal::printable;
 use crate::units;
+use crate::verdict::RunRecorder;
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use signal_hook::consts::SIGINT;
 use std::num::{NonZeroU64, NonZeroUsize};
@@ -83,7 +83,7 @@ pub(super) fn run(args: Args, results: &Results) -> anyhow::Result<Exit> {
     let seed = args.options.seed.unwrap_or_else(|| Random::fresh_seed() >> 32);
     let limits =
         args.options.limits().or(plan.limits).or(Limits { timeout: Some(DEFAULT_TIMEOUT), ..Limits::default() });
-    let mut inputs = Inputs::default();
+    let mut inputs = InputFiles::default();
     inputs.add_plan(&plan);
     args.options.claim(results, inputs, Some(&gate))?;
     let recorder = plan.begin(&results.recorder, false)?;

@@ -3,8 +3,9 @@
 use super::exit::Exit;
 use super::results::Results;
 use super::{diagnostics, files, output};
-use crate::catalog::{self, Baseline, Verdict};
+use crate::catalog::{self};
 use crate::report::{Extent, Report, github, html, json, junit, summary};
+use crate::verdict::{Baseline, Verdict};
 use anstream::{AutoStream, ColorChoice};
 use anyhow::Context;
 use std::io::{self, Write};

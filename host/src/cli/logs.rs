@@ -63,7 +63,8 @@ fn named(path: &Path, error: io::Error) -> io::Error {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::catalog::{LogReader, Recorder, Run};
+    use crate::catalog::Run;
+    use crate::verdict::{LogReader, Recorder};
 
     #[test]
     fn eight_writers_of_one_log_tear_no_line() {

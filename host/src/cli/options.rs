@@ -1,7 +1,7 @@
 //! The flags that every command that runs a guest takes.
 
 use super::diagnostics;
-use super::files::Inputs;
+use super::files::InputFiles;
 use super::gate::Reporter;
 use super::results::Results;
 use crate::catalog;
@@ -53,7 +53,12 @@ impl RunOptions {
     }
 
     /// Opens the logs, once it is known that no result would replace an input.
-    pub(super) fn claim(&self, results: &Results, mut inputs: Inputs, gate: Option<&Reporter>) -> anyhow::Result<()> {
+    pub(super) fn claim(
+        &self,
+        results: &Results,
+        mut inputs: InputFiles,
+        gate: Option<&Reporter>,
+    ) -> anyhow::Result<()> {
         inputs.files.extend(gate.and_then(Reporter::baseline_file));
         results.claim(self.events.as_deref(), &gate.map(Reporter::outputs).unwrap_or_default(), inputs)?;
         let listed = diagnostics::warn_of_skipped(catalog::assertions()?)?;

@@ -2,11 +2,12 @@
 
 use super::diagnostics;
 use super::exit::Exit;
-use super::files::{self, Inputs};
+use super::files::{self, InputFiles};
 use super::gate::GateArgs;
 use super::results::Results;
-use crate::catalog::{self, LogReader};
+use crate::catalog::{self};
 use crate::report::Extent;
+use crate::verdict::LogReader;
 use std::path::PathBuf;
 
 const AFTER_HELP: &str = "\
@@ -40,7 +41,7 @@ pub(super) fn run(args: Args, results: &Results) -> anyhow::Result<Exit> {
     let gate = args.gate.prepare()?;
     let catalogs = args.catalog.iter().filter_map(|path| catalog::catalog_file(path).ok());
     let files = args.logs.iter().cloned().chain(catalogs).chain(gate.baseline_file()).collect();
-    results.claim_reports(&gate.outputs(), Inputs { files, ..Inputs::default() })?;
+    results.claim_reports(&gate.outputs(), InputFiles { files, ..InputFiles::default() })?;
     let is_baseline = |log: &&PathBuf| gate.baseline_file().is_some_and(|it| files::is_same_file(&it, log));
     if let Some(log) = args.logs.iter().find(is_baseline).filter(|_| args.logs.len() > 1) {
         anyhow::bail!("{} is the baseline, and as a log it would hide what was dropped", log.display());

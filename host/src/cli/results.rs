@@ -4,11 +4,12 @@
 //! Not every input is known until the specs have been read. So at first only files that are plainly earlier results
 //! are touched, and the rest wait for `claim`.
 
-use super::files::{self, Inputs};
+use super::files::{self, InputFiles};
 use super::logs::{self, LogFiles};
 use super::output;
-use crate::catalog::{self, Recorder};
+use crate::catalog::{self};
 use crate::report::{html, junit};
+use crate::verdict::Recorder;
 use clap::CommandFactory;
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -76,14 +77,14 @@ impl Results {
     }
 
     /// Refuses a result that would replace an input.
-    pub(super) fn claim_reports(&self, reports: &[&Path], mut inputs: Inputs) -> anyhow::Result<()> {
+    pub(super) fn claim_reports(&self, reports: &[&Path], mut inputs: InputFiles) -> anyhow::Result<()> {
         inputs.files.extend(logs::shared());
         reports.iter().try_for_each(|report| inputs.spare_folders(report))?;
         inputs.keep_apart(reports)
     }
 
     /// As `claim_reports`, for a command that runs a guest. It opens every log.
-    pub(super) fn claim(&self, events: Option<&Path>, reports: &[&Path], mut inputs: Inputs) -> anyhow::Result<()> {
+    pub(super) fn claim(&self, events: Option<&Path>, reports: &[&Path], mut inputs: InputFiles) -> anyhow::Result<()> {
         inputs.files.extend(files::from_variable(catalog::VARIABLE).and_then(|it| catalog::catalog_file(&it).ok()));
         let shared = logs::shared();
         for log in shared.iter().map(PathBuf::as_path).chain(events) {

@@ -1,12 +1,11 @@
 //! `proviso run`: one instance, under its contracts.
 
 use super::exit::Exit;
-use super::files::Inputs;
+use super::files::InputFiles;
 use super::options::RunOptions;
 use super::results::Results;
 use super::{diagnostics, output, wave};
 use crate::abi::Wit;
-use crate::catalog::{Outcome as PropertyOutcome, Verdict};
 use crate::diagnostic::{Diagnostic, Diagnostics, Text};
 use crate::expr::Value;
 use crate::expr::syntax::spell;
@@ -14,10 +13,11 @@ use crate::expr::tree::Stream;
 use crate::guest::Guest;
 use crate::plan::{Plan, Request, load};
 use crate::run::replay::Command;
-use crate::run::{self, Console, Ending, Outcome, Sandbox, Session, Work};
+use crate::run::{self, Console, Ending, Sandbox, Session, SessionResult, Work};
 use crate::runtime::{Random, Violation, lock};
 use crate::spec::{GrantedFolder, OnError, Wasi};
 use crate::terminal::printable;
+use crate::verdict::{Outcome, Verdict};
 use anyhow::Context;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -101,7 +101,7 @@ pub(super) fn run(mut args: Args, results: &Results) -> anyhow::Result<Exit> {
     };
     let (limits, grants) = (args.options.limits().or(plan.limits), args.grants(&plan.wasi)?);
     let mut inputs =
-        Inputs { folders: grants.dirs.iter().map(|it| it.host_path.clone()).collect(), ..Inputs::default() };
+        InputFiles { folders: grants.dirs.iter().map(|it| it.host_path.clone()).collect(), ..InputFiles::default() };
     inputs.add_plan(&plan);
     args.options.claim(results, inputs, None)?;
     let recorder = plan.begin(&results.recorder, false)?;
@@ -243,8 +243,8 @@ fn not_a_command(plan: &Plan) -> Diagnostic {
 }
 
 /// A false assertion does not stop the guest, so it is told of at the end.
-fn print_assertions(verdict: &Verdict, outcome: &Outcome, replay: &str) {
-    for property in verdict.properties.iter().filter(|property| property.outcome == PropertyOutcome::Failed) {
+fn print_assertions(verdict: &Verdict, outcome: &SessionResult, replay: &str) {
+    for property in verdict.properties.iter().filter(|property| property.outcome == Outcome::Failed) {
         let assertion = &property.assertion;
         if outcome.violations.iter().any(|violation| violation.property() == assertion.id) {
             continue;

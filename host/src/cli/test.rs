@@ -2,7 +2,7 @@
 
 use super::diagnostics;
 use super::exit::Exit;
-use super::files::Inputs;
+use super::files::InputFiles;
 use super::gate::GateArgs;
 use super::options::RunOptions;
 use super::results::Results;
@@ -84,7 +84,7 @@ pub(super) fn run(args: Args, results: &Results) -> anyhow::Result<Exit> {
         diagnostics::print_error(error);
     }
     let (planned, reporter) = (planned?, reporter?);
-    let mut inputs = Inputs::default();
+    let mut inputs = InputFiles::default();
     planned.plans.iter().for_each(|(_, plan)| inputs.add_plan(plan));
     args.options.claim(results, inputs, Some(&reporter))?;
 

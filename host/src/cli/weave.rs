@@ -1,7 +1,7 @@
 //! `proviso weave`: a module that checks itself.
 
 use super::exit::Exit;
-use super::files::Inputs;
+use super::files::InputFiles;
 use super::{diagnostics, logs, output};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::guest::Guest;
@@ -60,7 +60,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
     }
     let plan = errors.with(load::plan_for(guest, &Request { specs: &specs, on_error, ..Request::default() }))?;
     let (name, module) = (plan.guest.name(), plan.module());
-    let mut inputs = Inputs { files: logs::shared(), ..Inputs::default() };
+    let mut inputs = InputFiles { files: logs::shared(), ..InputFiles::default() };
     inputs.add_plan(&plan);
     // A build may weave its own binary in place, if it says so plainly.
     if !module.is_from_text && args.guest.as_ref() == Some(&args.output) {

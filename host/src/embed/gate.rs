@@ -1,9 +1,9 @@
 //! `proviso test`, as a function.
 
 use super::Verdict;
-use crate::catalog::{Baseline, Recorder};
 use crate::gate::{GateOptions, Progress};
 use crate::run::Engines;
+use crate::verdict::{Baseline, Recorder};
 use std::path::PathBuf;
 use wasmtime::Result;
 

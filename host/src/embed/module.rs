@@ -2,9 +2,9 @@
 
 use super::settings::{self, Settings};
 use super::{CheckedFunc, CheckedTypedFunc, Decision, Spec, Verdict};
-use crate::catalog::Recorder;
 use crate::runtime::module::{CompiledModule, ModuleInstance};
 use crate::runtime::{CallMode, Violation};
+use crate::verdict::Recorder;
 use crate::weave::Linkage;
 use std::fmt;
 use std::path::Path;

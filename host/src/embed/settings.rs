@@ -1,12 +1,12 @@
 //! What a checked module and a checked component have in common: a plan, a recorder and a callback.
 
 use super::Spec;
-use crate::catalog::{Recorder, RunRecorder};
 use crate::guest::Guest;
 use crate::limits;
 use crate::plan::{self, Plan, Request};
 use crate::runtime::{InstanceContext, Observer, Random, Violation};
 use crate::spec::OnError;
+use crate::verdict::{Recorder, RunRecorder};
 use std::path::Path;
 use std::sync::Arc;
 use wasmtime::error::Context;

@@ -1,7 +1,7 @@
 //! The gate's verdict, for an embedder.
 
-use crate::catalog::{Baseline, Recorder};
 use crate::report::{Extent, Report, json, summary};
+use crate::verdict::{Baseline, Recorder};
 use std::fmt;
 
 /// What the hits so far come to, judged as `proviso test` judges them.

@@ -1,8 +1,9 @@
 //! The readers of a guest's records and of logs.
 
 use super::assert_is_plain;
-use crate::catalog::{self, Assertion, Baseline, LogReader, parse_record, record_of};
+use crate::catalog::{self, Assertion, parse_record, record_of};
 use crate::report::{Extent, Report, json, summary};
+use crate::verdict::{Baseline, LogReader};
 use std::path::Path;
 use wasm_encoder::{CustomSection, Module};
 

@@ -87,16 +87,16 @@ enum Wrapper {
     Standalone,
 }
 
-enum Subject {
+enum AnyInstance {
     Plain(Instance),
     Checked(CheckedInstance),
 }
 
-impl Subject {
+impl AnyInstance {
     fn export(&self, store: &mut Store<StoreLimits>, name: &str) -> Option<Extern> {
         match self {
-            Subject::Plain(instance) => instance.get_export(store, name),
-            Subject::Checked(instance) => instance.get_export(store, name),
+            AnyInstance::Plain(instance) => instance.get_export(store, name),
+            AnyInstance::Checked(instance) => instance.get_export(store, name),
         }
     }
 
@@ -114,8 +114,10 @@ impl Subject {
         };
         let mut results = vec![Val::I32(0); ty.results().len()];
         match self {
-            Subject::Plain(it) => it.get_func(&mut *store, name).map(|it| it.call(store, &arguments, &mut results)),
-            Subject::Checked(it) => it.get_func(&mut *store, name).map(|it| it.call(store, &arguments, &mut results)),
+            AnyInstance::Plain(it) => it.get_func(&mut *store, name).map(|it| it.call(store, &arguments, &mut results)),
+            AnyInstance::Checked(it) => {
+                it.get_func(&mut *store, name).map(|it| it.call(store, &arguments, &mut results))
+            }
         }
         .expect("every export is kept")?;
         Ok(results.iter().map(describe).collect())
@@ -136,7 +138,7 @@ fn ending(store: &mut Store<StoreLimits>, error: wasmtime::Error) -> String {
 fn observe(
     original: &Module,
     seed: u64,
-    instantiate: impl FnOnce(&mut Store<StoreLimits>, &Linker<StoreLimits>) -> Result<Subject>,
+    instantiate: impl FnOnce(&mut Store<StoreLimits>, &Linker<StoreLimits>) -> Result<AnyInstance>,
 ) -> Option<Vec<String>> {
     let limits = StoreLimitsBuilder::new().memory_size(8 * MEMORY_BYTES).table_elements(1000).build();
     let (mut store, mut linker) = (Store::new(&ENGINE, limits), Linker::new(&ENGINE));
@@ -172,14 +174,14 @@ fn wrapped(wasm: &[u8], spec: &str, wrapper: Wrapper) -> Result<Box<Instantiate>
             assert!(woven.omissions.is_empty());
             assert_valid(&woven.bytes);
             let module = Module::new(&ENGINE, &woven.bytes)?;
-            return Ok(Box::new(move |store, linker| linker.instantiate(store, &module).map(Subject::Plain)));
+            return Ok(Box::new(move |store, linker| linker.instantiate(store, &module).map(AnyInstance::Plain)));
         }
     };
     let module = CheckedModule::new(&ENGINE, wasm, &spec)?;
-    Ok(Box::new(move |store, linker| module.instantiate(store, linker).map(Subject::Checked)))
+    Ok(Box::new(move |store, linker| module.instantiate(store, linker).map(AnyInstance::Checked)))
 }
 
-type Instantiate = dyn FnOnce(&mut Store<StoreLimits>, &Linker<StoreLimits>) -> Result<Subject>;
+type Instantiate = dyn FnOnce(&mut Store<StoreLimits>, &Linker<StoreLimits>) -> Result<AnyInstance>;
 
 fn compare(input: &mut Unstructured) -> Option<bool> {
     let (wrapper, seed, choices): (Wrapper, u64, [u8; 3]) = input.arbitrary().ok()?;
@@ -191,7 +193,7 @@ fn compare(input: &mut Unstructured) -> Option<bool> {
     }
     let spec = spec(&original, &mut Unstructured::new(&choices)).ok()?;
     let instantiate = wrapped(&wasm, &spec, wrapper).unwrap_or_else(|error| panic!("{error:?}"));
-    let plain = observe(&original, seed, |store, linker| linker.instantiate(store, &original).map(Subject::Plain))?;
+    let plain = observe(&original, seed, |store, linker| linker.instantiate(store, &original).map(AnyInstance::Plain))?;
     let checked = observe(&original, seed, instantiate)?;
     assert!(plain == checked, "{spec}\nplain: {plain:#?}\nwrapped: {checked:#?}");
     Some(plain.len() > 1)

@@ -1,13 +1,13 @@
 //! Runs one scenario, and explains its failure.
 
 use super::{GateOptions, Suite};
-use crate::catalog::RunRecorder;
 use crate::diagnostic::Diagnostic;
 use crate::plan::Scenario;
 use crate::run::replay::Command;
-use crate::run::{self, Ending, Outcome, Session, Work};
+use crate::run::{self, Ending, Session, SessionResult, Work};
 use crate::runtime::Violation;
 use crate::search::{Finding, Fuzzer};
+use crate::verdict::RunRecorder;
 use std::path::Path;
 
 pub(super) struct Job<'a> {
@@ -69,7 +69,7 @@ impl<'a> Job<'a> {
         Some((summary.warnings, !found.is_some_and(|it| it.is_unusable)))
     }
 
-    fn explain(&self, outcome: &Outcome) -> Vec<Diagnostic> {
+    fn explain(&self, outcome: &SessionResult) -> Vec<Diagnostic> {
         let is_told = |id: &str| outcome.violations.iter().any(|violation| violation.property() == id);
         let mut failures = Vec::new();
         for site in self.recorder.broken_sites().into_iter().filter(|site| !is_told(&site.id)) {

@@ -2,12 +2,13 @@
 
 mod job;
 
-use crate::catalog::{Baseline, Recorder, RunRecorder, ScenarioId};
+use crate::catalog::ScenarioId;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::plan::{Plan, load};
 use crate::report::{Extent, Report};
 use crate::run::{self, DEFAULT_TIMEOUT, Engines, Sandbox, threads};
 use crate::spec::{Document, Limits};
+use crate::verdict::{Baseline, Recorder, RunRecorder};
 use job::Job;
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -8,7 +8,7 @@ use crate::abi::Layout;
 use crate::catalog::{AssertionKind, ClauseText};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Span, Text};
 use crate::expr::Type;
-use crate::expr::check::{Checker, Frame, GuestNames, Scope, SpecNames, Variable, spells};
+use crate::expr::check::{Checker, GuestNames, Scope, SlotTable, SpecNames, Variable, spells};
 use crate::expr::syntax::compact;
 use crate::expr::tree::{Action, Node, Op, Step};
 use crate::ids::{CalleeId, PropertyId};
@@ -60,7 +60,7 @@ impl<'a> Draft<'a> {
         guest: &'a GuestNames,
         names: &'a SpecNames,
     ) -> Draft<'a> {
-        let frame = Frame { slots: contract.slots, ..Frame::default() };
+        let frame = SlotTable { slots: contract.slots, ..SlotTable::default() };
         let is_import = written.section == Section::Imports;
         let scope = Scope {
             is_contract: true,
@@ -121,6 +121,9 @@ impl<'a> Draft<'a> {
     ) -> PropertyId {
         if !self.contract.covers_inner_calls {
             text.text += "; calls = 'boundary'";
+        }
+        if let Some(real) = &self.written.alias_of {
+            text.text += &format!("; of '{}'", real.value);
         }
         properties.add(self.document, Some(&self.contract.label), key, kind, place, text)
     }
@@ -315,7 +318,7 @@ impl<'a> Draft<'a> {
             if self.is_pattern && self.has_signature { error.note("note", &note) } else { error }
         };
         errors.extend(self.checker.errors.into_iter().map(in_context));
-        let Frame { slots, olds, watched } = self.checker.frame;
+        let SlotTable { slots, olds, watched } = self.checker.frame;
         let checks = Parts { olds, ..self.parts }.lower(&self.contract.layout);
         (Contract { slots, checks, ..self.contract }, watched)
     }

@@ -19,7 +19,7 @@ pub(crate) use given::{Given, shape_of};
 pub(crate) use signature::infer_signature;
 
 use crate::abi::{Abi, Layout};
-use crate::catalog::{Assertion, CatalogError, Recorder, Run, RunRecorder, ScenarioId};
+use crate::catalog::{Assertion, CatalogError, Run, ScenarioId};
 use crate::diagnostic::{Diagnostics, Place, Span};
 use crate::expr::Type;
 use crate::expr::tree::{Node, Op, Slot, Step};
@@ -27,6 +27,7 @@ use crate::guest::Guest;
 use crate::guest::module::Module;
 use crate::ids::{CalleeId, ContractId, PropertyId};
 use crate::spec::{Limits, OnError, Section, Wasi};
+use crate::verdict::{Recorder, RunRecorder};
 use index_vec::IndexVec;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;

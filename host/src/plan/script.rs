@@ -6,7 +6,7 @@ use super::{Allocator, Clause, ClauseKind, Invariant, Scenario, Script, given, n
 use crate::catalog::{AssertionKind, ClauseText, ScenarioId, short_digest};
 use crate::diagnostic::{Diagnostic, Diagnostics, Text};
 use crate::expr::Type;
-use crate::expr::check::{Checker, Frame, Scope, SpecNames, Variable};
+use crate::expr::check::{Checker, Scope, SlotTable, SpecNames, Variable};
 use crate::expr::syntax::compact;
 use crate::expr::tree::Step;
 use crate::spec::{self, Document};
@@ -15,7 +15,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 impl Builder<'_> {
     fn checker<'c>(&'c self, names: &'c SpecNames) -> Checker<'c> {
-        Checker::new(&self.guest_names, names, Scope::default(), Frame::default())
+        Checker::new(&self.guest_names, names, Scope::default(), SlotTable::default())
     }
 
     pub(super) fn check_predicates(&self, errors: &mut Diagnostics) {
@@ -96,7 +96,7 @@ impl Builder<'_> {
         let mut script = Script::default();
         let mut slots = 0;
         let mut given_errors = Diagnostics::default();
-        let mut check = |text: &Arc<Text>, names: &SpecNames, scope: &mut Scope, frame: &mut Frame| -> Vec<Step> {
+        let mut check = |text: &Arc<Text>, names: &SpecNames, scope: &mut Scope, frame: &mut SlotTable| -> Vec<Step> {
             let mut checker = Checker::new(&self.guest_names, names, std::mem::take(scope), std::mem::take(frame));
             let steps = checker.steps(text);
             checker.report(errors);
@@ -105,7 +105,7 @@ impl Builder<'_> {
             steps
         };
         let (mut scope, mut frame) =
-            (Scope { is_script: true, clause_ids: clause_ids.clone(), ..Scope::default() }, Frame::default());
+            (Scope { is_script: true, clause_ids: clause_ids.clone(), ..Scope::default() }, SlotTable::default());
         let specs = || self.documents.iter().zip(&self.spec_names);
         for (document, names) in specs() {
             script.setup.extend(document.setup.iter().flat_map(|setup| check(setup, names, &mut scope, &mut frame)));

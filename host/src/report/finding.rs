@@ -2,9 +2,8 @@
 
 use super::escape::clipped;
 use super::{Extent, NEVER_RUN, Report, Status};
-use crate::catalog::{
-    AssertionKind, Change, DeadRun, Dropped, Outcome, PropertyResult, ScenarioResult, SourceLocation,
-};
+use crate::catalog::{AssertionKind, SourceLocation};
+use crate::verdict::{Change, DeadRun, Dropped, Outcome, PropertyResult, ScenarioResult};
 use serde_json::Value;
 use std::collections::HashMap;
 
@@ -12,7 +11,7 @@ use std::collections::HashMap;
 const LONGEST_NOTE: usize = 2000;
 
 /// Something to tell the reader. Its text is not escaped yet.
-pub(super) struct Finding {
+pub(super) struct ReportItem {
     pub(super) label: &'static str,
     pub(super) subject: String,
     pub(super) location: Option<SourceLocation>,
@@ -24,11 +23,11 @@ pub(super) struct Finding {
     pub(super) told_by: Option<String>,
 }
 
-impl Finding {
+impl ReportItem {
     pub(super) fn new(label: &'static str, subject: &str, location: Option<&SourceLocation>, message: &str) -> Self {
         let location = location.filter(|location| !location.file.is_empty()).cloned();
         let message = clipped(message, LONGEST_NOTE);
-        Finding { label, subject: subject.to_owned(), location, message, notes: Vec::new(), told_by: None }
+        ReportItem { label, subject: subject.to_owned(), location, message, notes: Vec::new(), told_by: None }
     }
 
     fn note(&mut self, name: &str, value: &str) {
@@ -82,7 +81,7 @@ impl Finding {
             (None, Some(_)) => ("died", "It started and never ended, so some results may be missing.".to_owned()),
             (None, None) => ("died", "It opened this log and never started, so its results are missing.".to_owned()),
         };
-        Finding::new(label, &subject, Some(&dead.location), &message)
+        ReportItem::new(label, &subject, Some(&dead.location), &message)
     }
 }
 
@@ -113,7 +112,7 @@ fn explain(property: &PropertyResult) -> &'static str {
 }
 
 impl Report {
-    pub(super) fn property_finding(&self, property: &PropertyResult, status: Status) -> Finding {
+    pub(super) fn property_finding(&self, property: &PropertyResult, status: Status) -> ReportItem {
         let assertion = &property.assertion;
         let failure = property.first_failure.as_ref();
         let details = failure.and_then(|failure| failure.details.as_ref());
@@ -121,7 +120,7 @@ impl Report {
         let message = violation.and_then(|violation| violation["message"].as_str()).unwrap_or(explain(property));
         let location = failure.map_or(&assertion.location, |failure| &failure.location);
         let subject = self.subject(&assertion.id, property.holders.guest());
-        let mut finding = Finding::new(status.label(), &subject, Some(location), message);
+        let mut finding = ReportItem::new(status.label(), &subject, Some(location), message);
         if let Some(reason) = &property.waiver {
             finding.note("waiver", reason);
         }
@@ -134,22 +133,22 @@ impl Report {
     }
 
     /// Its subject is the bare name.
-    pub(super) fn scenario_finding(&self, scenario: &ScenarioResult, status: Status) -> Finding {
+    pub(super) fn scenario_finding(&self, scenario: &ScenarioResult, status: Status) -> ReportItem {
         let subject = self.subject(&scenario.name, scenario.holders.guest());
         let Some(failure) = &scenario.failure else {
             return match status {
-                Status::NeverHit => Finding::new(NEVER_RUN, &subject, None, "None of the logs has a run of it."),
-                _ => Finding::new(status.label(), &subject, None, ""),
+                Status::NeverHit => ReportItem::new(NEVER_RUN, &subject, None, "None of the logs has a run of it."),
+                _ => ReportItem::new(status.label(), &subject, None, ""),
             };
         };
-        let mut finding = Finding::new("failed", &subject, None, &failure.reason);
+        let mut finding = ReportItem::new("failed", &subject, None, &failure.reason);
         failure.notes.iter().for_each(|(name, text)| finding.note(name, text));
         failure.replay.iter().for_each(|replay| finding.note("replay", replay));
         finding
     }
 
     /// Everything that fails the gate, in the order in which to read it.
-    pub(super) fn to_fix(&self) -> Vec<Finding> {
+    pub(super) fn to_fix(&self) -> Vec<ReportItem> {
         let mut findings: Vec<_> = self.findings(Status::Failed).collect();
         let mut by_replay = HashMap::<String, Vec<usize>>::new();
         for (position, finding) in findings.iter().enumerate() {
@@ -175,26 +174,26 @@ impl Report {
         findings
     }
 
-    pub(super) fn findings(&self, status: Status) -> impl Iterator<Item = Finding> {
+    pub(super) fn findings(&self, status: Status) -> impl Iterator<Item = ReportItem> {
         self.with_status(status).map(move |property| self.property_finding(property, status))
     }
 
     /// What fails the gate and is the result of no property or scenario.
-    pub(super) fn run_findings(&self) -> Vec<Finding> {
+    pub(super) fn run_findings(&self) -> Vec<ReportItem> {
         let errors = self.verdict.errors.iter();
         let mut findings: Vec<_> =
-            errors.map(|error| Finding::new("unusable", "the properties", None, &error.to_string())).collect();
-        findings.extend(self.verdict.dead_runs.iter().map(Finding::of_dead_run));
+            errors.map(|error| ReportItem::new("unusable", "the properties", None, &error.to_string())).collect();
+        findings.extend(self.verdict.dead_runs.iter().map(ReportItem::of_dead_run));
         findings.extend(self.dropped.iter().map(|dropped| self.dropped_finding(dropped)));
         let message = "No check that could fail was made, and no `expect` held, so a pass would mean nothing.";
         // A scenario that failed early has checked nothing too, and that is no second thing to fix.
         if self.verdict.checked_nothing() && self.verdict.scenarios.iter().all(|scenario| scenario.failure.is_none()) {
             if self.extent != Extent::Shard {
-                findings.push(Finding::new("failed", "nothing was checked", None, message));
+                findings.push(ReportItem::new("failed", "nothing was checked", None, message));
             }
         } else {
             let subjects = self.unchecked().iter().map(|subject| format!("nothing was checked of {subject}"));
-            findings.extend(subjects.map(|subject| Finding::new("failed", &subject, None, message)));
+            findings.extend(subjects.map(|subject| ReportItem::new("failed", &subject, None, message)));
         }
         findings
     }
@@ -204,13 +203,13 @@ impl Report {
         if self.is_partial() { &[] } else { &self.verdict.unchecked }
     }
 
-    fn dropped_finding(&self, dropped: &Dropped) -> Finding {
+    fn dropped_finding(&self, dropped: &Dropped) -> ReportItem {
         let (state, notes) = describe_dropped(dropped);
         let message = format!("It is {state}. If that is meant, write the baseline again.");
         let label =
             if matches!(dropped.change, Change::Text { .. } | Change::Waived(_)) { "changed" } else { "dropped" };
         let subject = self.subject(&dropped.id, dropped.guest.as_deref());
-        let mut finding = Finding::new(label, &subject, Some(&dropped.location), &message);
+        let mut finding = ReportItem::new(label, &subject, Some(&dropped.location), &message);
         notes.into_iter().for_each(|(name, text)| finding.note(name, text));
         finding
     }

@@ -1,7 +1,7 @@
 //! Annotations and a step summary for GitHub Actions.
 
 use super::escape::{console, html};
-use super::finding::Finding;
+use super::finding::ReportItem;
 use super::{Report, Status};
 
 /// GitHub drops a whole summary that is over 1 MiB.
@@ -19,12 +19,17 @@ pub(crate) fn annotations(report: &Report, locate: &dyn Fn(&str) -> String) -> S
     }
     if findings.len() > ANNOTATIONS {
         let subject = format!("{} more things to fix", findings.split_off(ANNOTATIONS - 1).len());
-        findings.push(Finding::new("failed", &subject, None, "GitHub shows only ten. The job's summary has them all."));
+        findings.push(ReportItem::new(
+            "failed",
+            &subject,
+            None,
+            "GitHub shows only ten. The job's summary has them all.",
+        ));
     }
     findings.iter().map(|finding| annotation(finding, locate)).collect()
 }
 
-fn annotation(finding: &Finding, locate: &dyn Fn(&str) -> String) -> String {
+fn annotation(finding: &ReportItem, locate: &dyn Fn(&str) -> String) -> String {
     let data = |text: &str| console(text).replace('%', "%25");
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     let mut place = String::new();
@@ -68,7 +73,7 @@ pub(crate) fn step_summary(report: &Report) -> String {
     out
 }
 
-fn row(finding: &Finding) -> String {
+fn row(finding: &ReportItem) -> String {
     let code = |text: String| format!("<code>{}</code>", html(&text));
     let what = [finding.subject.clone()].into_iter().chain(finding.location.iter().map(ToString::to_string));
     let (what, why): (Vec<_>, Vec<_>) = (what.map(code).collect(), finding.lines().map(code).collect());

@@ -1,9 +1,9 @@
 //! The report as one page that needs no other file. Only its filter needs a script.
 
 use super::escape::html;
-use super::finding::Finding;
+use super::finding::ReportItem;
 use super::{Report, Status};
-use crate::catalog::PropertyResult;
+use crate::verdict::PropertyResult;
 use indexmap::IndexMap;
 
 const STYLE: &str = include_str!("page/style.css");
@@ -102,7 +102,7 @@ fn html_lines(text: &str) -> String {
     text.lines().map(html).collect::<Vec<_>>().join("\n")
 }
 
-fn row(status: Status, finding: &Finding, cells: &[String]) -> String {
+fn row(status: Status, finding: &ReportItem, cells: &[String]) -> String {
     let mut what = format!(r#"<code class="subject">{}</code>"#, html(&finding.subject));
     if let Some(location) = &finding.location {
         what += &format!(r#" <span class="place">{}</span>"#, html(&location.to_string()));

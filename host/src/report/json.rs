@@ -1,8 +1,9 @@
 //! The report for programs. `docs/report.schema.json` describes it.
 
 use super::{Report, Status};
-use crate::catalog::{AssertionKind, Change, DeadRun, Dropped, PropertyResult, ScenarioResult, location_json};
+use crate::catalog::{AssertionKind, location_json};
 use crate::terminal::inert_json;
+use crate::verdict::{Change, DeadRun, Dropped, PropertyResult, ScenarioResult};
 use serde_json::{Map, Value, json};
 
 pub(crate) fn render(report: &Report) -> String {

@@ -1,14 +1,14 @@
 //! The report as JUnit XML, in the dialect of Jenkins's schema. It holds a failure exactly when the gate fails.
 
 use super::escape::xml;
-use super::finding::Finding;
+use super::finding::ReportItem;
 use super::{Report, Status};
 use std::collections::HashMap;
 
 struct Case {
     class: String,
     status: Status,
-    finding: Finding,
+    finding: ReportItem,
 }
 
 pub(crate) fn render(report: &Report) -> String {

@@ -11,7 +11,7 @@ pub(crate) mod json;
 pub(crate) mod junit;
 pub(crate) mod summary;
 
-use crate::catalog::{Baseline, Change, Dropped, Outcome, PropertyResult, ScenarioResult, Verdict};
+use crate::verdict::{Baseline, Change, Dropped, Outcome, PropertyResult, ScenarioResult, Verdict};
 pub(crate) use finding::describe_dropped;
 use std::collections::HashSet;
 

@@ -1,7 +1,7 @@
 //! The summary for a terminal: what to fix, what is waived, then the totals.
 
 use super::escape::console;
-use super::finding::Finding;
+use super::finding::ReportItem;
 use super::{Report, Status};
 
 const RED: &str = "1;31";
@@ -12,7 +12,7 @@ pub(crate) fn render(report: &Report, colored: bool) -> String {
     let paint = |color, text: &str| if colored { format!("\x1b[{color}m{text}\x1b[0m") } else { text.to_owned() };
     let mut out = String::new();
     // Every line starts with text of ours: a CI runner obeys a line that starts with `::`, indented or not.
-    let mut show = |finding: Finding, color| {
+    let mut show = |finding: ReportItem, color| {
         let heading = format!("{}: {}", paint(color, finding.label), console(&finding.subject));
         if let Some(cause) = &finding.told_by {
             out += &format!("{heading}, by `{}` above\n\n", console(cause));

@@ -15,7 +15,7 @@ mod work;
 
 pub(crate) use engines::Engines;
 pub(crate) use linked::{check_imports, is_provided};
-pub(crate) use outcome::{Ending, Outcome, StopCause, as_failure, false_assertion};
+pub(crate) use outcome::{Ending, SessionResult, StopCause, as_failure, false_assertion};
 pub(crate) use sandbox::{DEFAULT_TIMEOUT, Sandbox};
 pub(crate) use session::{Running, Session};
 pub(crate) use watcher::Console;

@@ -26,7 +26,7 @@ pub(crate) enum StopCause {
     Other,
 }
 
-pub(crate) struct Outcome {
+pub(crate) struct SessionResult {
     pub ending: Ending,
     /// The first of each property.
     pub violations: Vec<Violation>,
@@ -34,7 +34,7 @@ pub(crate) struct Outcome {
     pub output: Vec<(&'static str, String)>,
 }
 
-impl Outcome {
+impl SessionResult {
     /// What ended it early, unless that was a violation.
     pub(crate) fn diagnostic(&self) -> Option<&Diagnostic> {
         match &self.ending {

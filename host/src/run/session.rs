@@ -1,17 +1,17 @@
 //! One instance, from its start function to its last step.
 
 use super::linked::NotStarted;
-use super::outcome::{Ending, Outcome, StopCause};
+use super::outcome::{Ending, SessionResult, StopCause};
 use super::sandbox::Sandbox;
 use super::threads;
 use super::watcher::{Console, Watcher};
-use crate::catalog::RunRecorder;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::Value;
 use crate::expr::eval::{Evaluator, Flow, Host, Machine, Stop};
 use crate::expr::tree::Step;
 use crate::limits::{Limit, LimitReached};
 use crate::runtime::{Deadline, InstanceContext, Judge, MissingImport, Random, Violation, describe_trap, lock};
+use crate::verdict::RunRecorder;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -56,7 +56,7 @@ impl Session {
         self,
         watcher: Arc<Watcher>,
         work: impl FnOnce(&mut Running) -> Result<(), Ending> + Send + 'static,
-    ) -> Outcome {
+    ) -> SessionResult {
         let deadline = self.timeout.map(|timeout| Deadline { started: Instant::now(), timeout });
         let (cancellations, streams) = (self.cancellations.clone(), watcher.streams.clone());
         let check_running = move || {
@@ -82,7 +82,7 @@ impl Session {
         if let Err(full) = watcher.streams.check_room() {
             ending = limit(full, &watcher, None);
         }
-        Outcome { ending, violations: watcher.violations(), output: watcher.last_output() }
+        SessionResult { ending, violations: watcher.violations(), output: watcher.last_output() }
     }
 
     fn instantiate_and_run(

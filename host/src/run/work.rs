@@ -1,13 +1,13 @@
 //! What a session runs when its steps are written, and not generated.
 
-use super::{Ending, Outcome, Running, Session};
-use crate::catalog::RunRecorder;
+use super::{Ending, Running, Session, SessionResult};
 use crate::diagnostic::{Diagnostic, Span, Text};
 use crate::expr::eval::{Call, Evaluator};
 use crate::expr::tree::{Node, Op};
 use crate::expr::{Type, Value};
 use crate::ids::CalleeId;
 use crate::runtime::StepCall;
+use crate::verdict::RunRecorder;
 
 #[derive(Clone)]
 pub(crate) enum Work {
@@ -21,7 +21,7 @@ pub(crate) enum Work {
 }
 
 impl Session {
-    pub(crate) fn run_written(self, work: Work) -> Outcome {
+    pub(crate) fn run_written(self, work: Work) -> SessionResult {
         let again = work.clone();
         self.run_with_control(move |running| work.run(running), move |running| again.run(running))
     }
@@ -32,7 +32,7 @@ impl Session {
         self,
         work: impl FnOnce(&mut Running) -> Result<(), Ending> + Send + 'static,
         again: impl FnOnce(&mut Running) -> Result<(), Ending> + Send + 'static,
-    ) -> Outcome {
+    ) -> SessionResult {
         let (watcher, control) = (self.watcher(), self.clone());
         let outcome = self.run_watched(watcher.clone(), work);
         let answers = watcher.take_answers();
@@ -49,7 +49,7 @@ impl Session {
         let Some(reason) = broken.or(asserted.map(|site| format!("`{}` is false", site.id))) else { return outcome };
         let error = Diagnostic::new(format!("a `pure` call changed the component, and so hid a failure: {reason}"));
         let help = "a clause can call only a function that is truly `pure`; a step can call any";
-        Outcome { ending: Ending::StepFailed(error.help(help)), ..outcome }
+        SessionResult { ending: Ending::StepFailed(error.help(help)), ..outcome }
     }
 }
 

@@ -16,13 +16,13 @@ pub(crate) use judge::{Judge, StepCall, lock};
 pub(crate) use random::Random;
 pub use violation::{Blame, Violation};
 
-use crate::catalog::RunRecorder;
 use crate::expr::Value;
 use crate::expr::eval::Stop;
 use crate::expr::tree::Stream;
 use crate::limits::{Limit, LimitReached};
 use crate::spec::OnError;
 use crate::units::duration_text;
+use crate::verdict::RunRecorder;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 

@@ -3,8 +3,8 @@
 use super::Fuzzer;
 use super::sequence::{CaseCounts, Execution, RunSettings, Sequence};
 use super::steer::Corpus;
-use crate::catalog::RunRecorder;
 use crate::runtime::Random;
+use crate::verdict::RunRecorder;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;

@@ -12,21 +12,21 @@ const KEPT: usize = 4096;
 const WORD_BYTES: std::ops::RangeInclusive<usize> = 2..=32;
 
 #[derive(Default)]
-struct Found {
+struct Dictionary {
     integers: IndexSet<i128>,
     doubles: IndexSet<u64>,
     words: IndexSet<Vec<u8>>,
 }
 
 /// The spec's are few and telling, so they are kept apart from the guest's.
-pub(crate) struct Constants([Found; 2]);
+pub(crate) struct Constants([Dictionary; 2]);
 
 impl Constants {
     pub(super) fn of(plan: &Plan) -> Constants {
-        let mut in_guest = Found::default();
+        let mut in_guest = Dictionary::default();
         // The guest is valid, so reading it again cannot fail.
         _ = in_guest.read_guest(plan.guest.bytes());
-        let mut in_spec = Found::default();
+        let mut in_spec = Dictionary::default();
         for node in spec_nodes(plan) {
             match &node.op {
                 Op::Constant(Value::Int(n)) if n.unsigned_abs() <= u64::MAX.into() => in_spec.integer(*n),
@@ -38,7 +38,7 @@ impl Constants {
         Constants([in_spec, in_guest])
     }
 
-    fn pick<T>(&self, random: &mut Random, kind: impl Fn(&Found) -> &IndexSet<T>) -> Option<&T> {
+    fn pick<T>(&self, random: &mut Random, kind: impl Fn(&Dictionary) -> &IndexSet<T>) -> Option<&T> {
         let first = random.below(2);
         let found = [first, 1 - first].map(|side| kind(&self.0[side])).into_iter().find(|found| !found.is_empty())?;
         found.get_index(random.below(found.len()))
@@ -67,7 +67,7 @@ fn spec_nodes(plan: &Plan) -> impl Iterator<Item = &Node> {
     checks.chain(invariants.chain(conditions).flat_map(Node::walk)).chain(steps.flat_map(|step| step.nodes()))
 }
 
-impl Found {
+impl Dictionary {
     fn integer(&mut self, n: i128) {
         self.integers.extend((self.integers.len() < KEPT).then_some(n));
     }

@@ -1,6 +1,6 @@
 //! The inputs of a function or a scenario: their parts, and the rules that they must meet.
 
-use super::rules::{Bounds, Demand, Part, Reader, Rule, Sum};
+use super::rules::{Bounds, Demand, Part, Rule, RuleReader, Sum};
 use crate::abi::ValueType;
 use crate::abi::Wit;
 use crate::expr::tree::{Node, Op, Slot};
@@ -62,7 +62,7 @@ impl Inputs {
         wished: impl Iterator<Item = &'n Node>,
     ) {
         let bindings = self.all.iter().map(|input| (input.slot, input.part)).collect();
-        let mut reader = Reader { parts: &self.parts, bindings };
+        let mut reader = RuleReader { parts: &self.parts, bindings };
         for rule in required.flat_map(|condition| reader.rules(condition, true)) {
             match &rule {
                 // Plain bounds are applied once, here.

@@ -63,7 +63,7 @@ pub(super) enum Demand {
     Unique,
 }
 
-pub(super) struct Reader<'a> {
+pub(super) struct RuleReader<'a> {
     pub parts: &'a [Part],
     /// The part that each variable stands for.
     pub bindings: Vec<(Slot, usize)>,
@@ -98,7 +98,7 @@ fn mirrored(comparison: Comparison) -> Comparison {
     }
 }
 
-impl Reader<'_> {
+impl RuleReader<'_> {
     /// What follows from `node` being `truth`.
     pub(super) fn rules(&mut self, node: &Node, truth: bool) -> Vec<Rule> {
         match (&node.op, &node.operands[..], truth) {

@@ -4,13 +4,14 @@ use super::Fuzzer;
 use super::draw::Fed;
 use super::executor::Executor;
 use super::tape::Tape;
-use crate::catalog::{Assertion, RunRecorder, Signal};
+use crate::catalog::Assertion;
 use crate::diagnostic::Diagnostic;
 use crate::expr::eval::Argument;
 use crate::ids::PropertyId;
 use crate::limits::Limit;
-use crate::run::{Ending, Outcome, Running, Session, StopCause, false_assertion};
+use crate::run::{Ending, Running, Session, SessionResult, StopCause, false_assertion};
 use crate::runtime::lock;
+use crate::verdict::{RunRecorder, Signal};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -156,7 +157,7 @@ impl Fuzzer {
     }
 }
 
-fn failure(Outcome { ending, violations, output }: Outcome, trace: &Trace) -> Option<CaseFailure> {
+fn failure(SessionResult { ending, violations, output }: SessionResult, trace: &Trace) -> Option<CaseFailure> {
     let is_first = |id: &str| trace.broken.as_ref().is_none_or(|site| site.id == id);
     let violation = violations.into_iter().find(|it| !it.is_waived() && is_first(it.property()));
     let (key, mut diagnostic) = match (violation, &trace.broken, ending) {

@@ -3,7 +3,7 @@
 use super::Fuzzer;
 use super::sequence::{Execution, FailureKey, RunSettings, Sequence};
 use super::tape::Choice;
-use crate::catalog::RunRecorder;
+use crate::verdict::RunRecorder;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 

@@ -3,8 +3,9 @@
 use super::Fuzzer;
 use super::sequence::{Execution, PlannedCall, Sequence};
 use super::tape::Tape;
-use crate::catalog::{Guidance, Signal};
+use crate::catalog::Guidance;
 use crate::runtime::Random;
+use crate::verdict::Signal;
 use indexmap::IndexMap;
 use std::sync::Arc;
 

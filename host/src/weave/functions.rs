@@ -2,7 +2,7 @@
 
 use super::additions::{Additions, Extra};
 use super::compile::{Emitter, Helper};
-use super::map::Origin;
+use super::map::BodyOrigin;
 use super::passes::{self, CallsUnchecked, Pass};
 use super::purity::{Lasting, Purity};
 use super::routes::{Role, Routes};
@@ -29,13 +29,13 @@ pub(super) struct Functions<'a> {
 }
 
 impl Functions<'_> {
-    fn add(&mut self, type_index: u32, function: &Function, origin: Option<Origin>) {
+    fn add(&mut self, type_index: u32, function: &Function, origin: Option<BodyOrigin>) {
         self.types.function(type_index);
         self.code.function(function);
         self.map.origins.push(origin);
     }
 
-    fn add_raw(&mut self, type_index: u32, body: &[u8], origin: Option<Origin>) {
+    fn add_raw(&mut self, type_index: u32, body: &[u8], origin: Option<BodyOrigin>) {
         self.types.function(type_index);
         self.code.raw(body);
         self.map.origins.push(origin);
@@ -86,11 +86,11 @@ impl Functions<'_> {
         let function = module.function(index);
         if passes.is_empty() {
             let original = &module.bytes[function.body.clone().unwrap_or_default()];
-            self.add_raw(function.type_index, original, Some(Origin::of(module, index, 0, vec![(0, 0)])));
+            self.add_raw(function.type_index, original, Some(BodyOrigin::of(module, index, 0, vec![(0, 0)])));
         } else {
             let edited = passes::edit(module, index, &mut self.additions, &mut passes)?;
             let (code, start) = edited.to_function();
-            self.add(function.type_index, &code, Some(Origin::of(module, index, start, edited.shifts)));
+            self.add(function.type_index, &code, Some(BodyOrigin::of(module, index, start, edited.shifts)));
         }
         Ok(())
     }

@@ -13,7 +13,7 @@ pub(crate) struct WovenMap {
     /// Starts the name of every export that was added, and of none that was there.
     prefix: String,
     /// For each function of the woven module. `None` for one that holds none of the guest's code.
-    pub(super) origins: Vec<Option<Origin>>,
+    pub(super) origins: Vec<Option<BodyOrigin>>,
     pub global_count: usize,
     pub shared: Vec<(SharedGlobal, u32)>,
     /// For each variable of the state, its first global. The judge holds one that has none.
@@ -58,7 +58,7 @@ impl Excerpt {
     pub(crate) const CHUNKS: usize = Value::EXCERPT_BYTES.div_ceil(Excerpt::CHUNK_BYTES);
 }
 
-pub(super) struct Origin {
+pub(super) struct BodyOrigin {
     function: u32,
     original_start: usize,
     pub woven_start: usize,
@@ -66,12 +66,12 @@ pub(super) struct Origin {
     shifts: Vec<(usize, usize)>,
 }
 
-impl Origin {
+impl BodyOrigin {
     /// The first offset of each shift counts from `code_start`.
-    pub(super) fn of(module: &Module, function: u32, code_start: usize, shifts: Vec<(usize, usize)>) -> Origin {
+    pub(super) fn of(module: &Module, function: u32, code_start: usize, shifts: Vec<(usize, usize)>) -> BodyOrigin {
         let original_start = module.function(function).body.as_ref().map_or(0, |body| body.start);
         let shifts = shifts.into_iter().map(|(edited, original)| (code_start + edited, original)).collect();
-        Origin { function, original_start, woven_start: 0, shifts }
+        BodyOrigin { function, original_start, woven_start: 0, shifts }
     }
 }
 

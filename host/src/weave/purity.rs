@@ -159,10 +159,11 @@ impl Reach {
                     Operator::CallIndirect { .. }
                     | Operator::ReturnCallIndirect { .. }
                     | Operator::CallRef { .. }
-                    | Operator::ReturnCallRef { .. } => {
-                        if !std::mem::replace(&mut reach.calls_indirectly, true) {
-                            waiting.extend(module.referenced_functions());
-                        }
+                    | Operator::ReturnCallRef { .. }
+                        if !reach.calls_indirectly =>
+                    {
+                        reach.calls_indirectly = true;
+                        waiting.extend(module.referenced_functions());
                     }
                     _ => {}
                 }

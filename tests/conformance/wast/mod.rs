@@ -23,7 +23,7 @@ pub fn trials(folder: &Path) -> anyhow::Result<Vec<Trial>> {
         let (path, engine) = (entry?.into_path(), engine.clone());
         if path.extension().is_some_and(|extension| extension == "wast") {
             let name = format!("wast/{}", path.strip_prefix(folder)?.display());
-            trials.push(Trial::test(name, move || check(&engine, &path).map_err(crate::failed)));
+            trials.push(Trial::test(name, move || check(&engine, &path).map_err(crate::conformance::failed)));
         }
     }
     anyhow::ensure!(!trials.is_empty(), "no script under {}", folder.display());

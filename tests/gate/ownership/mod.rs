@@ -3,7 +3,7 @@
 mod model;
 mod project;
 
-use crate::support::{Folder, Ran};
+use crate::gate::support::{Folder, Ran};
 use model::Verdict;
 use project::{Clause, KINDS, Project, Site, Spec, Step, any_project};
 use proptest::collection::vec;

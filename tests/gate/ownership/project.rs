@@ -1,6 +1,6 @@
 //! Random guests and specs, and their files.
 
-use crate::support::Folder;
+use crate::gate::support::Folder;
 use proptest::collection::vec;
 use proptest::prelude::*;
 

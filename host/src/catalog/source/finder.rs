@@ -1,7 +1,7 @@
 //! Walks one file for calls of the assertion macros.
 
 use super::Scan;
-use super::names::{Imports, Names};
+use super::names::{ImportedNames, Imports};
 use crate::catalog::{Assertion, SourceLocation};
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use syn::punctuated::Punctuated;
@@ -9,7 +9,7 @@ use syn::visit::{self, Visit};
 use syn::{Attribute, Meta, Stmt, Token};
 
 pub(super) struct Finder<'a> {
-    names: &'a Names,
+    names: &'a ImportedNames,
     file: &'a str,
     scopes: Vec<Imports>,
     modules: Vec<String>,
@@ -21,7 +21,7 @@ pub(super) struct Finder<'a> {
 }
 
 impl<'a> Finder<'a> {
-    pub(super) fn search(names: &'a Names, file: &'a str, syntax: &syn::File) -> Self {
+    pub(super) fn search(names: &'a ImportedNames, file: &'a str, syntax: &syn::File) -> Self {
         let mut finder = Finder {
             names,
             file,

@@ -10,7 +10,7 @@ mod tests;
 use super::{Assertion, CatalogError, SourceLocation, merge};
 use finder::Finder;
 use manifest::Crates;
-use names::Names;
+use names::ImportedNames;
 use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
@@ -61,7 +61,7 @@ pub fn scan_source(source: &str, file: &str) -> Result<Vec<Assertion>, CatalogEr
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn scan_ast(syntax: &syn::File, file: &str) -> Result<Vec<Assertion>, CatalogError> {
-    Finder::search(&Names::new([syntax], [], []), file, syntax).scan.catalog()
+    Finder::search(&ImportedNames::new([syntax], [], []), file, syntax).scan.catalog()
 }
 
 /// The calls of assertion macros in some source.
@@ -84,7 +84,7 @@ impl Scan {
 
     pub(crate) fn of_tree(root: &Path) -> Result<Scan, CatalogError> {
         let Tree { files, crates, mut test_paths, paths, skipped } = Tree::read(root)?;
-        let names = Names::new(files.iter().map(|(_, syntax)| syntax), crates.sdk_renames, crates.own);
+        let names = ImportedNames::new(files.iter().map(|(_, syntax)| syntax), crates.sdk_renames, crates.own);
         let mut scans = Vec::new();
         for (path, syntax) in &files {
             let relative = path.strip_prefix(root).ok().filter(|_| path != root).unwrap_or(path).to_string_lossy();

@@ -89,7 +89,7 @@ impl Imports {
 }
 
 /// The names of a whole tree.
-pub(super) struct Names {
+pub(super) struct ImportedNames {
     imports: Imports,
     /// The names under which an SDK, or a module of one, is known.
     sdk: HashSet<String>,
@@ -100,13 +100,13 @@ pub(super) struct Names {
     has_sdk_glob: bool,
 }
 
-impl Names {
+impl ImportedNames {
     pub(super) fn new<'a>(
         files: impl IntoIterator<Item = &'a syn::File>,
         sdk_renames: impl IntoIterator<Item = String>,
         own_crates: impl IntoIterator<Item = String>,
     ) -> Self {
-        let mut names = Names {
+        let mut names = ImportedNames {
             imports: Imports::default(),
             sdk: SDK_CRATES.map(String::from).into_iter().chain(sdk_renames).collect(),
             local: ["crate", "super", "self"].map(String::from).into_iter().chain(own_crates).collect(),
@@ -176,7 +176,7 @@ impl Names {
     }
 }
 
-impl Visit<'_> for Names {
+impl Visit<'_> for ImportedNames {
     fn visit_item(&mut self, item: &Item) {
         self.imports.add(item);
         if let Item::Mod(module) = item {

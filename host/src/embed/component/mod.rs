@@ -8,9 +8,9 @@ pub use to_val::ToVal;
 
 use super::settings::{self, Settings};
 use super::{Decision, Spec, Verdict};
-use crate::catalog::Recorder;
 use crate::runtime::component::{CompiledComponent, ComponentInstance};
 use crate::runtime::{CallMode, Violation};
+use crate::verdict::Recorder;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;

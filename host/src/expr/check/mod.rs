@@ -86,7 +86,7 @@ pub(crate) struct Scope {
 
 /// What the trees of one call, or of one scenario, need at run time.
 #[derive(Clone, Default)]
-pub(crate) struct Frame {
+pub(crate) struct SlotTable {
     pub slots: usize,
     /// Evaluated at entry, into these slots.
     pub olds: Vec<(Slot, Node)>,
@@ -98,7 +98,7 @@ pub(crate) struct Checker<'a> {
     guest: &'a GuestNames,
     spec: &'a SpecNames,
     pub scope: Scope,
-    pub frame: Frame,
+    pub frame: SlotTable,
     pub errors: Vec<Diagnostic>,
     is_in_step: bool,
     /// Inside a predicate that a script uses. It may call only what a clause may, but those calls are a step's.
@@ -110,7 +110,7 @@ pub(crate) struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    pub(crate) fn new(guest: &'a GuestNames, spec: &'a SpecNames, scope: Scope, frame: Frame) -> Checker<'a> {
+    pub(crate) fn new(guest: &'a GuestNames, spec: &'a SpecNames, scope: Scope, frame: SlotTable) -> Checker<'a> {
         let (errors, expanding) = (Vec::new(), Vec::new());
         Checker {
             guest,

@@ -23,7 +23,7 @@ impl Component {
             Ok(types) => (types, false),
             Err(_) => (validate(plain | WasmFeatures::CM_ASYNC).context("this is not a valid component")?, true),
         };
-        let mut reader = Reader { types: &types, resources: HashMap::new(), defined: HashMap::new() };
+        let mut reader = TypeReader { types: &types, resources: HashMap::new(), defined: HashMap::new() };
         let (mut imports, mut exports, mut imported_resources) = (Vec::new(), Vec::new(), Vec::new());
         let (mut specs, mut modules, mut depth) = (EmbeddedSpecs::default(), Vec::new(), 0);
         for payload in Parser::new(0).parse_all(&bytes) {
@@ -75,13 +75,13 @@ impl Component {
     }
 }
 
-struct Reader<'a> {
+struct TypeReader<'a> {
     types: &'a Types,
     resources: HashMap<ResourceId, Arc<Resource>>,
     defined: HashMap<ComponentDefinedTypeId, Wit>,
 }
 
-impl Reader<'_> {
+impl TypeReader<'_> {
     fn item(
         &mut self,
         path: &[String],

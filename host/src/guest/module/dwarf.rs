@@ -9,7 +9,7 @@ use std::convert::Infallible;
 use wasmparser::ExternalKind;
 
 type Slice<'a> = EndianSlice<'a, LittleEndian>;
-type Entry<'a> = gimli::DebuggingInformationEntry<Slice<'a>>;
+type DebugEntry<'a> = gimli::DebuggingInformationEntry<Slice<'a>>;
 
 /// How many references are followed from one entry. It also ends a cycle.
 const HOPS: usize = 32;
@@ -138,7 +138,7 @@ struct Units<'a> {
 #[derive(Clone)]
 struct Located<'a> {
     unit: usize,
-    entry: Entry<'a>,
+    entry: DebugEntry<'a>,
 }
 
 impl<'a> Units<'a> {
@@ -246,7 +246,7 @@ impl<'a> Units<'a> {
     }
 }
 
-fn classify(ty: &Entry, is_rust: bool) -> SourceType {
+fn classify(ty: &DebugEntry, is_rust: bool) -> SourceType {
     if [dw::DW_TAG_pointer_type, dw::DW_TAG_reference_type, dw::DW_TAG_rvalue_reference_type].contains(&ty.tag()) {
         return SourceType::Pointer;
     }

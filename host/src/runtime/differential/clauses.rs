@@ -5,11 +5,12 @@
 
 use super::clause_generator::{Generator, Input, MEMORY_BYTES, SIGNATURE};
 use super::{counted_ids, hosted, plan_of};
-use crate::catalog::{COUNT_EXPORT, RunRecorder};
+use crate::catalog::COUNT_EXPORT;
 use crate::expr::Value;
 use crate::expr::eval::{Evaluator, Machine, Stop};
 use crate::plan::{Clause, Contract, Plan};
 use crate::runtime::{CallMode, Observer};
+use crate::verdict::RunRecorder;
 use crate::weave::{Mode, weave};
 use std::sync::Arc;
 use wasmtime::{AsContextMut, Engine, Instance, Linker, Module, Store, Val};

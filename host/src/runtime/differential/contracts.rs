@@ -3,9 +3,10 @@
 
 use super::contract_generator::{Generator, MEMORY_BYTES};
 use super::{counted_ids, hosted, plan_of};
-use crate::catalog::{COUNT_EXPORT, Recorder};
+use crate::catalog::COUNT_EXPORT;
 use crate::plan::Plan;
 use crate::runtime::{CallMode, Observer, Violation, lock};
+use crate::verdict::Recorder;
 use crate::weave::{Mode, weave};
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -104,7 +105,8 @@ fn compare_one_guest(linker: &Linker<()>, seed: u64) -> Result<(usize, bool)> {
     let mut generator = Generator::new(seed);
     let (guest, spec) = (generator.guest(), generator.spec());
     let calls: Vec<_> = (0..CALLS_PER_GUEST).map(|_| generator.call()).collect();
-    let (plan, case) = (plan_of(&wat::parse_str(&guest)?, &spec), format!("seed {seed}\n{guest}\n{spec}"));
+    let (plan, case) =
+        (plan_of(&wat::parse_str(&guest)?, &spec), format!("seed {seed}\n{}\n{spec}", guest.replace("nop ", "")));
 
     let (compiled, interpreted) =
         (in_our_host(linker, &plan, true, &calls)?, in_our_host(linker, &plan, false, &calls)?);
@@ -125,8 +127,10 @@ fn compare_one_guest(linker: &Linker<()>, seed: u64) -> Result<(usize, bool)> {
     for (id, &[held, broken]) in &interpreted.counts {
         let own = woven.counts.get(id).unwrap_or_else(|| panic!("`{id}` is not counted: {case}"));
         let slack = if id.ends_with(": raises") { 4 * stops } else { 0 };
+        // Before a tail call, a result that cannot be mistyped is counted as if it had come.
+        let is_early = guest.contains("return_call") && id.ends_with(": type.ret") && own[0] > held;
         assert!(
-            own[0] == held && (broken..=broken + slack).contains(&own[1]),
+            (own[0] == held || is_early) && (broken..=broken + slack).contains(&own[1]),
             "`{id}` is {own:?}, not {:?}: {case}",
             [held, broken]
         );

@@ -7,10 +7,10 @@ mod contracts;
 
 use super::module::{CompiledModule, ModuleInstance};
 use super::{CallMode, InstanceContext, Observer};
-use crate::catalog::RunRecorder;
 use crate::guest::Guest;
 use crate::plan::{self, Plan, Request};
 use crate::spec::Document;
+use crate::verdict::RunRecorder;
 use crate::weave::Linkage;
 use std::sync::Arc;
 use wasmtime::{AsContextMut, Instance, Linker, Result, Store};

@@ -12,7 +12,7 @@ pub(crate) use stack::{ActiveCall, Token};
 pub(crate) use steps::impure;
 
 use super::{InstanceContext, Random};
-use crate::catalog::{CatalogError, GUEST_API, Property, RunRecorder};
+use crate::catalog::{CatalogError, GUEST_API};
 use crate::expr::Value;
 use crate::expr::eval::{Host, Stop, weight};
 use crate::expr::tree::{Slot, Stream};
@@ -20,6 +20,7 @@ use crate::ids::{CalleeId, PropertyId};
 use crate::limits::{Limit, LimitReached, VARIABLE_BYTES};
 use crate::plan::Plan;
 use crate::units::size_text;
+use crate::verdict::{PropertyCounter, RunRecorder};
 use index_vec::IndexVec;
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
@@ -29,7 +30,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 pub(crate) struct Judge {
     pub plan: Arc<Plan>,
     pub context: InstanceContext,
-    properties: IndexVec<PropertyId, OnceLock<Option<Property>>>,
+    properties: IndexVec<PropertyId, OnceLock<Option<PropertyCounter>>>,
     state: Mutex<Vec<Value>>,
     calls: Mutex<Vec<ActiveCall>>,
     /// How many `calls` there are, for an embedder's call to read without the lock.
@@ -113,7 +114,7 @@ impl Judge {
 
     /// A clash of kinds is kept by the recorder, and fails its verdict.
     #[inline]
-    fn property(&self, id: PropertyId) -> Option<&Property> {
+    fn property(&self, id: PropertyId) -> Option<&PropertyCounter> {
         let declare = || self.recorder().declare(&self.plan.properties[id].assertion).ok();
         self.properties[id].get_or_init(declare).as_ref()
     }

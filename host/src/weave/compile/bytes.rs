@@ -15,14 +15,14 @@ const PAGE_BITS: i64 = 16;
 
 #[derive(Clone)]
 pub(in crate::weave) enum Bytes {
-    Memory(Extent),
+    Memory(MemoryRange),
     Constant(Arc<[u8]>),
     /// A buffer as it was at entry, of which only the length is kept.
     Gone(Int),
 }
 
 #[derive(Clone, Copy)]
-pub(in crate::weave) struct Extent {
+pub(in crate::weave) struct MemoryRange {
     pub address: Int,
     pub length: Int,
 }
@@ -34,12 +34,12 @@ fn at(offset: usize) -> MemArg {
 impl Bytes {
     pub(super) fn length(&self) -> Int {
         match self {
-            Bytes::Memory(Extent { length, .. }) | Bytes::Gone(length) => *length,
+            Bytes::Memory(MemoryRange { length, .. }) | Bytes::Gone(length) => *length,
             Bytes::Constant(bytes) => Int::constant(bytes.len() as i128),
         }
     }
 
-    pub(super) fn extent(&self) -> Compilation<Extent> {
+    pub(super) fn extent(&self) -> Compilation<MemoryRange> {
         match self {
             Bytes::Memory(extent) => Ok(*extent),
             Bytes::Constant(_) => Err(Unsupported("a constant of bytes or a string can only be compared".to_owned())),
@@ -76,15 +76,15 @@ impl Emitter<'_> {
         (start.within(0, size.max), length.within(0, size.max))
     }
 
-    pub(super) fn extent(&mut self, address: Int, length: Int) -> Extent {
+    pub(super) fn extent(&mut self, address: Int, length: Int) -> MemoryRange {
         let size = self.memory_size();
         let (address, length) = self.inside(address, length, size);
-        Extent { address, length }
+        MemoryRange { address, length }
     }
 
-    pub(super) fn part_of(&mut self, whole: Extent, start: Int, length: Int) -> Extent {
+    pub(super) fn part_of(&mut self, whole: MemoryRange, start: Int, length: Int) -> MemoryRange {
         let (start, length) = self.inside(start, length, whole.length);
-        Extent { address: self.arithmetic(Arithmetic::Add, whole.address, start).within(0, ADDRESS_SPACE), length }
+        MemoryRange { address: self.arithmetic(Arithmetic::Add, whole.address, start).within(0, ADDRESS_SPACE), length }
     }
 
     fn push_address(&mut self, address: Int) {
@@ -97,7 +97,7 @@ impl Emitter<'_> {
     /// Copies a buffer's length, and as much of it as a message shows, to new globals. Gives the first of them. It
     /// reads whole chunks, and so goes to `too_near` if the buffer ends within one of the end of memory.
     pub(in crate::weave) fn keep_excerpt(&mut self, slot: Slot, too_near: Label) -> u32 {
-        let Some(Val::Bytes(Bytes::Memory(Extent { address, length }))) = self.slots.get(&slot).cloned() else {
+        let Some(Val::Bytes(Bytes::Memory(MemoryRange { address, length }))) = self.slots.get(&slot).cloned() else {
             unreachable!("a buffer is bound before the body")
         };
         let (size, end) = (self.memory_size(), self.arithmetic(Arithmetic::Add, address, length));
@@ -145,27 +145,27 @@ impl Emitter<'_> {
     }
 
     /// -1 if it is not UTF-8.
-    pub(super) fn characters(&mut self, text: Extent) -> Int {
+    pub(super) fn characters(&mut self, text: MemoryRange) -> Int {
         self.push(text.address.low);
         self.push(text.length.low);
         self.call_helper(Helper::Characters, 2);
         self.int_within(-1, text.length.max)
     }
 
-    pub(super) fn require_utf8(&mut self, text: Extent) -> Extent {
+    pub(super) fn require_utf8(&mut self, text: MemoryRange) -> MemoryRange {
         let characters = self.characters(text);
         self.require_ints(Comparison::LessOrEqual, Int::constant(0), characters);
         text
     }
 
-    pub(super) fn c_string(&mut self, address: Int) -> Extent {
+    pub(super) fn c_string(&mut self, address: Int) -> MemoryRange {
         let (address, size) = (self.extent(address, Int::constant(1)).address, self.memory_size());
         self.push(address.low);
         self.push(size.low);
         self.call_helper(Helper::Terminator, 2);
         let length = self.int_within(-1, size.max);
         self.require_ints(Comparison::LessOrEqual, Int::constant(0), length);
-        self.require_utf8(Extent { address, length: length.within(0, size.max) })
+        self.require_utf8(MemoryRange { address, length: length.within(0, size.max) })
     }
 
     /// Below, at or above zero, as `a` sorts against `b`.
@@ -187,7 +187,7 @@ impl Emitter<'_> {
     }
 
     /// Leaves an i64. A woven module has no memory of ours, so the constant is spelled out in code.
-    fn order_against(&mut self, bytes: Extent, constant: &[u8]) -> Compilation<()> {
+    fn order_against(&mut self, bytes: MemoryRange, constant: &[u8]) -> Compilation<()> {
         if constant.len() > CONSTANT_BYTES {
             return Err(Unsupported(format!("it compares with a constant of more than {CONSTANT_BYTES} bytes")));
         }
@@ -209,7 +209,7 @@ impl Emitter<'_> {
     }
 
     /// Leaves whether `whole` starts, or else ends, with `part`.
-    pub(super) fn has_affix(&mut self, whole: Extent, part: &Bytes, is_prefix: bool) -> Compilation<()> {
+    pub(super) fn has_affix(&mut self, whole: MemoryRange, part: &Bytes, is_prefix: bool) -> Compilation<()> {
         self.compare_ints(Comparison::LessOrEqual, part.length(), whole.length);
         self.when(Some(ValType::I32));
         let start = if is_prefix {

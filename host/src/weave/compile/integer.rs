@@ -21,7 +21,7 @@ pub(in crate::weave) struct Int {
 }
 
 /// The least and the greatest value. `None` if either could be outside i128.
-type Bounds = Option<(i128, i128)>;
+type IntRange = Option<(i128, i128)>;
 
 const ANY: (i128, i128) = (i128::MIN, i128::MAX);
 
@@ -50,7 +50,7 @@ impl Int {
     }
 
     /// The least and greatest that `operate` gives at the corners of two ranges.
-    fn corners(self, (min, max): (i128, i128), operate: impl Fn(i128, i128) -> Option<i128>) -> Bounds {
+    fn corners(self, (min, max): (i128, i128), operate: impl Fn(i128, i128) -> Option<i128>) -> IntRange {
         let corners =
             [operate(self.min, min)?, operate(self.min, max)?, operate(self.max, min)?, operate(self.max, max)?];
         Some((corners.into_iter().min()?, corners.into_iter().max()?))
@@ -99,7 +99,7 @@ impl Emitter<'_> {
     }
 
     /// The two words on the stack, the high one on top.
-    pub(super) fn wide(&mut self, bounds: Bounds) -> Int {
+    pub(super) fn wide(&mut self, bounds: IntRange) -> Int {
         let high = self.word();
         Int::of(self.word(), high, bounds.unwrap_or(ANY))
     }
@@ -184,7 +184,7 @@ impl Emitter<'_> {
         self.call_helper(helper, 5);
     }
 
-    fn ask_both(&mut self, helper: Helper, a: Int, b: Int, first_part: i64, bounds: Bounds) -> Int {
+    fn ask_both(&mut self, helper: Helper, a: Int, b: Int, first_part: i64, bounds: IntRange) -> Int {
         self.ask(helper, a, b, first_part);
         self.ask(helper, a, b, first_part + 1);
         self.wide(bounds)
@@ -282,7 +282,7 @@ impl Emitter<'_> {
         };
     }
 
-    fn add_wide(&mut self, operator: Arithmetic, a: Int, b: Int, bounds: Bounds) -> Int {
+    fn add_wide(&mut self, operator: Arithmetic, a: Int, b: Int, bounds: IntRange) -> Int {
         let is_sum = operator == Arithmetic::Add;
         self.low_word(operator, a.low, b.low);
         let low = self.word();
@@ -385,7 +385,7 @@ impl Emitter<'_> {
     }
 }
 
-fn bounds(operator: Arithmetic, a: Int, b: Int) -> Bounds {
+fn bounds(operator: Arithmetic, a: Int, b: Int) -> IntRange {
     let b_range = (b.min, b.max);
     // Every value of both lies within -reach - 1 to reach, where reach is all ones.
     let reach = [a.min, a.max, b.min, b.max].map(|n| if n < 0 { !n } else { n }).into_iter().max()?;

@@ -4,7 +4,7 @@
 use crate::guest::module::Module;
 use crate::weave::additions::encoded;
 use crate::weave::compile::{Core, Emitter};
-use crate::weave::map::Origin;
+use crate::weave::map::BodyOrigin;
 use crate::weave::passes::{self, Edited, ReturnsAsBranches};
 use crate::weave::purity::{Effect, effect, is_call};
 use crate::weave::routes::{Role, Routes};
@@ -37,7 +37,8 @@ impl WrappedBody {
                 .operators(index)
                 .all(|operator| matches!(effect(module, &operator), None | Some(Effect::Global(_))));
         let size = module.function(index).body.as_ref().map_or(0, ExactSizeIterator::len);
-        if module.has_tail_calls || module.has_legacy_exceptions || size > INLINED_BYTES {
+        // An exception is judged in the wrapper, which a backtrace would then take for the function.
+        if module.has_tail_calls || module.has_exceptions || module.has_legacy_exceptions || size > INLINED_BYTES {
             return Ok(body);
         }
         let mut passes = passes::needed(module, routes, index);
@@ -67,9 +68,9 @@ impl WrappedBody {
     }
 
     /// `code_start` is where the emitter's code begins in the finished function.
-    pub(in crate::weave) fn origin(self, module: &Module, code_start: usize) -> Option<Origin> {
+    pub(in crate::weave) fn origin(self, module: &Module, code_start: usize) -> Option<BodyOrigin> {
         let (index, edited, start) = self.inlined.filter(|(_, _, start)| *start > 0)?;
-        Some(Origin::of(module, index, code_start + start, edited.shifts))
+        Some(BodyOrigin::of(module, index, code_start + start, edited.shifts))
     }
 }
 

@@ -5,11 +5,10 @@
 mod case;
 
 use std::path::Path;
-use std::process::ExitCode;
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
-use libtest_mimic::{Arguments, Trial};
+use libtest_mimic::Trial;
 use proviso_tests::Folder;
 use snapbox::filter::NormalizeToExpected;
 use snapbox::{Data, Redactions};
@@ -17,7 +16,7 @@ use walkdir::WalkDir;
 
 use case::{Case, Outcome};
 
-fn main() -> Result<ExitCode> {
+pub(crate) fn trials() -> Result<Vec<Trial>> {
     let folder = proviso_tests::root().join("tests/cases");
     let mut trials = Vec::new();
     for entry in WalkDir::new(&folder).sort_by_file_name() {
@@ -25,7 +24,8 @@ fn main() -> Result<ExitCode> {
         if path.extension().is_some_and(|extension| extension == "case") {
             let name = path.strip_prefix(&folder)?.with_extension("").display().to_string();
             for interprets in [false, true].into_iter().filter(|&interprets| !(interprets && is_blessing())) {
-                let (name, path) = (format!("{name}{}", if interprets { " interpreted" } else { "" }), path.clone());
+                let (name, path) =
+                    (format!("cases/{name}{}", if interprets { " interpreted" } else { "" }), path.clone());
                 trials.push(Trial::test(name, move || {
                     check(&path, interprets).map_err(|error| format!("{error:#}").into())
                 }));
@@ -33,7 +33,7 @@ fn main() -> Result<ExitCode> {
         }
     }
     ensure!(!trials.is_empty(), "no case under {}", folder.display());
-    Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
+    Ok(trials)
 }
 
 fn is_blessing() -> bool {

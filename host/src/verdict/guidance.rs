@@ -1,6 +1,6 @@
 //! Decides which of a guest's guidance is news.
 
-use super::{Assertion, Guidance};
+use crate::catalog::{Assertion, Guidance};
 use serde_json::Value;
 use std::cmp::Ordering;
 use std::collections::HashMap;

@@ -1,8 +1,8 @@
 //! Which runs are of one guest, and which of their accounts are of one property.
 
 use super::ledger::{Account, Ledger};
-use super::run::file_name;
-use super::{GuestId, SourceLocation};
+use crate::catalog::run::file_name;
+use crate::catalog::{GuestId, SourceLocation};
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 

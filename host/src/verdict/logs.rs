@@ -1,9 +1,10 @@
 //! One verdict from any number of logs, in memory that does not grow with their length.
 
 use super::ledger::{AccountIndex, Ledger, RunIndex};
-use super::line::{End, Line, Start};
-use super::lines::{for_each_line, open};
-use super::{Assertion, CatalogError, DeadRun, Entry, GuestId, Run, SourceLocation, Verdict};
+use super::{DeadRun, Verdict};
+use crate::catalog::line::{End, Line, Start};
+use crate::catalog::lines::{for_each_line, open};
+use crate::catalog::{Assertion, CatalogError, Entry, GuestId, Run, SourceLocation};
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 

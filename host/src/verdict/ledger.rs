@@ -1,8 +1,10 @@
 //! Adds up what each run declared and hit. A live run and a reader of logs both keep one, so their verdicts cannot
 //! differ.
 
-use super::verdict::{Failure, ScenarioFailure};
-use super::{Assertion, CatalogError, Entry, GuestId, Run, ScenarioId, SourceLocation};
+use super::results::Failure;
+use crate::catalog::ScenarioFailure;
+use crate::catalog::too_many_properties;
+use crate::catalog::{Assertion, CatalogError, Entry, GuestId, Run, ScenarioId, SourceLocation};
 use crate::limits::PROPERTIES;
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
@@ -180,8 +182,4 @@ impl Ledger {
         account.runs += 1;
         account.failure = account.failure.take().or(failure);
     }
-}
-
-pub(crate) fn too_many_properties() -> CatalogError {
-    CatalogError::limit(format_args!("there are more properties than the limit of {PROPERTIES}"))
 }

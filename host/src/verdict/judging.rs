@@ -1,11 +1,12 @@
 //! Turns a ledger into a verdict.
 
 use super::disputed::Disputed;
+use super::identity;
 use super::ledger::{Account, Ledger, RunAccount};
 use super::matching::{Listing, Matcher};
-use super::run::file_name;
-use super::verdict::{Holders, Outcome, PropertyResult, ScenarioResult, Verdict};
-use super::{AssertionKind, identity};
+use super::results::{Holders, Outcome, PropertyResult, ScenarioResult, Verdict};
+use crate::catalog::AssertionKind;
+use crate::catalog::run::file_name;
 use indexmap::{IndexMap, IndexSet};
 use std::collections::HashSet;
 

@@ -1,6 +1,7 @@
 use super::*;
 use crate::catalog::AssertionKind::{self, *};
-use crate::catalog::{Assertion, ClauseText, Event, Guidance, LogReader, Outcome, ScenarioFailure, SourceLocation};
+use crate::catalog::{Assertion, ClauseText, Event, Guidance, ScenarioFailure, SourceLocation};
+use crate::verdict::{LogReader, Outcome};
 use serde_json::{Value, json};
 
 #[derive(Clone, Default)]

@@ -7,9 +7,10 @@ mod state;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use run::{Property, RunRecorder, Signal};
+pub(crate) use run::{PropertyCounter, RunRecorder, Signal};
 
-use super::{CatalogError, Entry, Run, Sink, Verdict};
+use crate::catalog::{Assertion, CatalogError, Entry, Run, Sink};
+use crate::verdict::Verdict;
 use journal::Journal;
 use state::State;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -86,4 +87,21 @@ impl fmt::Debug for Recorder {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.debug_struct("Recorder").finish_non_exhaustive()
     }
+}
+
+/// Declares assertions to a recorder, so that those that no guest reaches are in its log and its verdict.
+///
+/// # Errors
+///
+/// If a message is already declared with another kind.
+///
+/// ```
+/// use proviso::catalog::{Assertion, AssertionKind, Recorder, SourceLocation, register};
+///
+/// let retried = Assertion::new("retried", AssertionKind::Reachable, SourceLocation::default());
+/// register(&Recorder::new(), &[retried])?;
+/// # Ok::<(), proviso::catalog::CatalogError>(())
+/// ```
+pub fn register(recorder: &Recorder, assertions: &[Assertion]) -> Result<(), CatalogError> {
+    assertions.iter().try_for_each(|assertion| recorder.list(&Entry::of(assertion.clone())))
 }

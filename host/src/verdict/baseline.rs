@@ -1,8 +1,9 @@
 //! Finds what a change has taken away: a property, its meaning, or a scenario.
 
+use super::Verdict;
 use super::matching::{Listing, Matcher};
-use super::run::file_name;
-use super::{Assertion, AssertionKind, CatalogError, Entry, SourceLocation, Verdict, load, merge};
+use crate::catalog::run::file_name;
+use crate::catalog::{Assertion, AssertionKind, CatalogError, Entry, SourceLocation, load, merge};
 use crate::expr::syntax::same_tokens;
 use indexmap::{IndexMap, IndexSet};
 use std::collections::HashMap;

@@ -3,21 +3,19 @@
 mod cel;
 mod wast;
 
-use std::process::ExitCode;
+pub(crate) use wast::print_totals;
 
 use anyhow::Result;
-use libtest_mimic::{Arguments, Failed};
+use libtest_mimic::{Failed, Trial};
 
-fn main() -> Result<ExitCode> {
+pub(crate) fn trials() -> Result<Vec<Trial>> {
     let Some(folder) = proviso_tests::shared().map(|shared| shared.join("conformance")) else {
         proviso_tests::skip("the conformance suites are not in ../shared/conformance");
-        return Ok(ExitCode::SUCCESS);
+        return Ok(Vec::new());
     };
     let mut trials = cel::trials(&folder.join("cel.jsonl"))?;
     trials.extend(wast::trials(&folder.join("wast"))?);
-    let conclusion = libtest_mimic::run(&Arguments::from_args(), trials);
-    wast::print_totals();
-    Ok(conclusion.exit_code())
+    Ok(trials)
 }
 
 fn failed(error: impl std::fmt::Display) -> Failed {

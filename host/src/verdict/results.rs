@@ -1,7 +1,7 @@
 //! What one or many runs came to.
 
 use super::disputed::Disputed;
-use super::{Assertion, CatalogError, ScenarioId, SourceLocation};
+use crate::catalog::{Assertion, CatalogError, ScenarioFailure, ScenarioId, SourceLocation};
 use indexmap::IndexSet;
 use serde_json::Value;
 
@@ -103,14 +103,6 @@ pub(crate) struct ScenarioResult {
     pub(crate) is_due: bool,
     /// Of the first run that failed.
     pub(crate) failure: Option<ScenarioFailure>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct ScenarioFailure {
-    pub(crate) reason: String,
-    /// What the terminal shows beside it, such as the step and the guest's output.
-    pub(crate) notes: Vec<(String, String)>,
-    pub(crate) replay: Option<String>,
 }
 
 /// A run that left a log but no end, so that some of its results may be missing.

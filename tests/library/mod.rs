@@ -4,6 +4,8 @@ mod async_calls;
 mod components;
 mod concurrency;
 mod examples;
+mod frames;
+mod gate;
 mod hosting;
 mod modules;
 mod support;

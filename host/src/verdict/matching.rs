@@ -1,6 +1,6 @@
 //! Finds what a catalog lists among what was run.
 
-use super::verdict::Holders;
+use super::results::Holders;
 use indexmap::IndexSet;
 
 /// Where a catalog says that a property or a scenario is.

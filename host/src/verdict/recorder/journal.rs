@@ -1,9 +1,10 @@
 //! Takes what happened in its final order, and turns it into a ledger and a log.
 
-use crate::catalog::guidance::GuidanceFilter;
-use crate::catalog::ledger::{Ledger, RunIndex};
-use crate::catalog::redact::Secrets;
-use crate::catalog::{Assertion, CatalogError, Entry, Event, Run, ScenarioFailure, ScenarioId, Sink, Verdict};
+use crate::catalog::{Assertion, CatalogError, Entry, Event, Run, ScenarioFailure, ScenarioId, Sink};
+use crate::verdict::Verdict;
+use crate::verdict::guidance::GuidanceFilter;
+use crate::verdict::ledger::{Ledger, RunIndex};
+use crate::verdict::redact::Secrets;
 use indexmap::IndexMap;
 use serde_json::Value;
 use std::hash::{BuildHasher, RandomState};

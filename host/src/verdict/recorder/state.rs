@@ -1,10 +1,10 @@
 //! What a recorder's runs and forks share, and the order in which what happens in them reaches the journal.
 
 use super::journal::{Journal, Occurrence};
-use super::scope::{Counter, Scope};
-use crate::catalog::ledger::{RunIndex, too_many_properties};
-use crate::catalog::{Assertion, CatalogError, Run};
+use super::scope::{Counter, HitCounts};
+use crate::catalog::{Assertion, CatalogError, Run, too_many_properties};
 use crate::limits::PROPERTIES;
+use crate::verdict::ledger::RunIndex;
 use indexmap::IndexMap;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -19,7 +19,7 @@ pub(super) struct ScopeId {
 #[derive(Default)]
 pub(super) struct State {
     pub(super) journal: Journal,
-    roots: IndexMap<RunIndex, Scope>,
+    roots: IndexMap<RunIndex, HitCounts>,
     /// The first is open and writes through. A fork leaves once it and all before it are closed.
     forks: BTreeMap<u64, Fork>,
     forks_made: u64,
@@ -29,7 +29,7 @@ pub(super) struct State {
 struct Fork {
     run: RunIndex,
     /// `None` once closed.
-    scope: Option<Scope>,
+    scope: Option<HitCounts>,
     held: Vec<Occurrence>,
     /// It does not write through, even when it is the first.
     is_held: bool,
@@ -42,12 +42,12 @@ impl State {
 
     pub(super) fn begin(&mut self, run: Run) -> ScopeId {
         let run = self.journal.begin(run);
-        self.roots.insert(run, Scope::default());
+        self.roots.insert(run, HitCounts::default());
         ScopeId { run, fork: None }
     }
 
     /// `None` for a closed fork.
-    pub(super) fn scope(&mut self, id: ScopeId) -> Option<&mut Scope> {
+    pub(super) fn scope(&mut self, id: ScopeId) -> Option<&mut HitCounts> {
         match id.fork {
             None => self.roots.get_mut(&id.run),
             Some(number) => self.forks.get_mut(&number)?.scope.as_mut(),
@@ -114,13 +114,13 @@ impl State {
     pub(super) fn fork(&mut self, ScopeId { run, .. }: ScopeId) -> ScopeId {
         self.forks_made += 1;
         self.forks
-            .insert(self.forks_made, Fork { run, scope: Some(Scope::default()), held: Vec::new(), is_held: false });
+            .insert(self.forks_made, Fork { run, scope: Some(HitCounts::default()), held: Vec::new(), is_held: false });
         ScopeId { run, fork: Some(self.forks_made) }
     }
 
     pub(super) fn restart(&mut self, id: ScopeId, is_held: bool) {
         if let Some(fork) = id.fork.and_then(|number| self.forks.get_mut(&number)) {
-            *fork = Fork { run: id.run, scope: Some(Scope::default()), held: Vec::new(), is_held };
+            *fork = Fork { run: id.run, scope: Some(HitCounts::default()), held: Vec::new(), is_held };
         }
     }
 
@@ -131,7 +131,7 @@ impl State {
     pub(super) fn close(&mut self, id: ScopeId) {
         let Some(fork) = id.fork.and_then(|number| self.forks.get_mut(&number)) else { return };
         fork.is_held = false;
-        fork.held.extend(fork.scope.take().iter().flat_map(Scope::totals));
+        fork.held.extend(fork.scope.take().iter().flat_map(HitCounts::totals));
         while let Some(mut first) = self.forks.first_entry().filter(|first| !first.get().is_held) {
             for occurrence in std::mem::take(&mut first.get_mut().held) {
                 self.journal.record(first.get().run, occurrence);
@@ -147,7 +147,7 @@ impl State {
     pub(super) fn draft(&self) -> Journal {
         let mut draft = self.journal.draft();
         for fork in self.forks.values() {
-            let totals = fork.scope.iter().flat_map(Scope::totals);
+            let totals = fork.scope.iter().flat_map(HitCounts::totals);
             fork.held.iter().cloned().chain(totals).for_each(|occurrence| draft.record(fork.run, occurrence));
         }
         for (run, root) in &self.roots {

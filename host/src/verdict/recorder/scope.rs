@@ -1,10 +1,10 @@
 //! The counters of one recorder or fork.
 
 use super::journal::Occurrence;
-use crate::catalog::guidance::GuidanceFilter;
 use crate::catalog::{Assertion, CatalogError};
 use crate::limits::KEPT_BYTES;
 use crate::units::size_text;
+use crate::verdict::guidance::GuidanceFilter;
 use indexmap::IndexMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -16,7 +16,7 @@ pub(super) struct Counter {
 }
 
 #[derive(Default)]
-pub(super) struct Scope {
+pub(super) struct HitCounts {
     /// By message.
     pub(super) declared: IndexMap<String, Arc<Counter>>,
     /// The sites at which an unwaived property has failed.
@@ -26,7 +26,7 @@ pub(super) struct Scope {
     kept_bytes: usize,
 }
 
-impl Scope {
+impl HitCounts {
     /// Counts bytes of the guest's that may stay in memory.
     pub(super) fn keep(&mut self, bytes: usize) -> Result<(), CatalogError> {
         self.kept_bytes = self.kept_bytes.saturating_add(bytes);

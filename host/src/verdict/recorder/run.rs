@@ -4,11 +4,11 @@ use super::Recorder;
 use super::journal::Occurrence;
 use super::scope::Counter;
 use super::state::ScopeId;
-use crate::catalog::ledger::side;
 use crate::catalog::{Assertion, AssertionKind, CatalogError, Run, ScenarioFailure, ScenarioId, details};
 use crate::limits::{DETAILS_BYTES, RECORD_BYTES};
 use crate::terminal::printable;
 use crate::units::size_text;
+use crate::verdict::ledger::side;
 use serde_json::{Value, json};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -37,9 +37,9 @@ impl RunRecorder {
     }
 
     /// Declares a property, once however often it is called.
-    pub(crate) fn declare(&self, site: &Assertion) -> Result<Property, CatalogError> {
+    pub(crate) fn declare(&self, site: &Assertion) -> Result<PropertyCounter, CatalogError> {
         let counter = self.whole.lock().declare(self.scope, site)?;
-        Ok(Property { counter, recorder: self.clone() })
+        Ok(PropertyCounter { counter, recorder: self.clone() })
     }
 
     /// Declares every site of a guest, before it runs.
@@ -197,12 +197,12 @@ impl RunRecorder {
 
 /// A declared property, ready to be hit.
 #[derive(Clone)]
-pub(crate) struct Property {
+pub(crate) struct PropertyCounter {
     counter: Arc<Counter>,
     recorder: RunRecorder,
 }
 
-impl Property {
+impl PropertyCounter {
     /// Counts a hit. `details` is called only for the first with this condition.
     #[inline]
     pub(crate) fn hit(&self, condition: bool, details: impl FnOnce() -> Option<Value>) {

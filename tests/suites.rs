@@ -1,0 +1,10 @@
+//! The suites that are written in Rust, as one binary, since each takes long to link.
+
+mod corpus;
+mod faults;
+mod fuzz;
+mod gate;
+mod library;
+mod manual;
+mod sdk;
+mod weave;
