@@ -21,6 +21,9 @@ pub(crate) const NESTING: usize = 200;
 pub(crate) const EXPANSION: usize = 200_000;
 /// Parts of all the expressions that apply to one guest, with predicates and patterns expanded.
 pub(crate) const PLAN_PARTS: usize = 4_000_000;
+/// Depth of a type in a signature, and its parts, with names expanded.
+pub(crate) const TYPE_NESTING: usize = 64;
+pub(crate) const TYPE_PARTS: usize = 10_000;
 /// Properties in one plan or verdict.
 pub(crate) const PROPERTIES: usize = 500_000;
 
@@ -41,6 +44,8 @@ pub(crate) const CAPTURED_OUTPUT: usize = 256 * MIB;
 pub(crate) const VALUE_BYTES: usize = if cfg!(fuzzing) { 1 << 14 } else { 1024 * MIB };
 /// Items in one list or map.
 pub(crate) const VALUE_ITEMS: usize = if cfg!(fuzzing) { 1 << 8 } else { 1 << 24 };
+/// Bytes in a text of JSON, which takes many times its size once it is parsed.
+pub(crate) const JSON_BYTES: usize = 16 * MIB;
 /// Bytes in the variables of some steps and in the state, together.
 pub(crate) const VARIABLE_BYTES: usize = VALUE_BYTES;
 /// Bytes kept for the checked calls that wait for another to end, as in a recursion or a chain of tail calls.
@@ -49,7 +54,7 @@ pub(crate) const WAITING_BYTES: usize = 512 * MIB;
 pub(crate) const UNDONE_BYTES: usize = 256 * MIB;
 /// Bytes that a guest may hand to the host in one call. In a component, wasmtime counts 48 for each item of a list.
 pub(crate) const HOSTCALL_BYTES: usize = 1024 * MIB;
-/// Live handles of a component, and of WASI.
+/// Live handles of a component, of WASI, of a module, or of JavaScript values.
 pub(crate) const HANDLES: usize = 1 << 22;
 /// Calls from steps or clauses that are running inside one another, as when a stub calls back.
 pub(crate) const REENTRY: usize = 100;
@@ -64,6 +69,7 @@ pub(crate) enum Limit {
     Variables,
     WaitingCalls,
     Undo,
+    Handles,
     Reentry,
     Output,
     Events,

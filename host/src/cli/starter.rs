@@ -126,7 +126,7 @@ impl Starter<'_> {
             let mut keys: Vec<_> =
                 has_one_type.then(|| format!("signature = {}", string(&written))).into_iter().collect();
             if !is_provided(&import.module) {
-                let results: Vec<_> = signature.results.iter().map(|ty| core_example(*ty)).collect();
+                let results: Vec<_> = signature.results.iter().map(core_example).collect();
                 let stub = if results.is_empty() { String::new() } else { format!("return {}", results.join(", ")) };
                 keys.push(format!("# stub = {}", string(&stub)));
             }
@@ -145,7 +145,7 @@ fn string(text: &str) -> String {
     format!("\"{}\"", text.chars().map(escape).collect::<String>())
 }
 
-fn core_example(ty: ValueType) -> String {
+fn core_example(ty: &ValueType) -> String {
     match ty {
         ValueType::V128 => "repeat(b\"\\x00\", 16)".to_owned(),
         buffer if buffer.is_buffer() => "at(0, 0)".to_owned(),
@@ -175,7 +175,9 @@ fn example(ty: &Type) -> String {
 fn example_step(callee: &Callee) -> String {
     let arguments: Vec<_> = match &callee.layout.abi {
         Abi::Core(signature) => signature.parameter_types().map(core_example).collect(),
-        Abi::Component(_) => callee.layout.parameters.iter().map(|parameter| example(&parameter.ty)).collect(),
+        Abi::Component(_) | Abi::Procedure(_) => {
+            callee.layout.parameters.iter().map(|parameter| example(&parameter.ty)).collect()
+        }
     };
     let call = format!("{}({})", spell(&callee.name), arguments.join(", "));
     match &callee.layout.result_type {

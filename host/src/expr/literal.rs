@@ -55,6 +55,7 @@ impl fmt::Display for Value {
                 }
                 f.write_char('}')
             }
+            Value::Handle(handle) => write!(f, "<{} at {}>", handle.kind, handle.address),
             Value::Ref(_) => f.write_str("<ref>"),
             Value::Excerpt(excerpt) => excerpt.0.fmt(f),
             Value::Missing(_) => f.write_str("<no value>"),

@@ -4,6 +4,7 @@
 pub(crate) mod builtin;
 pub(crate) mod check;
 pub(crate) mod eval;
+pub(crate) mod json;
 mod literal;
 pub(crate) mod nan;
 mod pattern;
@@ -17,7 +18,7 @@ pub(crate) use builtin::Builtin;
 pub(crate) use literal::double_text;
 pub(crate) use trap_kind::TrapKind;
 pub(crate) use types::{IntType, Type};
-pub(crate) use value::{Key, Value};
+pub(crate) use value::{Handle, Key, Value};
 
 #[cfg(test)]
 mod tests;

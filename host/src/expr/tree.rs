@@ -51,6 +51,10 @@ pub(crate) enum Op {
     },
     /// An option's value.
     Unwrap,
+    /// `handle.ptr`.
+    Address,
+    ParseJson,
+    PrintJson,
     /// `drop(handle)`.
     Drop,
     /// The operands are the collection, then the expressions that see the variable of this slot and name.

@@ -28,6 +28,10 @@ pub(crate) enum Type {
     Option(Arc<Type>),
     /// Of a resource, a stream or a future, by name.
     Handle(Arc<str>),
+    /// An opaque pointer of a core module, by its kind.
+    CoreHandle(Arc<str>),
+    /// Data whose type is known only when it is there, such as parsed JSON.
+    Any,
     /// What a call with no result gives.
     Nothing,
     /// The items of an empty list, or an expression whose error is already reported. It fits anywhere.
@@ -47,6 +51,7 @@ impl Type {
     pub(crate) fn join(&self, other: &Type) -> Option<Type> {
         Some(match (self, other) {
             (Type::Unknown, known) | (known, Type::Unknown) => known.clone(),
+            (Type::Any, other) | (other, Type::Any) if *other != Type::Nothing => Type::Any,
             (Type::Ref, Type::Null) | (Type::Null, Type::Ref) => Type::Ref,
             (option @ Type::Option(_), Type::Null) | (Type::Null, option @ Type::Option(_)) => option.clone(),
             (Type::List(a), Type::List(b)) => Type::list(a.join(b)?),
@@ -70,6 +75,8 @@ impl Type {
             _ if self.fits(given) => true,
             (Type::String, Type::Enum(_)) | (Type::Enum(_) | Type::Variant(_), Type::String) => true,
             (Type::Int, Type::Char) | (Type::Char, Type::Int) => true,
+            // So that a step can try one that is none.
+            (Type::CoreHandle(_), Type::Int | Type::Null) => true,
             (Type::Option(wanted), Type::Option(given)) | (Type::List(wanted), Type::List(given)) => {
                 wanted.admits(given)
             }
@@ -118,11 +125,11 @@ impl Type {
     }
 
     pub(crate) fn is_number(&self) -> bool {
-        matches!(self, Type::Int | Type::Double | Type::Unknown)
+        matches!(self, Type::Int | Type::Double | Type::Any | Type::Unknown)
     }
 
     pub(crate) fn is_key(&self) -> bool {
-        matches!(self, Type::Bool | Type::Int | Type::String | Type::Bytes | Type::Unknown)
+        matches!(self, Type::Bool | Type::Int | Type::String | Type::Bytes | Type::Any | Type::Unknown)
     }
 
     pub(crate) fn has_order_with(&self, other: &Type) -> bool {
@@ -133,6 +140,8 @@ impl Type {
         match (self, other) {
             (Type::Nothing, _) | (_, Type::Nothing) | (Type::Ref, Type::Ref) => false,
             (Type::Option(_), Type::Null) | (Type::Null, Type::Option(_)) => true,
+            // They would never be equal.
+            (Type::CoreHandle(_), Type::Int | Type::Null) | (Type::Int | Type::Null, Type::CoreHandle(_)) => false,
             (a, b) if a.holds_a_handle() && b.holds_a_handle() => false,
             (Type::Option(inner), other) | (other, Type::Option(inner)) => inner.has_equality_with(other),
             (Type::List(a), Type::List(b)) => a.has_equality_with(b),
@@ -153,7 +162,7 @@ impl Type {
             Type::List(item) | Type::Map(item, _) => Some((**item).clone()),
             Type::Bytes => Some(Type::Int),
             Type::Tuple(parts) => parts.iter().try_fold(Type::Unknown, |all, part| all.join(part)),
-            Type::Unknown => Some(Type::Unknown),
+            Type::Any | Type::Unknown => Some(self.clone()),
             _ => None,
         }
     }
@@ -189,6 +198,8 @@ impl fmt::Display for Type {
             Type::Enum(cases) => write!(f, "enum {{{}}}", cases.join(", ")),
             Type::Option(inner) => write!(f, "option<{inner}>"),
             Type::Handle(name) => write!(f, "handle<{}>", name.rsplit('#').next().unwrap_or(name)),
+            Type::CoreHandle(name) => write!(f, "handle<{name}>"),
+            Type::Any => f.write_str("any"),
             Type::Ref => f.write_str("ref"),
             Type::Null => f.write_str("null"),
             Type::Nothing => f.write_str("no value"),

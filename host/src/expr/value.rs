@@ -6,6 +6,7 @@ use std::any::Any;
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) enum Value {
@@ -21,10 +22,34 @@ pub(crate) enum Value {
     Map(Arc<BTreeMap<Key, Value>>),
     /// A reference that only the runtime can look into.
     Ref(Arc<dyn Any + Send + Sync>),
+    Handle(Arc<Handle>),
     /// The start of a long buffer and its whole length, where only messages and `size` will need it.
     Excerpt(Arc<(Value, usize)>),
     /// Stands in a variable that has no value, which matters only if the variable is read.
     Missing(Arc<Reason>),
+}
+
+/// An opaque pointer that a core module has given out. An address that is given out again is another handle.
+#[derive(Debug)]
+pub(crate) struct Handle {
+    pub kind: Arc<str>,
+    pub address: u64,
+    is_live: AtomicBool,
+}
+
+impl Handle {
+    pub(crate) fn new(kind: Arc<str>, address: u64) -> Arc<Handle> {
+        Arc::new(Handle { kind, address, is_live: true.into() })
+    }
+
+    pub(crate) fn is_live(&self) -> bool {
+        self.is_live.load(Relaxed)
+    }
+
+    /// Gives whether it was live.
+    pub(crate) fn end(&self) -> bool {
+        self.is_live.swap(false, Relaxed)
+    }
 }
 
 /// The values that can be a map's keys.
@@ -99,6 +124,26 @@ impl Value {
         }
     }
 
+    /// How many items a list has, or how many bytes bytes or a string have.
+    pub(crate) fn item_count(&self) -> Option<usize> {
+        if let Value::List(items) = self { Some(items.len()) } else { self.as_bytes().map(<[u8]>::len) }
+    }
+
+    /// Whether it, or a value inside it, passes `test`.
+    pub(crate) fn any(&self, test: &mut impl FnMut(&Value) -> bool) -> bool {
+        test(self)
+            || match self {
+                Value::List(items) => items.iter().any(|item| item.any(test)),
+                Value::Map(entries) => entries.values().any(|item| item.any(test)),
+                _ => false,
+            }
+    }
+
+    /// A variant's case with a payload.
+    pub(crate) fn case(name: &str, payload: Value) -> Value {
+        Value::Map(Arc::new([(Key::String(name.into()), payload)].into()))
+    }
+
     /// `None` if either is NaN, or if they have no order.
     pub(crate) fn compare(&self, other: &Value) -> Option<Ordering> {
         match (self, other) {
@@ -116,6 +161,7 @@ impl Value {
     pub(crate) fn equals(&self, other: &Value) -> bool {
         match (self, other) {
             (Value::Null, Value::Null) => true,
+            (Value::Handle(a), Value::Handle(b)) => Arc::ptr_eq(a, b),
             (Value::List(a), Value::List(b)) => a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| a.equals(b)),
             (Value::Map(a), Value::Map(b)) => {
                 a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| a.0 == b.0 && a.1.equals(b.1))

@@ -1,7 +1,7 @@
 //! The parsers of expressions, steps and signatures, and all that follows them.
 
 use super::{assert_is_plain, assert_valid};
-use crate::abi::Signature;
+use crate::abi::TypeScope;
 use crate::diagnostic::{Diagnostic, Text};
 use crate::expr::check::{Checker, GuestNames, SpecNames};
 use crate::expr::eval::{Evaluator, Host, Machine, Stop};
@@ -104,7 +104,11 @@ pub fn steps(data: &[u8]) -> bool {
 
 /// A signature reads back as it is written.
 pub fn signature(data: &[u8]) -> bool {
-    let parse = |text: &str| Signature::parse(&Text::standalone("input", text)).map(|parsed| parsed.to_string());
+    let parse = |text: &str| {
+        TypeScope::new([].into_iter(), None, 4)
+            .parse_signature(&Text::standalone("input", text), true)
+            .map(|parsed| parsed.to_string())
+    };
     let Ok(written) = parse(&String::from_utf8_lossy(data)).map_err(|error| is_shown([error])) else { return false };
     assert_eq!(parse(&written).ok(), Some(written));
     true

@@ -3,8 +3,8 @@
 use super::contract::Draft;
 use super::properties::Properties;
 use super::select::{Subject, Written, select};
-use super::{Callee, Contract, Plan, Raises, component, connect, names, signature};
-use crate::abi::{Layout, Signature};
+use super::{Callee, Contract, Plan, Raises, component, connect, names, signature, types};
+use crate::abi::{Layout, Signature, TypeScope};
 use crate::catalog::{self, AssertionKind, ClauseText, Survey};
 use crate::diagnostic::{Diagnostic, Diagnostics, Text};
 use crate::expr::check::{GuestNames, SpecNames};
@@ -16,6 +16,7 @@ use index_vec::IndexVec;
 use indexmap::IndexSet;
 use sha2::{Digest, Sha256};
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 use std::sync::Arc;
 
 #[derive(Default)]
@@ -67,10 +68,15 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
         component::refuse_what_cannot_apply(&documents, &mut errors);
     }
     let (spec_names, state) = names::spec_names(&documents, &mut errors);
+    let types = types::scope(guest.as_ref(), &documents, &mut errors);
+    let layouts: Vec<_> = guest.iter().flat_map(|guest| layouts(guest, &types, &subjects, &mut errors)).collect();
+    let mut signatures = layouts.iter().flatten().flatten().filter_map(|layout| layout.written());
+    let has_structures = signatures.any(|it| !it.is_plain()) || documents.iter().any(|it| !it.types.is_empty());
     let guest_names = guest.as_deref().map(names::guest_names).unwrap_or_default();
-    let mut builder = Builder { request, documents, spec_names, guest_names, unknown_guest: GuestNames::default() };
+    let guest_names = GuestNames { has_structures, types: Some(types.clone()), ..guest_names };
+    let unknown_guest = GuestNames { types: Some(types.clone()), ..GuestNames::default() };
+    let mut builder = Builder { request, documents, spec_names, guest_names, unknown_guest, types };
 
-    let layouts: Vec<_> = guest.iter().flat_map(|guest| layouts(guest, &subjects, &mut errors)).collect();
     let survey = guest.as_deref().and_then(|guest| errors.keep(survey(guest))).unwrap_or_default();
     let mut callees = builder.callees(&subjects, &layouts);
     let command = callees.position(Callee::is_command);
@@ -95,6 +101,10 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
 
     let Some(guest) = guest else { return Err(errors) };
     connect::connect(&guest, &mut callees, &mut contracts, &watched.concat(), &mut errors);
+    let js = types::js(&guest, &builder.documents, &mut errors);
+    let callee =
+        |name: &str| Some(&callees[builder.guest_names.functions.get(name).filter(|it| it.is_exported)?.index]);
+    contracts.iter().for_each(|contract| types::check_needs(contract, allocator.as_ref(), callee, &mut errors));
     let Survey { assertions, other_sites, .. } = survey;
     properties.check_kinds(&assertions, &mut errors);
     let mut waivers = properties.waive(&builder.documents, &assertions, &mut errors);
@@ -122,6 +132,7 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
         state,
         invariants,
         allocator,
+        js,
         script,
         limits,
         wasi,
@@ -142,10 +153,11 @@ fn survey(guest: &Guest) -> Result<Survey, Diagnostic> {
 /// For each subject: the layout of each of its contracts, or else its own. One that cannot be read is `None`.
 type Layouts = Vec<Option<Arc<Layout>>>;
 
-fn layouts(guest: &Guest, subjects: &[Subject], errors: &mut Diagnostics) -> Vec<Layouts> {
-    let mut layout = |subject, written| match guest {
-        Guest::Module(module) => signature::resolve(module, subject, written, errors).map(Layout::of_core),
-        Guest::Component(component) => Some(component::layout(component, subject, written, errors)),
+fn layouts(guest: &Guest, types: &TypeScope, subjects: &[Subject], errors: &mut Diagnostics) -> Vec<Layouts> {
+    let mut layout = |subject: &Subject, written| match guest {
+        _ if subject.section == Section::Procedures => procedure_layout(types, written?, errors),
+        Guest::Module(module) => signature::resolve(module, types, subject, written, errors).map(Layout::of_core),
+        Guest::Component(component) => Some(component::layout(component, types, subject, written, errors)),
     };
     let mut all = Vec::new();
     for subject @ Subject { winners, .. } in subjects {
@@ -153,6 +165,11 @@ fn layouts(guest: &Guest, subjects: &[Subject], errors: &mut Diagnostics) -> Vec
         all.push(written.map(|written| layout(subject, written).map(Arc::new)).collect());
     }
     all
+}
+
+fn procedure_layout(types: &TypeScope, written: Written, errors: &mut Diagnostics) -> Option<Layout> {
+    let Some(text) = &written.contract.signature else { return Some(Layout::of_procedure(Signature::default())) };
+    errors.keep(types.parse_signature(text, false)).map(Layout::of_procedure)
 }
 
 pub(super) struct Builder<'a> {
@@ -163,6 +180,7 @@ pub(super) struct Builder<'a> {
     pub spec_names: Vec<Arc<SpecNames>>,
     pub guest_names: GuestNames,
     unknown_guest: GuestNames,
+    pub types: Rc<TypeScope>,
 }
 
 impl<'a> Builder<'a> {
@@ -172,7 +190,7 @@ impl<'a> Builder<'a> {
         self.request.on_error.or(own).or(settings.on_error).unwrap_or_default()
     }
 
-    /// The exports come first, in the order of their subjects.
+    /// The exports and the procedures come first, in the order of their subjects.
     fn callees(&mut self, subjects: &[Subject], layouts: &[Layouts]) -> IndexVec<CalleeId, Callee> {
         let mut callees = IndexVec::new();
         // An export often has its internal name too, and then either contract can make it pure.
@@ -180,7 +198,7 @@ impl<'a> Builder<'a> {
         let pure: HashSet<_> = pure.map(|subject| (subject.function, &subject.name)).collect();
         for (subject, layout) in subjects.iter().zip(layouts.iter().map(|own| &own[0])) {
             let is_pure = pure.contains(&(subject.function, &subject.name));
-            let is_exported = subject.section == Section::Functions;
+            let is_exported = is_called_by_steps(subject.section);
             let is_name_taken = self.guest_names.functions.contains_key(&subject.name);
             if !is_exported && (!is_pure || is_name_taken) {
                 continue;
@@ -199,7 +217,7 @@ impl<'a> Builder<'a> {
             callees.push(Callee {
                 name: subject.shown.clone(),
                 function: subject.function,
-                export: is_exported.then(|| subject.name.clone()),
+                export: (subject.section == Section::Functions).then(|| subject.name.clone()),
                 layout: layout.clone().unwrap_or_else(unknown_layout),
                 contracts: Vec::new(),
             });
@@ -220,7 +238,10 @@ impl<'a> Builder<'a> {
         let contract = Contract {
             id: document.id(&blank.label),
             on_error: self.on_error(document, written.contract.on_error),
-            covers_inner_calls: calls != Some(Calls::Boundary) || blank.section != Section::Functions,
+            covers_inner_calls: match blank.section {
+                Section::Functions => calls != Some(Calls::Boundary),
+                other => other != Section::Procedures,
+            },
             claims_inner_calls: matches!(written.contract.calls, Some((Calls::All, _))),
             ..blank
         };
@@ -234,7 +255,7 @@ impl<'a> Builder<'a> {
         let with_raises: HashSet<_> = subjects.iter().filter(says_traps).map(|subject| subject.function).collect();
         let mut drafts = Vec::new();
         for (position, (subject, layouts)) in subjects.iter().zip(layouts).enumerate() {
-            let callee = (subject.section == Section::Functions).then_some(CalleeId::new(position));
+            let callee = is_called_by_steps(subject.section).then_some(CalleeId::new(position));
             // Exiting is how a command gives its status.
             let is_command = callee.is_some() && callee == self.guest_names.command;
             let mut forbids_traps = self.request.forbids_traps
@@ -278,7 +299,8 @@ impl<'a> Builder<'a> {
                     let error = Diagnostic::at(&contract.name.place, message);
                     errors.push(error.help("contracts do not merge: move its clauses to those that win, or remove it"));
                 }
-                let signature = contract.signature.as_ref().and_then(|text| errors.keep(Signature::parse(text)));
+                let signature =
+                    contract.signature.as_ref().and_then(|text| errors.keep(self.types.parse_signature(text, false)));
                 let has_signature = signature.is_some() && self.guest_names.is_known;
                 let layout = Arc::new(Layout::of_core(signature.unwrap_or_default()));
                 let blank = Contract::blank(label(contract.section, &contract.name.value), contract.section, 0, layout);
@@ -303,13 +325,17 @@ impl<'a> Builder<'a> {
     }
 }
 
+fn is_called_by_steps(section: Section) -> bool {
+    matches!(section, Section::Functions | Section::Procedures)
+}
+
 fn unknown_layout() -> Arc<Layout> {
     Arc::new(Layout::of_core(Signature::default()))
 }
 
 fn label(section: spec::Section, name: &str) -> String {
     match section {
-        Section::Functions => name.to_owned(),
+        Section::Functions | Section::Procedures => name.to_owned(),
         Section::Internal => format!("internal {name}"),
         Section::Imports => format!("import {name}"),
     }

@@ -168,7 +168,7 @@ impl Checks {
     pub(crate) fn outlast_entry(&self, layout: &Layout) -> bool {
         self.body_and_after().iter().any(|check| match check {
             Check::Body(raises) => raises.is_some(),
-            Check::Type { .. } => layout.can_mistype_result(),
+            Check::Type { .. } => layout.can_mistype_result() || layout.written().is_some_and(|it| !it.is_plain()),
             _ => true,
         })
     }

@@ -1,7 +1,7 @@
 //! What is particular to a component's plan: its own types, and the parts of a spec that cannot apply to it.
 
 use super::select::{Subject, Written};
-use crate::abi::{Layout, Signature};
+use crate::abi::{Layout, TypeScope};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::guest::component::{Component, forwarding_obstacle};
 use crate::spec::{Calls, Document, Section};
@@ -9,6 +9,7 @@ use crate::spec::{Calls, Document, Section};
 /// A `signature` can only rename the parameters, since the types are the component's.
 pub(super) fn layout(
     component: &Component,
+    types: &TypeScope,
     subject: &Subject,
     written: Option<Written>,
     errors: &mut Diagnostics,
@@ -22,16 +23,13 @@ pub(super) fn layout(
         errors.push(Diagnostic::at(&contract.name.place, message));
     }
     let Some((text, written)) =
-        contract.signature.as_ref().and_then(|text| Some((text, errors.keep(Signature::parse(text))?)))
+        contract.signature.as_ref().and_then(|text| Some((text, errors.keep(types.parse_signature(text, true))?)))
     else {
         return layout;
     };
-    let as_wit = |ty: crate::abi::ValueType| ty.to_string().replace("bytes", "list<u8>");
-    let written_types = written
-        .parameter_types()
-        .map(as_wit)
-        .chain(["->".to_owned()])
-        .chain(written.results.iter().copied().map(as_wit));
+    let as_wit = |ty: &crate::abi::ValueType| ty.to_string().replace("bytes", "list<u8>");
+    let written_types =
+        written.parameter_types().map(as_wit).chain(["->".to_owned()]).chain(written.results.iter().map(as_wit));
     let own_types = layout
         .parameters
         .iter()
@@ -53,7 +51,7 @@ pub(super) fn refuse_what_cannot_apply(documents: &[&Document], errors: &mut Dia
     let inner_calls =
         "`calls = \"all\"` cannot be kept for a component: only the calls across its boundary can be checked";
     for document in documents {
-        if let Some(alloc) = &document.alloc {
+        if let Some(alloc) = document.alloc.as_ref().or(document.stack.as_ref()) {
             errors.push(Diagnostic::at(
                 &alloc.place,
                 "`[memory]` is for core modules: a component allocates its own arguments",

@@ -36,7 +36,8 @@ pub(super) fn connect(
     let watched: HashSet<_> = watched.iter().collect();
     let mut beneath: HashMap<u32, Vec<ContractId>> = HashMap::new();
     for (index, contract) in contracts.iter_mut_enumerated() {
-        contract.ends_at_exit = command.map(defined) == Some(defined(contract.function));
+        contract.ends_at_exit =
+            contract.section != Section::Procedures && command.map(defined) == Some(defined(contract.function));
         match contract.callee {
             Some(callee) => {
                 // `outer` names the parameters as the first contract does.

@@ -119,7 +119,7 @@ impl<'a> Draft<'a> {
         place: &Place,
         mut text: ClauseText,
     ) -> PropertyId {
-        if !self.contract.covers_inner_calls {
+        if !self.contract.covers_inner_calls && self.contract.section == Section::Functions {
             text.text += "; calls = 'boundary'";
         }
         if let Some(real) = &self.written.alias_of {
@@ -162,7 +162,7 @@ impl<'a> Draft<'a> {
         };
         let parameter_checks = (layout.parameters.iter().enumerate())
             .map(|(position, parameter)| {
-                let text = format!("parameter {}: {}", position + 1, parameter.declared);
+                let text = format!("parameter {}: {}", position + 1, layout.declared_parameter(position));
                 let declared = ClauseText { text, is_vacuous: !layout.can_mistype(position) };
                 Some(derive(&parameter.name, layout.lists_check_of(position)?, declared))
             })
@@ -269,7 +269,7 @@ impl<'a> Draft<'a> {
     fn steps(&mut self, key: &str, text: &Arc<Text>, properties: &mut Properties) -> (Option<PropertyId>, Vec<Step>) {
         let steps = self.checker.steps(text);
         let has = |test: fn(&Action) -> bool| steps.iter().any(|step| step.has(&test));
-        let is_stub = key == "stub";
+        let is_stub = matches!(key, "stub" | "steps");
         if steps.is_empty() || (is_stub && !has(Action::is_expectation)) {
             return (None, steps);
         }
@@ -303,9 +303,15 @@ impl<'a> Draft<'a> {
         }
         if let Some(stub) = &written.stub {
             self.see([], false);
+            let is_procedure = written.section == Section::Procedures;
+            if is_procedure {
+                (self.checker.scope.is_contract, self.checker.scope.is_script) = (false, true);
+                let outputs: Vec<_> = self.contract.layout.outputs().collect();
+                self.checker.scope.variables.iter_mut().for_each(|variable| variable.let_assign(&outputs));
+            }
             let result = if self.has_signature { self.contract.layout.result_type.clone() } else { Type::Unknown };
             self.checker.scope.returns = Some(result);
-            let (property, steps) = self.steps("stub", stub, properties);
+            let (property, steps) = self.steps(if is_procedure { "steps" } else { "stub" }, stub, properties);
             self.contract.stub = Some(Stub { steps, property, span: Span::whole(stub) });
             if self.contract.layout.returns_a_buffer() && !self.checker.has_allocator() {
                 self.checker

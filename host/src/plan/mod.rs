@@ -12,10 +12,11 @@ mod properties;
 mod script;
 mod select;
 mod signature;
+mod types;
 
 pub(crate) use build::{Request, build, read_guest};
 pub(crate) use checks::{Check, Checks, Clause, ClauseKind, Raises};
-pub(crate) use given::{Given, shape_of};
+pub(crate) use given::Given;
 pub(crate) use signature::infer_signature;
 
 use crate::abi::{Abi, Layout};
@@ -26,7 +27,7 @@ use crate::expr::tree::{Node, Op, Slot, Step};
 use crate::guest::Guest;
 use crate::guest::module::Module;
 use crate::ids::{CalleeId, ContractId, PropertyId};
-use crate::spec::{Limits, OnError, Section, Wasi};
+use crate::spec::{Js, Limits, OnError, Section, Wasi};
 use crate::verdict::{Recorder, RunRecorder};
 use index_vec::IndexVec;
 use std::collections::{BTreeMap, HashMap};
@@ -54,6 +55,7 @@ pub(crate) struct Plan {
     pub state: Vec<Type>,
     pub invariants: Vec<Invariant>,
     pub allocator: Option<Allocator>,
+    pub js: Js,
     pub script: Arc<Script>,
     pub limits: Limits,
     pub wasi: Wasi,
@@ -69,12 +71,15 @@ pub(crate) struct Property {
     pub is_waived: bool,
 }
 
+/// In place of the index of a function, for a procedure, which is none of the guest's.
+pub(crate) const NO_FUNCTION: u32 = u32::MAX;
+
 /// A function that steps or clauses can call.
 pub(crate) struct Callee {
     /// Its alias, if it has one.
     pub name: String,
     pub function: u32,
-    /// `None` for an internal function.
+    /// `None` for an internal function or a procedure.
     pub export: Option<String>,
     pub layout: Arc<Layout>,
     /// The contracts that a call from the host passes through, outermost first.
@@ -123,14 +128,16 @@ pub(crate) struct Invariant {
 
 /// The expressions of `[memory]`.
 pub(crate) struct Allocator {
-    pub alloc: Node,
+    pub alloc: Option<Node>,
     pub free: Option<Node>,
+    pub stack: Option<Node>,
     pub slots: usize,
 }
 
 impl Allocator {
     pub(crate) const SIZE: Slot = 0;
-    pub(crate) const POINTER: Slot = 1;
+    pub(crate) const ALIGN: Slot = 1;
+    pub(crate) const POINTER: Slot = 2;
 }
 
 /// The steps that drive an instance. They share one set of slots, so `setup`'s variables live on.
@@ -138,6 +145,8 @@ impl Allocator {
 pub(crate) struct Script {
     pub slots: usize,
     pub setup: Vec<Step>,
+    /// The variables that `setup` leaves.
+    pub variables: Vec<(String, Slot, Type)>,
     pub scenarios: Vec<Scenario>,
     pub teardown: Vec<Step>,
     /// The steps of `--invoke`.
@@ -213,6 +222,22 @@ impl Plan {
         clauses.any(|node| matches!(node.op, Op::PureCall(_))) || self.steps_of(&self.script).next().is_some()
     }
 
+    /// An export or a procedure.
+    pub(crate) fn callee_named(&self, name: &str) -> Option<CalleeId> {
+        self.export_names
+            .get(name)
+            .copied()
+            .or_else(|| self.callees.position(|it| it.layout.is_procedure() && it.name == name))
+    }
+
+    pub(crate) fn address_bytes(&self) -> usize {
+        if matches!(&*self.guest, Guest::Module(it) if it.address_type == Some(wasmparser::ValType::I64)) {
+            8
+        } else {
+            4
+        }
+    }
+
     /// The guest of a plan that is being woven or run as a core module.
     pub(crate) fn module(&self) -> &Module {
         match &*self.guest {
@@ -242,6 +267,7 @@ impl Callee {
         match &self.layout.abi {
             Abi::Core(_) => self.is_entry_point("_start"),
             Abi::Component(function) => function.is_command(),
+            Abi::Procedure(_) => false,
         }
     }
 }

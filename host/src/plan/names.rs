@@ -33,7 +33,7 @@ pub(super) fn guest_names(guest: &Guest) -> GuestNames {
 /// With no layout, the signature was unreadable, and any call is taken on trust.
 pub(super) fn callee(index: CalleeId, layout: Option<&Layout>, is_pure: bool, is_exported: bool) -> Arc<Callee> {
     let (parameters, result) =
-        layout.map_or((Vec::new(), Type::Unknown), |layout| (layout.parameters.clone(), layout.result_type.clone()));
+        layout.map_or((Vec::new(), Type::Unknown), |layout| (layout.parameters.clone(), layout.call_type()));
     Arc::new(Callee { index, parameters, result, is_pure, is_exported })
 }
 

@@ -67,29 +67,30 @@ impl Builder<'_> {
     }
 
     pub(super) fn allocator(&self, errors: &mut Diagnostics) -> Option<Allocator> {
-        let mut declared = self
-            .documents
-            .iter()
-            .zip(&self.spec_names)
-            .filter_map(|(d, names)| Some((d.alloc.as_ref()?, &d.free, names)));
-        let (alloc, free, names) = declared.next()?;
-        let value = |text: &Option<Arc<Text>>| text.as_ref().map(|text| text.value.clone());
-        for (other, _, _) in
-            declared.filter(|(other, other_free, _)| other.value != alloc.value || value(other_free) != value(free))
-        {
-            errors
-                .push(Diagnostic::at(&other.place, format!("this `[memory]` differs from the one at {}", alloc.place)));
+        let declared =
+            self.documents.iter().zip(&self.spec_names).filter(|(it, _)| it.alloc.is_some() || it.stack.is_some());
+        let mut declared = declared.map(|(it, names)| ([&it.alloc, &it.free, &it.stack], names));
+        let (texts @ [alloc, free, stack], names) = declared.next()?;
+        let values = |texts: [&Option<Arc<Text>>; 3]| texts.map(|text| text.as_ref().map(|text| text.value.clone()));
+        let place = |texts: [&Option<Arc<Text>>; 3]| texts.into_iter().flatten().next().map(|text| text.place.clone());
+        for (other, _) in declared.filter(|(other, _)| values(*other) != values(texts)) {
+            errors.push(Diagnostic::at(
+                place(other)?,
+                format!("this `[memory]` differs from the one at {}", place(texts)?),
+            ));
         }
         // Passing a buffer to the allocator would call the allocator.
         let names = SpecNames { has_allocator: false, ..(**names).clone() };
         let mut checker = self.checker(&names);
         checker.frame.slots = Allocator::POINTER + 1;
         checker.scope.variables.push(Variable::new("size", Allocator::SIZE, Type::Int, None));
-        let alloc = checker.step_expression(alloc, Some(&Type::Int));
+        let stack = stack.as_ref().map(|stack| checker.step_expression(stack, Some(&Type::Int)));
+        checker.scope.variables.push(Variable::new("align", Allocator::ALIGN, Type::Int, None));
+        let alloc = alloc.as_ref().map(|alloc| checker.step_expression(alloc, Some(&Type::Int)));
         checker.scope.variables.push(Variable::new("ptr", Allocator::POINTER, Type::Int, None));
         let free = free.as_ref().map(|free| checker.step_expression(free, None));
         checker.report(errors);
-        Some(Allocator { alloc, free, slots: checker.frame.slots })
+        Some(Allocator { alloc, free, stack, slots: checker.frame.slots })
     }
 
     pub(super) fn script(&self, clause_ids: &Arc<[String]>, errors: &mut Diagnostics) -> Script {
@@ -110,10 +111,11 @@ impl Builder<'_> {
         for (document, names) in specs() {
             script.setup.extend(document.setup.iter().flat_map(|setup| check(setup, names, &mut scope, &mut frame)));
         }
+        script.variables = scope.variables.iter().filter_map(Variable::stored).collect();
         for (document, names) in specs() {
             for scenario in &document.scenarios {
                 let mut checker = Checker::new(&self.guest_names, names, scope.clone(), frame.clone());
-                let given = given::check(scenario, names, &mut checker);
+                let given = given::check(scenario, names, &self.types, &mut checker);
                 checker.report(&mut given_errors);
                 let steps = check(&scenario.steps, names, &mut checker.scope, &mut checker.frame);
                 let id = ScenarioId {

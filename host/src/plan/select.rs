@@ -1,5 +1,6 @@
 //! Which contract applies to which function.
 
+use super::NO_FUNCTION;
 use crate::abi::ComponentFunction;
 use crate::catalog::GUEST_API;
 use crate::diagnostic::{Diagnostic, Diagnostics};
@@ -84,6 +85,9 @@ pub(super) fn select<'a>(guest: &Guest, documents: &[&'a Document], errors: &mut
             continue;
         }
         let mut subjects = subjects(guest, section);
+        if section == Section::Procedures {
+            subjects = procedures(&contracts, &selected, errors);
+        }
         attach(guest, &contracts, &mut subjects, errors);
         for subject in &mut subjects {
             subject.winners =
@@ -119,8 +123,22 @@ fn subjects<'a>(guest: &Guest, section: Section) -> Vec<Subject<'a>> {
         (Guest::Component(component), Section::Imports) => {
             component_subjects(section, &component.imports, component.exports.len() as u32)
         }
-        (Guest::Component(_), Section::Internal) => Vec::new(),
+        (Guest::Component(_), Section::Internal) | (_, Section::Procedures) => Vec::new(),
     }
+}
+
+/// One for each name.
+fn procedures<'a>(contracts: &[Written<'a>], exports: &[Subject], errors: &mut Diagnostics) -> Vec<Subject<'a>> {
+    let taken: HashSet<_> = exports.iter().flat_map(|export| export.spellings.iter().chain([&export.shown])).collect();
+    let (mut subjects, mut seen) = (Vec::new(), HashSet::new());
+    for name in contracts.iter().map(|written| &written.contract.name).filter(|name| seen.insert(&name.value)) {
+        if taken.contains(&name.value) {
+            let error = Diagnostic::at(&name.place, format!("`{}` is already a function of the guest", name.value));
+            errors.push(error.help("give the procedure a name of its own"));
+        }
+        subjects.push(Subject::new(Section::Procedures, name.value.clone(), NO_FUNCTION));
+    }
+    subjects
 }
 
 fn component_subjects<'a>(
@@ -203,7 +221,7 @@ fn attach<'a>(guest: &Guest, contracts: &[Written<'a>], subjects: &mut [Subject<
 fn matches_nothing(Written { contract, is_pattern, .. }: Written, subjects: &[Subject]) -> Diagnostic {
     let name = contract.alias_of.as_ref().unwrap_or(&contract.name);
     let what = match contract.section {
-        Section::Functions => "exported function",
+        Section::Functions | Section::Procedures => "exported function",
         Section::Imports => "imported function",
         Section::Internal => "function in its name section",
     };

@@ -1,7 +1,7 @@
 //! Where a function's signature comes from, and the slots that it gives a call.
 
 use super::select::{Subject, Written};
-use crate::abi::{Parameter, Signature, ValueType};
+use crate::abi::{Parameter, Signature, TypeScope, ValueType};
 use crate::diagnostic::{Diagnostic, Diagnostics, Text};
 use crate::expr::IntType;
 use crate::expr::syntax::is_identifier;
@@ -13,6 +13,7 @@ use wasmparser::ValType;
 /// the one that is written cannot be read.
 pub(super) fn resolve(
     guest: &Module,
+    types: &TypeScope,
     subject: &Subject,
     written: Option<Written>,
     errors: &mut Diagnostics,
@@ -21,32 +22,29 @@ pub(super) fn resolve(
     let Some(text) = written.iter().chain(embedded).find_map(|written| written.contract.signature.as_ref()) else {
         return Some(infer_signature(guest, subject.function));
     };
-    let mut signature = errors.keep(Signature::parse(text))?;
-    errors.keep(check_fit(&signature, text, guest, subject));
+    let mut signature = errors.keep(types.parse_signature(text, true))?;
+    errors.keep(check_fit(&mut signature, text, guest, subject));
     if guest.has_rust_symbol(subject.function) {
         signature.leave_upper_bits_open();
     }
     Some(signature)
 }
 
-fn flattens(types: impl Iterator<Item = ValueType>, core: &[ValType], guest: &Module) -> bool {
-    let parts: Vec<_> = types.flat_map(|ty| std::iter::repeat_n(ty, ty.width())).collect();
-    let address = guest.address_type.unwrap_or(ValType::I32);
-    parts.len() == core.len() && parts.iter().zip(core).all(|(ty, core)| ty.is_carried_by(*core, address))
+fn is_carried_by(ty: &ValueType, core: &[ValType], guest: &Module) -> bool {
+    matches!((&ty.flat()[..], core), ([part], [core]) if part.is(*core, guest.address_type.unwrap_or(ValType::I32)))
 }
 
-fn check_fit(signature: &Signature, text: &Arc<Text>, guest: &Module, subject: &Subject) -> Result<(), Diagnostic> {
+fn check_fit(signature: &mut Signature, text: &Arc<Text>, guest: &Module, subject: &Subject) -> Result<(), Diagnostic> {
     let function = guest.function(subject.function);
-    if !flattens(signature.parameter_types(), &function.parameters, guest)
-        || !flattens(signature.results.iter().copied(), &function.results, guest)
-    {
+    if !signature.fit_to(&function.parameters, &function.results, guest.address_type.unwrap_or(ValType::I32)) {
         let message = format!("this signature does not fit `{}`", subject.name);
         let wasm_type = format!("its wasm type is {}", bare_signature(guest, subject.function));
-        return Err(Diagnostic::at(&text.place, message)
-            .label(wasm_type)
-            .note("note", "`ptr` and `cstr` are an address; `bytes` and `string` are an address and a length"));
+        return Err(Diagnostic::at(&text.place, message).label(wasm_type).note(
+            "note",
+            "`bytes`, `string`, `list` and `json` are an address and a length; other values in memory are an address",
+        ));
     }
-    match signature.parameter_types().chain(signature.results.iter().copied()).find(|ty| ty.is_buffer()) {
+    match signature.types().find(|ty| ty.is_buffer()) {
         Some(buffer) if guest.address_type.is_none() => {
             Err(Diagnostic::at(&text.place, format!("`{buffer}` needs a memory, and the guest has none")))
         }
@@ -83,9 +81,8 @@ pub(crate) fn infer_signature(guest: &Module, function: u32) -> Signature {
             };
         }
     }
-    if let Some(result) = source
-        .and_then(|source| value_type(source.result?))
-        .filter(|ty| flattens([*ty].into_iter(), &core.results, guest))
+    if let Some(result) =
+        source.and_then(|source| value_type(source.result?)).filter(|ty| is_carried_by(ty, &core.results, guest))
     {
         signature.results = vec![result];
     }
@@ -120,9 +117,11 @@ fn lines_up(source: &SourceSignature, guest: &Module, function: u32) -> bool {
     // With two aggregates, one that is split and one that is dropped would cancel out.
     source.parameters.len() == core.parameters.len()
         && others + usize::from(returns_through_memory) <= 1
-        && source.parameters.iter().zip(&core.parameters).all(|(parameter, core)| {
-            value_type(parameter.ty).is_none_or(|ty| flattens([ty].into_iter(), &[*core], guest))
-        })
+        && source
+            .parameters
+            .iter()
+            .zip(&core.parameters)
+            .all(|(parameter, core)| value_type(parameter.ty).is_none_or(|ty| is_carried_by(&ty, &[*core], guest)))
 }
 
 fn value_type(source: SourceType) -> Option<ValueType> {
@@ -141,13 +140,11 @@ fn value_type(source: SourceType) -> Option<ValueType> {
 
 fn bare_signature(guest: &Module, function: u32) -> Signature {
     let function = guest.function(function);
-    let parameter = |(position, core): (usize, &ValType)| Parameter {
-        name: format!("arg{position}"),
-        ty: ValueType::of_core(*core),
-        is_owned: false,
-    };
+    let parameter =
+        |(position, core): (usize, &ValType)| Parameter::new(format!("arg{position}"), ValueType::of_core(*core));
     Signature {
         parameters: function.parameters.iter().enumerate().map(parameter).collect(),
         results: function.results.iter().copied().map(ValueType::of_core).collect(),
+        ..Signature::default()
     }
 }

@@ -1,15 +1,18 @@
 //! Draws inputs on a live instance, discards those that a condition refuses, and uses the rest.
 
 use super::Fuzzer;
-use super::draw::Drawer;
+use super::draw::{Drawer, Undrawn};
 use super::history::History;
+use super::inputs::Input;
 use super::rules::Bounds;
 use super::sequence::{ExecutedCall, Obstacle, PlannedCall, Sequence, Trace};
 use super::tape::{Chooser, Tape};
-use super::targets::{FuzzTarget, Kind, needs_address};
-use crate::abi::ValueType;
+use super::targets::{FuzzTarget, Kind, handles_of_setup, needs_address};
+use crate::abi::{ValueType, check_value};
 use crate::diagnostic::{Diagnostic, Span, Text};
+use crate::expr::check::Passed;
 use crate::expr::eval::{Argument, Call, Evaluator, Machine, Reason, Stop};
+use crate::expr::syntax::spell;
 use crate::expr::tree::{Expected, Node, Op, Step};
 use crate::expr::{TrapKind, Value};
 use crate::guest::Guest;
@@ -81,6 +84,9 @@ impl<'a, 'r> Executor<'a, 'r> {
                 self.history.remember((*n).clamp(i64::MIN.into(), u64::MAX.into()));
             }
         }
+        for (name, slot, ty) in handles_of_setup(self.fuzzer.sandbox.plan()) {
+            self.history.keep(None, spell(name).into(), &ty, &self.script_slots[slot]);
+        }
         for planned in &sequence.planned {
             if self.executed == sequence.length
                 || matches!(self.attempt(planned.target, &planned.tape)?, Attempt::Ended)
@@ -132,6 +138,7 @@ impl<'a, 'r> Executor<'a, 'r> {
             Kind::Drop => self.slots.push(Value::Nothing),
             Kind::Scenario(_) => self.slots.extend_from_slice(&self.script_slots),
         }
+        self.history.handles.retain(|it| !matches!(&it.value, Value::Handle(handle) if !handle.is_live()));
         let mut drawer = Drawer {
             inputs: &target.inputs,
             constants: &self.fuzzer.constants,
@@ -142,15 +149,27 @@ impl<'a, 'r> Executor<'a, 'r> {
             fed: Vec::new(),
             bounds: &mut self.bounds,
             rules: Vec::new(),
+            seen: Vec::new(),
         };
-        if let Err(ty) = drawer.draw() {
-            let why = format!("no call gave the `{ty}` that it takes");
+        if let Err(undrawn) = drawer.draw() {
+            let why = match undrawn {
+                Undrawn::Handle(ty) if target.is_scenario() => {
+                    format!("no variable of `setup` holds the `{ty}` that it takes")
+                }
+                Undrawn::Handle(ty) => format!("no call gave the `{ty}` that it takes"),
+                Undrawn::Length => "no generated input gives a length that is in range".to_owned(),
+            };
             self.refuse(index, 0, None, || Diagnostic::new(why));
             return Ok(Attempt::Refused);
         }
         let (tape, fed) = (drawer.chooser.tape, drawer.fed);
-        let arguments: Arc<[_]> =
-            target.inputs.all.iter().map(|input| Argument::Value(self.slots[input.slot].clone())).collect();
+        let arguments = match self.arguments(target) {
+            Ok(arguments) => arguments,
+            Err(why) => {
+                self.refuse(index, 0, None, || Diagnostic::new(format!("no generated input is of its type: {why}")));
+                return Ok(Attempt::Refused);
+            }
+        };
         let admitted = self.admit(index, target);
         if matches!(admitted, Ok(false)) {
             return Ok(Attempt::Refused);
@@ -168,6 +187,31 @@ impl<'a, 'r> Executor<'a, 'r> {
             count.accepted += 1;
         }
         outcome.map(|(outcome, _)| if trace.broken.is_some() { Attempt::Ended } else { outcome })
+    }
+
+    /// What a step would pass for the inputs in the slots. It leaves there what the contract will see.
+    fn arguments(&mut self, target: &FuzzTarget) -> Result<Arc<[Argument]>, String> {
+        let seen: Vec<_> = target.inputs.all.iter().map(|input| self.slots[input.slot].clone()).collect();
+        let argument = |(input, drawn): (&Input, &Value)| {
+            let count = drawn.item_count();
+            Ok(Argument::Value(match (&input.declared, input.passed) {
+                (Some(ty), Passed::Nothing | Passed::Capacity) => {
+                    self.slots[input.slot] = count.map_or(self.undrawn.clone(), |count| ty.zeroed(count));
+                    count
+                        .filter(|_| input.passed == Passed::Capacity)
+                        .map_or(Value::Null, |count| Value::Int(count as i128))
+                }
+                // A rule may have asked for a value that its type does not allow.
+                (Some(ty), _)
+                    if !ty.is_plain()
+                        && let Err(unfit) = check_value(self.running.machine, ty, drawn, &seen) =>
+                {
+                    return Err(unfit.explain("it", ty).unwrap_or_default());
+                }
+                _ => drawn.clone(),
+            }))
+        };
+        target.inputs.all.iter().zip(&seen).map(argument).collect()
     }
 
     /// Whether the inputs in the slots meet their conditions. Nothing is counted here.
@@ -198,7 +242,8 @@ impl<'a, 'r> Executor<'a, 'r> {
     /// A buffer's size is the allocator's input, so its preconditions must hold too.
     fn unmet_by_buffers(&mut self, contract: &Contract) -> Result<Option<Unmet<'a>>, Stop> {
         let plan = self.fuzzer.sandbox.plan();
-        let Some(allocator @ Allocator { alloc: Node { op: Op::Call(callee), operands, .. }, .. }) = &plan.allocator
+        let Some(allocator @ Allocator { alloc: Some(Node { op: Op::Call(callee), operands, .. }), .. }) =
+            &plan.allocator
         else {
             return Ok(None);
         };
@@ -206,11 +251,12 @@ impl<'a, 'r> Executor<'a, 'r> {
         else {
             return Ok(None);
         };
-        for (position, ty) in contract.layout.signature().parameter_types().enumerate().filter(|(_, ty)| ty.is_buffer())
-        {
-            let size = self.slots[position].as_bytes().map_or(0, <[u8]>::len) + usize::from(ty == ValueType::CString);
+        let types = contract.layout.signature().parameter_types().enumerate();
+        for (position, ty) in types.filter(|(position, _)| contract.layout.address(*position).is_some()) {
+            let Some(content) = self.slots[position].as_bytes() else { continue };
+            let size = content.len() + usize::from(*ty == ValueType::CString);
             let mut own = vec![Value::Nothing; allocator.slots];
-            own[Allocator::SIZE] = Value::Int(size as i128);
+            (own[Allocator::SIZE], own[Allocator::ALIGN]) = (Value::Int(size as i128), Value::Int(1));
             let mut slots = vec![Value::Nothing; plan.contracts[guard].slots];
             for (slot, operand) in slots.iter_mut().zip(operands) {
                 *slot = Evaluator::new(self.running.machine, &mut own).value(operand)?;
@@ -257,7 +303,7 @@ impl<'a, 'r> Executor<'a, 'r> {
         }) {
             Ok(result) => {
                 if let Some(ty) = target.result.as_ref().filter(|_| self.history.feeds_results) {
-                    self.history.keep(self.executed - 1, String::new(), ty, &result);
+                    self.history.keep(Some(self.executed - 1), String::new(), ty, &result);
                 }
                 Ok((Attempt::Made, true))
             }

@@ -4,7 +4,7 @@ use super::Fuzzer;
 use super::draw::Fed;
 use super::sequence::{CaseFailure, ExecutedCall, Execution, FailureKey};
 use super::targets::Kind;
-use crate::abi::Wit;
+use crate::abi::ValueType;
 use crate::diagnostic::Diagnostic;
 use crate::expr::Value;
 use crate::expr::eval::Argument;
@@ -61,7 +61,7 @@ impl Fuzzer {
         let target = moves.last().map_or("setup", |last| &self.targets[last.planned.target].name).to_owned();
         let mut steps = String::new();
         for (position, made) in moves.iter().enumerate() {
-            let is_used = moves.iter().flat_map(|later| &later.fed).any(|fed| fed.produced.step == position);
+            let is_used = moves.iter().flat_map(|later| &later.fed).any(|fed| fed.produced.step == Some(position));
             _ = match made.expected {
                 Some(what) => write!(steps, "expect {what} "),
                 None if is_used => write!(steps, "let {} = ", variable(position)),
@@ -98,15 +98,16 @@ impl Fuzzer {
         };
         let arguments: Vec<_> = made.arguments.iter().enumerate().map(argument).collect();
         match self.targets[made.planned.target].kind {
-            Kind::Call { callee, .. } => format!("{}({})", spell(&plan.callees[callee].name), arguments.join(", ")),
+            Kind::Call { callee, .. } => {
+                let callee = &plan.callees[callee];
+                format!("{}({})", spell(&callee.name), Vec::from_iter(callee.layout.passed(arguments)).join(", "))
+            }
             Kind::Drop => format!("{}({})", self.built_in("drop"), arguments.join(", ")),
             Kind::Scenario(index) => {
                 let given = plan.script.scenarios[index].given.iter();
-                let variables = given.clone().flat_map(|given| &given.variables).zip(&*made.arguments).zip(arguments);
-                let bindings = variables.map(|((variable, argument), written)| {
-                    let typed =
-                        if let Argument::Value(value) = argument { list_of_doubles(value, &variable.ty) } else { None };
-                    format!("let {} = {}\n", variable.name, typed.unwrap_or(written))
+                let variables = given.clone().flat_map(|given| &given.variables).zip(arguments);
+                let bindings = variables.map(|(variable, written)| {
+                    format!("let {}{} = {written}\n", variable.name, annotation(&variable.ty))
                 });
                 bindings.chain(given.map(|given| given.steps.value.clone())).collect()
             }
@@ -123,25 +124,24 @@ fn variable(step: usize) -> String {
 }
 
 fn reference(fed: &Fed) -> String {
-    variable(fed.produced.step) + &fed.produced.path
+    fed.produced.step.map(variable).unwrap_or_default() + &fed.produced.path
 }
 
-/// `[]` would lose its type, and its `sum` would be an integer.
-fn list_of_doubles(value: &Value, ty: &Wit) -> Option<String> {
-    let (Value::List(items), Wit::List(item)) = (value, ty) else { return None };
-    match **item {
-        Wit::F32 | Wit::F64 if items.is_empty() => Some("[0.0].slice(0, 0)".to_owned()),
-        Wit::List(_) => {
-            let written = |inner| list_of_doubles(inner, item).unwrap_or_else(|| literal(inner, &[]));
-            Some(format!("[{}]", items.iter().map(written).collect::<Vec<_>>().join(", ")))
-        }
-        _ => None,
+/// The type of a variable, where its literal would not say it: `[]`, `null` and a map could each be of several.
+fn annotation(ty: &ValueType) -> String {
+    match ty {
+        ValueType::Sized(run, _) => annotation(run),
+        _ if ty.is_plain() || ty.is_sized() || matches!(ty, ValueType::Handle(_)) => String::new(),
+        ValueType::List(item) if matches!(**item, ValueType::Int(_)) => String::new(),
+        _ => format!(": {ty}"),
     }
 }
 
 fn literal(value: &Value, fed: &[Fed]) -> String {
     match value {
-        Value::Ref(_) => fed.iter().find(|fed| fed.produced.is_handle(value)).map_or("null".into(), reference),
+        Value::Ref(_) | Value::Handle(_) => {
+            fed.iter().find(|fed| fed.produced.is_handle(value)).map_or("null".into(), reference)
+        }
         Value::List(items) => {
             format!("[{}]", items.iter().map(|item| literal(item, fed)).collect::<Vec<_>>().join(", "))
         }

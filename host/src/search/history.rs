@@ -14,9 +14,9 @@ const SEARCHED_ITEMS: usize = 8;
 /// A result, or something inside one.
 #[derive(Clone)]
 pub(super) struct Produced {
-    /// The position of the call in its sequence.
-    pub step: usize,
-    /// What leads from the result to it, such as `.ok[0]`.
+    /// The position of the call in its sequence. `None` for a variable of `setup`.
+    pub step: Option<usize>,
+    /// What leads from the result to it, such as `.ok[0]`, or else the variable's name.
     pub path: String,
     pub ty: Wit,
     pub value: Value,
@@ -24,7 +24,10 @@ pub(super) struct Produced {
 
 impl Produced {
     pub(super) fn is_handle(&self, other: &Value) -> bool {
-        matches!((&self.value, other), (Value::Ref(own), Value::Ref(other)) if Arc::ptr_eq(own, other))
+        match (&self.value, other) {
+            (Value::Ref(own), Value::Ref(other)) => Arc::ptr_eq(own, other),
+            (own, other) => own.equals(other),
+        }
     }
 }
 
@@ -53,10 +56,13 @@ impl History {
         &self.integers[..self.integers_seen.min(KEPT_INTEGERS)]
     }
 
-    pub(super) fn keep(&mut self, step: usize, path: String, ty: &Wit, value: &Value) {
+    pub(super) fn keep(&mut self, step: Option<usize>, path: String, ty: &Wit, value: &Value) {
         let member = |name: &str| format!("{path}.{}", spell(&name.replace('-', "_")));
+        if matches!(value, Value::Handle(_)) && self.handles.iter().any(|live| live.is_handle(value)) {
+            return;
+        }
         match (ty, value) {
-            (Wit::Handle { .. } | Wit::Opaque(_), Value::Ref(_)) => {
+            (Wit::Handle { .. } | Wit::Opaque(_), Value::Ref(_) | Value::Handle(_)) => {
                 return self.handles.push(Produced { step, path, ty: ty.clone(), value: value.clone() });
             }
             (Wit::Option(inner), _) if !matches!((&**inner, value), (Wit::Option(_), _) | (_, Value::Null)) => {
@@ -85,7 +91,8 @@ impl History {
             (Wit::String, Value::String(_)) | (Wit::List(_), Value::Bytes(_)) => {}
             _ => return,
         }
-        if !ty.any(&|part| matches!(part, Wit::Handle { .. } | Wit::Opaque(_))) {
+        let is_whole = !value.any(&mut |part| matches!(part, Value::Missing(_)));
+        if is_whole && !ty.any(&|part| matches!(part, Wit::Handle { .. } | Wit::Opaque(_))) {
             self.results.push_front(Produced { step, path, ty: ty.clone(), value: value.clone() });
             self.results.truncate(KEPT_RESULTS);
         }

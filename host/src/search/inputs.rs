@@ -1,18 +1,21 @@
 //! The inputs of a function or a scenario: their parts, and the rules that they must meet.
 
 use super::rules::{Bounds, Demand, Part, Rule, RuleReader, Sum};
-use crate::abi::ValueType;
-use crate::abi::Wit;
+use crate::abi::{Direction, Formula, Parameter, Struct, ValueType, Wit};
+use crate::expr::Type;
+use crate::expr::check::Passed;
 use crate::expr::tree::{Node, Op, Slot};
 
 /// The longest string or bytes, and the longest list of anything else.
 pub(super) const LONGEST_TEXT: i128 = 1 << 20;
-const LONGEST_LIST: i128 = 1 << 14;
+pub(super) const LONGEST_LIST: i128 = 1 << 14;
 
 pub(super) struct Input {
     pub slot: Slot,
     pub part: usize,
-    pub is_pointer: bool,
+    /// The type that a signature or `given` gave it.
+    pub declared: Option<ValueType>,
+    pub passed: Passed,
 }
 
 #[derive(Default)]
@@ -24,35 +27,111 @@ pub(super) struct Inputs {
     /// By part.
     pub bounds: Vec<Bounds>,
     pub rules: Vec<Rule>,
-    /// No rule but the bounds is required.
-    pub has_only_bounds: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Within {
+    is_in_list: bool,
+    is_json: bool,
+}
+
+/// In the order of its shape's parts.
+fn declared_parts(ty: &ValueType) -> Vec<ValueType> {
+    match ty {
+        ValueType::Sized(run, _) => declared_parts(run),
+        ValueType::Option(inner, _) if matches!(inner.ty(), Type::Option(_)) => {
+            inner.carried().into_iter().flat_map(declared_parts).collect()
+        }
+        // The shape of an entry is a pair, whose parts are those of a struct.
+        ValueType::Map(value) => {
+            let members = vec![("key".into(), ValueType::String), ("value".into(), (**value).clone())];
+            vec![ValueType::Struct(Struct::new(String::new(), members, 4).into())]
+        }
+        other => other.parts().into_iter().cloned().collect(),
+    }
 }
 
 impl Inputs {
-    /// `core` is the type that a signature gave it.
-    pub(super) fn declare(&mut self, slot: Slot, ty: &Wit, core: Option<ValueType>) {
-        let part = self.add_part(ty, false);
-        match core {
-            Some(ValueType::CString) => self.rules.push(Rule::About(part, Demand::NoNul)),
-            Some(ValueType::V128) => self.bounds[part] = (16, 16),
-            _ => {}
-        }
-        self.order.push(self.all.len());
-        self.all.push(Input { slot, part, is_pointer: core == Some(ValueType::Pointer) });
+    pub(super) fn declare(&mut self, slot: Slot, ty: &Wit) {
+        let part = self.add_part(ty, None, Within::default());
+        self.push(Input { slot, part, declared: None, passed: Passed::Value });
     }
 
-    fn add_part(&mut self, ty: &Wit, is_in_list: bool) -> usize {
-        let index = self.parts.len();
-        self.parts.push(Part { ty: ty.clone(), children: Vec::new(), input: self.all.len(), is_in_list });
-        self.bounds.push(match ty {
-            Wit::Int(int) => (int.min(), int.max()),
-            Wit::Char => (0, u32::from(char::MAX).into()),
-            Wit::List(item) if **item != Wit::BYTE => (0, LONGEST_LIST),
+    pub(super) fn declare_core(&mut self, slot: Slot, parameter: &Parameter, address_bits: u32) {
+        // Of what the callee is to write, only the length is drawn.
+        let drawn = match (&parameter.ty, parameter.direction) {
+            (ValueType::PointerTo(_), Direction::Out) => ValueType::Any,
+            (ValueType::Sized(_, length), Direction::Out) => ValueType::Sized(ValueType::Bytes.into(), length.clone()),
+            (_, Direction::Out) => ValueType::Bytes,
+            (ty, _) => ty.clone(),
+        };
+        let part =
+            self.add_part(&drawn.shape(address_bits, parameter.is_given_away()), Some(&drawn), Within::default());
+        self.push(Input { slot, part, declared: Some(parameter.ty.clone()), passed: parameter.passed() });
+    }
+
+    fn push(&mut self, input: Input) {
+        self.order.push(self.all.len());
+        self.all.push(input);
+    }
+
+    fn add_part(&mut self, ty: &Wit, mut declared: Option<&ValueType>, mut within: Within) -> usize {
+        while let Some(inner) = declared.and_then(ValueType::carried) {
+            within.is_json |= matches!(declared, Some(ValueType::Json { .. }));
+            declared = Some(inner);
+        }
+        let (index, is_sized) = (self.parts.len(), declared.is_some_and(ValueType::is_sized));
+        let (input, is_in_list) = (self.all.len(), within.is_in_list);
+        self.parts.push(Part {
+            ty: ty.clone(),
+            children: Vec::new(),
+            input,
+            is_in_list,
+            declared: declared.cloned(),
+            is_sized,
+            factors: 0,
+        });
+        self.bounds.push(match (ty, declared) {
+            (_, Some(ValueType::V128)) => (16, 16),
+            (_, Some(&ValueType::Array(_, count))) => (count as i128, count as i128),
+            (Wit::Int(int), _) => (int.min(), int.max()),
+            (Wit::Char, _) => (0, u32::from(char::MAX).into()),
+            (Wit::List(item), _) if **item != Wit::BYTE => (0, LONGEST_LIST),
             _ => (0, LONGEST_TEXT),
         });
-        let is_in_list = is_in_list || matches!(ty, Wit::List(_));
-        self.parts[index].children = ty.parts().into_iter().map(|child| self.add_part(child, is_in_list)).collect();
+        let demand = match (ty, declared) {
+            (_, Some(ValueType::CString)) => Some(Demand::NoNul),
+            // Its length is in bytes.
+            (Wit::String, Some(ValueType::Sized(..))) => Some(Demand::Ascii),
+            (Wit::F32 | Wit::F64, _) if within.is_json => Some(Demand::Finite),
+            _ => None,
+        };
+        self.rules.extend(demand.map(|demand| Rule::About(index, demand)));
+
+        within.is_in_list |= matches!(ty, Wit::List(_));
+        let inner = declared.map_or(Vec::new(), |declared| declared_parts(declared));
+        let children =
+            ty.parts().into_iter().enumerate().map(|(at, child)| self.add_part(child, inner.get(at), within));
+        self.parts[index].children = children.collect();
+        if matches!(ty, Wit::Record(_)) {
+            self.mark_factors(self.parts[index].children.clone());
+        }
         index
+    }
+
+    /// Finds the integers that lengths use, among parts that stand beside each other.
+    fn mark_factors(&mut self, siblings: Vec<usize>) {
+        let reader = RuleReader { parts: &self.parts, bindings: siblings.iter().copied().enumerate().collect() };
+        let lengths = siblings.iter().flat_map(|&part| &self.parts[part].declared).flat_map(ValueType::lengths);
+        let integers = |length: &Node| -> Vec<usize> {
+            let parts = length.walk().filter_map(|node| reader.part_of(node));
+            parts.filter(|&part| matches!(self.parts[part].ty, Wit::Int(_))).collect()
+        };
+        for factors in lengths.filter_map(Formula::node).map(integers).collect::<Vec<_>>() {
+            factors
+                .iter()
+                .for_each(|&part| self.parts[part].factors = self.parts[part].factors.max(factors.len() as u32));
+        }
     }
 
     /// Every input must meet `required`. Now and then one is aimed at one of `wished` too.
@@ -61,6 +140,7 @@ impl Inputs {
         required: impl Iterator<Item = &'n Node>,
         wished: impl Iterator<Item = &'n Node>,
     ) {
+        self.mark_factors(self.all.iter().map(|input| input.part).collect());
         let bindings = self.all.iter().map(|input| (input.slot, input.part)).collect();
         let mut reader = RuleReader { parts: &self.parts, bindings };
         for rule in required.flat_map(|condition| reader.rules(condition, true)) {
@@ -74,7 +154,6 @@ impl Inputs {
                 _ => self.rules.push(rule),
             }
         }
-        self.has_only_bounds = self.rules.is_empty();
         let wishes: Vec<_> = wished.map(|wish| reader.rules(wish, true)).filter(|rules| !rules.is_empty()).collect();
         if !wishes.is_empty() {
             let unaimed = std::iter::repeat_with(Vec::new).take(7 * wishes.len());
@@ -83,7 +162,8 @@ impl Inputs {
         let mut is_computed = vec![false; self.all.len()];
         self.mark_computed(&self.rules, &mut is_computed);
         let is_integer = |position: usize| matches!(self.parts[self.all[position].part].ty, Wit::Int(_));
-        self.order.sort_by_key(|&position| (is_computed[position], is_integer(position)));
+        let is_sized = |position: usize| self.parts[self.all[position].part].is_sized;
+        self.order.sort_by_key(|&position| (is_sized(position), is_computed[position], is_integer(position)));
     }
 
     fn mark_computed(&self, rules: &[Rule], is_computed: &mut [bool]) {

@@ -1,7 +1,7 @@
 //! Reads conditions as rules that a generator can follow. A rule only aims the generator: the evaluator
 //! still tests every input, so a condition that gives no rule is met by trying again.
 
-use crate::abi::Wit;
+use crate::abi::{ValueType, Wit};
 use crate::expr::builtin::Builtin;
 use crate::expr::syntax::{Arithmetic, Comparison, Unary};
 use crate::expr::tree::{Comprehension, MemoryOp, Node, Op, Slot};
@@ -20,6 +20,12 @@ pub(super) struct Part {
     /// The position of the input that holds it.
     pub input: usize,
     pub is_in_list: bool,
+    /// The core type that it is of, without what only says how it is passed.
+    pub declared: Option<ValueType>,
+    /// It, or a part of it, has a length that sees the values beside it.
+    pub is_sized: bool,
+    /// For an integer in such a length, how many there are in it.
+    pub factors: u32,
 }
 
 pub(super) enum Rule {
@@ -140,7 +146,7 @@ impl RuleReader<'_> {
         [a, b].into_iter().flat_map(|(node, truth)| self.rules(node, truth)).collect()
     }
 
-    fn part_of(&self, node: &Node) -> Option<usize> {
+    pub(super) fn part_of(&self, node: &Node) -> Option<usize> {
         let inner = |whole: &Node| self.part_of(whole).map(|part| &self.parts[part]);
         match (&node.op, &node.operands[..]) {
             (Op::Variable(slot), _) => self.bindings.iter().rfind(|(own, _)| own == slot).map(|(_, part)| *part),

@@ -1,16 +1,15 @@
 //! What can be driven, and why the rest cannot.
 
 use super::inputs::Inputs;
-use crate::abi::Abi;
-use crate::abi::ValueType;
-use crate::abi::Wit;
+use crate::abi::{Abi, Layout, Parameter, ValueType, Wit};
 use crate::diagnostic::Diagnostic;
+use crate::expr::Type;
+use crate::expr::tree::Slot;
 use crate::expr::tree::{Node, Op};
 use crate::guest::Guest;
 use crate::ids::{CalleeId, ContractId};
 use crate::plan::{Contract, Plan};
 use std::sync::Arc;
-use wasmparser::ValType;
 
 pub(super) const CORE_REFERENCE: Wit = Wit::Opaque("ref");
 
@@ -38,7 +37,13 @@ impl FuzzTarget {
     pub(super) fn of_scenario(plan: &Plan, index: usize) -> Option<FuzzTarget> {
         let scenario = &plan.script.scenarios[index];
         let (given, mut inputs) = (scenario.given.as_ref()?, Inputs::default());
-        given.variables.iter().for_each(|variable| inputs.declare(variable.slot, &variable.ty, variable.core));
+        for variable in &given.variables {
+            inputs.declare_core(
+                variable.slot,
+                &Parameter::new(variable.name.clone(), variable.ty.clone()),
+                address_bits(plan),
+            );
+        }
         inputs.constrain(given.conditions.iter(), [].into_iter());
         Some(FuzzTarget { name: scenario.id.name.clone(), kind: Kind::Scenario(index), inputs, result: None })
     }
@@ -46,21 +51,13 @@ impl FuzzTarget {
     fn of_export(plan: &Plan, index: ContractId, callee: CalleeId) -> FuzzTarget {
         let (contract, mut inputs) = (&plan.contracts[index], Inputs::default());
         let result = match &contract.layout.abi {
-            Abi::Core(signature) => {
-                let is_wide = plan.module().address_type == Some(ValType::I64);
-                let shape = |ty: ValueType| crate::plan::shape_of(ty, if is_wide { 64 } else { 32 });
-                signature
-                    .parameter_types()
-                    .enumerate()
-                    .for_each(|(slot, ty)| inputs.declare(slot, &shape(ty), Some(ty)));
-                match signature.results[..] {
-                    [] => None,
-                    [only] => Some(shape(only)),
-                    _ => Some(Wit::Tuple(signature.results.iter().copied().map(shape).collect())),
-                }
+            Abi::Core(signature) | Abi::Procedure(signature) => {
+                let parameters = signature.parameters.iter().enumerate();
+                parameters.for_each(|(slot, parameter)| inputs.declare_core(slot, parameter, address_bits(plan)));
+                shape_of_call(&contract.layout, address_bits(plan))
             }
             Abi::Component(function) => {
-                function.parameters.iter().enumerate().for_each(|(slot, (_, ty))| inputs.declare(slot, ty, None));
+                function.parameters.iter().enumerate().for_each(|(slot, (_, ty))| inputs.declare(slot, ty));
                 function.result.clone()
             }
         };
@@ -79,13 +76,47 @@ impl FuzzTarget {
 
     fn of_drop(ty: &Wit) -> FuzzTarget {
         let mut inputs = Inputs::default();
-        inputs.declare(0, ty, None);
+        inputs.declare(0, ty);
         FuzzTarget { name: format!("drop of {ty}"), kind: Kind::Drop, inputs, result: None }
     }
 
     pub(super) fn is_scenario(&self) -> bool {
         matches!(self.kind, Kind::Scenario(_))
     }
+}
+
+fn address_bits(plan: &Plan) -> u32 {
+    8 * plan.address_bytes() as u32
+}
+
+/// The shape of what a call gives.
+fn shape_of_call(layout: &Layout, address_bits: u32) -> Option<Wit> {
+    let (signature, shape) = (layout.signature(), |ty: &ValueType| ty.shape(address_bits, true));
+    let result = match &signature.results[..] {
+        [] => None,
+        [only] => Some(shape(only)),
+        several => Some(Wit::Tuple(several.iter().map(shape).collect())),
+    };
+    let written: Vec<_> = layout
+        .outputs()
+        .map(|at| &signature.parameters[at])
+        .map(|it| (it.name.as_str().into(), shape(&it.ty)))
+        .collect();
+    if written.is_empty() {
+        result
+    } else {
+        Some(Wit::Record(result.map(|ty| ("ret".into(), ty)).into_iter().chain(written).collect()))
+    }
+}
+
+/// The variables of `setup` that hold a handle of a core module.
+pub(super) fn handles_of_setup(plan: &Plan) -> impl Iterator<Item = (&String, Slot, Wit)> {
+    plan.script.variables.iter().filter_map(|(name, slot, ty)| {
+        match if let Type::Option(inner) = ty { inner } else { ty } {
+            Type::CoreHandle(kind) => Some((name, *slot, ValueType::Handle(kind.clone()).shape(0, true))),
+            _ => None,
+        }
+    })
 }
 
 /// The contracts of a callee that name the same values as this one, whose conditions can aim its inputs too.
@@ -102,7 +133,7 @@ pub(super) fn needs_address(contract: &Contract, node: &Node) -> bool {
 }
 
 fn passes_buffers(contract: &Contract) -> bool {
-    contract.layout.parameters.iter().any(|parameter| parameter.buffer.is_some())
+    contract.layout.parameters.iter().any(|parameter| parameter.buffer.is_some_and(|buffer| buffer.needs_allocator))
 }
 
 fn handles_in(ty: &Wit) -> Vec<&Wit> {
@@ -128,7 +159,8 @@ pub(super) fn of(plan: &Plan, is_wanted: impl Fn(&String) -> bool) -> (Vec<FuzzT
     });
     let exports: Vec<_> =
         contracted.filter_map(|(index, contract)| Some((index, contract, contract.callee?))).collect();
-    let allocator = plan.allocator.iter().flat_map(|allocator| allocator.free.iter().chain([&allocator.alloc]));
+    let allocator =
+        plan.allocator.iter().flat_map(|allocator| [&allocator.alloc, &allocator.free, &allocator.stack]).flatten();
     let is_allocator_in_use = exports.iter().any(|(_, contract, _)| passes_buffers(contract));
     let serves_buffers = |callee| {
         is_allocator_in_use
@@ -147,7 +179,7 @@ pub(super) fn of(plan: &Plan, is_wanted: impl Fn(&String) -> bool) -> (Vec<FuzzT
             || (matches!(*plan.guest, Guest::Module(_)) && plan.initializer() == Some(callee))
         {
             warn(contract, "it runs once in the life of an instance", "its contract is checked whenever it does run");
-        } else if passes_buffers(contract) && plan.allocator.is_none() {
+        } else if passes_buffers(contract) && plan.allocator.as_ref().is_none_or(|it| it.alloc.is_none()) {
             let help = "add `[memory]`, or write a scenario with `given` that passes `at(p, n)`";
             warn(contract, "it takes a buffer, and the spec has no `[memory]` to allocate one", help);
         } else if serves_buffers(callee) {
@@ -160,7 +192,7 @@ pub(super) fn of(plan: &Plan, is_wanted: impl Fn(&String) -> bool) -> (Vec<FuzzT
             waiting.push((contract, FuzzTarget::of_export(plan, index, callee)));
         }
     }
-    let (mut targets, mut made) = (Vec::new(), Vec::<Wit>::new());
+    let (mut targets, mut made) = (Vec::new(), Vec::from_iter(handles_of_setup(plan).map(|(.., ty)| ty)));
     let lacks = |target: &FuzzTarget, made: &[Wit]| {
         target.inputs.all.iter().find_map(|input| lacking(&target.inputs.parts[input.part].ty, made).cloned())
     };
@@ -181,7 +213,7 @@ pub(super) fn of(plan: &Plan, is_wanted: impl Fn(&String) -> bool) -> (Vec<FuzzT
             None => {}
         }
     }
-    targets.extend(made.iter().map(FuzzTarget::of_drop));
+    targets.extend(made.iter().filter(|_| matches!(*plan.guest, Guest::Component(_))).map(FuzzTarget::of_drop));
     targets.extend((0..plan.script.scenarios.len()).filter_map(|index| FuzzTarget::of_scenario(plan, index)));
     (targets, warnings)
 }

@@ -65,9 +65,12 @@ impl Reader {
                 "optional" => contract.is_optional = self.flag(value, key),
                 "pure" => contract.is_pure = self.flag(value, key),
                 "export" | "import" => contract.alias_of = self.text(value, key),
-                "stub" => contract.stub = self.text(value, key),
+                "stub" | "steps" => contract.stub = self.text(value, key),
                 _ => self.unknown_key(&written, &format!("`[{heading}]`"), keys::contract(section)),
             }
+        }
+        if section == Section::Procedures && contract.stub.is_none() {
+            self.errors.push(Diagnostic::at(&contract.name.place, "this procedure has no `steps`"));
         }
         table.get_ref().is_table().then_some(contract)
     }

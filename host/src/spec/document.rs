@@ -1,7 +1,8 @@
 //! Reads a spec's top level.
 
 use super::reader::{Reader, Toml};
-use super::{Calls, Document, GrantedFolder, Limits, OnError, Scenario, Section, Wasi, keys};
+use super::{Calls, Document, GrantedFolder, Js, Limits, OnError, Scenario, Section, Wasi, keys};
+use crate::abi::Declaration;
 use crate::diagnostic::{Diagnostic, Place, Source, Text};
 use crate::limits;
 use crate::units;
@@ -37,7 +38,8 @@ impl Document {
     fn read_key(&mut self, reader: &mut Reader, written: &Text, value: &Toml) {
         let key = written.value.as_str();
         if self.is_embedded && !keys::EMBEDDED.contains(&key) {
-            let message = format!("a spec inside a guest holds only a name, contracts and predicates, not `{key}`");
+            let message =
+                format!("a spec inside a guest holds only a name, contracts, types and predicates, not `{key}`");
             return reader.errors.push(Diagnostic::at(&written.place, message).suggest(key, keys::EMBEDDED));
         }
         if let Some(section) = Section::ALL.into_iter().find(|section| section.key() == key) {
@@ -74,6 +76,11 @@ impl Document {
             "state" => self.state = reader.pairs(value, key),
             "waive" => self.waivers = reader.pairs(value, key),
             "memory" => self.read_memory(reader, written, value),
+            "types" => {
+                let entries = reader.entries(value, key).into_iter();
+                self.types = entries.filter_map(|(name, value)| reader.declaration(name, value)).collect();
+            }
+            "js" => self.js = Some(reader.js(value)),
             "scenario" => self.scenarios = reader.scenarios(value),
             "limits" => self.limits = reader.limits(value),
             "wasi" => self.wasi = reader.wasi(value, self.folder()),
@@ -86,10 +93,11 @@ impl Document {
             match key.value.as_str() {
                 "alloc" => self.alloc = reader.text(value, "alloc"),
                 "free" => self.free = reader.text(value, "free"),
+                "stack" => self.stack = reader.text(value, "stack"),
                 _ => reader.unknown_key(&key, "`[memory]`", keys::MEMORY),
             }
         }
-        if table.get_ref().is_table() && table.get_ref().get("alloc").is_none() {
+        if table.get_ref().is_table() && table.get_ref().get("alloc").is_none() && self.stack.is_none() {
             reader
                 .errors
                 .push(Diagnostic::at(&written.place, "`[memory]` needs `alloc`, as in `alloc = \"malloc(size)\"`"));
@@ -104,6 +112,49 @@ impl Reader {
 
     pub(super) fn calls(&mut self, value: &Toml) -> Option<(Calls, Place)> {
         self.choice(value, "calls", keys::CALLS, &[Calls::All, Calls::Boundary]).map(|calls| (calls, self.place(value)))
+    }
+
+    fn declaration(&mut self, name: Arc<Text>, value: &Toml) -> Option<Declaration> {
+        if let Some(error) = self.slip(&name, "types") {
+            self.errors.push(error);
+        }
+        if !value.get_ref().is_table() {
+            return Some(Declaration { ty: self.text(value, &name.value)?, name, read: None, write: None });
+        }
+        let (mut ty, mut read, mut write) = (None, None, None);
+        for (key, value) in self.entries(value, &name.value) {
+            match key.value.as_str() {
+                "is" => ty = self.text(value, "is"),
+                "read" => read = self.text(value, "read"),
+                "write" => write = self.text(value, "write"),
+                _ => self.unknown_key(&key, "a type", keys::TYPE),
+            }
+        }
+        if ty.is_none() || read.is_none() {
+            let error = Diagnostic::at(&name.place, "a type that is a table needs `is` and `read`");
+            self.errors.push(error.help("a struct is a string, as in `point = \"{ x: s32, y: s32 }\"`"));
+        }
+        Some(Declaration { name, ty: ty?, read, write })
+    }
+
+    fn js(&mut self, table: &Toml) -> Js {
+        let mut js = Js::default();
+        for (key, value) in self.entries(table, "js") {
+            match key.value.as_str() {
+                "undefined" => match self.count(value, "undefined") {
+                    Some(index @ ..=0xffff) => js.undefined = index as u32,
+                    Some(_) => {
+                        self.errors.push(Diagnostic::at(self.place(value), "this index is over the limit of 65535"))
+                    }
+                    None => {}
+                },
+                "table" => js.table = self.text(value, "table"),
+                "alloc" => js.alloc = self.text(value, "alloc"),
+                "free" => js.free = self.text(value, "free"),
+                _ => self.unknown_key(&key, "`[js]`", keys::JS),
+            }
+        }
+        js
     }
 
     fn scenarios(&mut self, value: &Toml) -> Vec<Scenario> {

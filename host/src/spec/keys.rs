@@ -26,6 +26,8 @@ pub(crate) enum Shape {
     Table(&'static [Key]),
     /// A path, or a table with one.
     Folder,
+    /// A type, or a table that describes one.
+    Type,
     Contracts(Section),
 }
 
@@ -47,6 +49,7 @@ pub(super) const TOP: &[Key] = &[
     key("teardown", Shape::Text, "Steps run after each scenario."),
     key("invariant", Shape::Clauses, "What must hold whenever a call from the host returns."),
     key("functions", Shape::Contracts(Section::Functions), "Contracts on exports, by name or pattern."),
+    key("procedures", Shape::Contracts(Section::Procedures), "Functions that are written as steps."),
     key("internal", Shape::Contracts(Section::Internal), "Contracts on functions, by their name in the name section."),
     key("imports", Shape::Contracts(Section::Imports), "Contracts and stubs on imports, by \"MODULE.NAME\"."),
     key(
@@ -55,7 +58,9 @@ pub(super) const TOP: &[Key] = &[
         "Named expressions: `name` sees `it`, and \"name(a, b)\" its parameters.",
     ),
     key("state", Shape::Named(&Shape::Text), "Variables kept for each instance, with their types."),
-    key("memory", Shape::Table(MEMORY), "How a step passes a string, bytes or a cstr."),
+    key("types", Shape::Named(&Shape::Type), "Names for structs, enums and other types."),
+    key("memory", Shape::Table(MEMORY), "How a step passes a value that lies in memory."),
+    key("js", Shape::Table(JS), "How the guest names JavaScript values by index."),
     key("scenario", Shape::ListOf(&Shape::Table(SCENARIO)), "Steps that `proviso test` runs on a fresh instance."),
     key("limits", Shape::Table(LIMITS), "Limits on a run or a scenario."),
     key("wasi", Shape::Table(WASI), "What a WASI guest is given."),
@@ -65,11 +70,29 @@ pub(super) const TOP: &[Key] = &[
 /// The top-level keys whose loss would leave something unchecked.
 pub(super) const SLIPPERY: [&str; 6] = ["invariant", "setup", "teardown", "sha256", "on_error", "calls"];
 
-pub(super) const EMBEDDED: [&str; 6] = ["version", "name", "functions", "internal", "imports", "predicates"];
+pub(super) const EMBEDDED: [&str; 7] = ["version", "name", "functions", "internal", "imports", "predicates", "types"];
 
 pub(super) const MEMORY: &[Key] = &[
-    key("alloc", Shape::Text, "An expression that gives the address of `size` new bytes."),
+    key("alloc", Shape::Text, "An expression that gives the address of `size` new bytes, aligned to `align`."),
     key("free", Shape::Text, "An expression that frees the `size` bytes at `ptr`."),
+    key("stack", Shape::Text, "An expression that moves the guest's stack pointer by `size`, and gives it."),
+];
+
+pub(super) const TYPE: &[Key] = &[
+    key("is", Shape::Text, "The type of its value."),
+    key("read", Shape::Text, "An expression that gives the value at the address `it`."),
+    key("write", Shape::Text, "The function or procedure that takes a value, and gives its address."),
+];
+
+pub(super) const JS: &[Key] = &[
+    key(
+        "undefined",
+        Shape::Count,
+        "The index of `undefined`, which `null`, `true` and `false` follow. By default, 128.",
+    ),
+    key("table", Shape::Text, "The exported table that holds the values, if the guest has one."),
+    key("alloc", Shape::Text, "The export that gives a free index of that table."),
+    key("free", Shape::Text, "The export that takes an index back."),
 ];
 
 pub(super) const SCENARIO: &[Key] = &[
@@ -116,13 +139,16 @@ const CONTRACT: &[Key] = &[
     key("export", Shape::Text, "The export's real name, when this contract's name is an alias."),
     key("import", Shape::Text, "The import's real \"MODULE.NAME\", when this contract's name is an alias."),
     key("stub", Shape::Text, "Steps that answer the import."),
+    key("steps", Shape::Text, "What the procedure does."),
 ];
 
 pub(super) fn contract(section: Section) -> impl Iterator<Item = &'static Key> + Clone {
     CONTRACT.iter().filter(move |key| match key.name {
         "export" => section == Section::Functions,
         "import" | "stub" => section == Section::Imports,
-        "pure" => section != Section::Imports,
+        "steps" => section == Section::Procedures,
+        "calls" => section != Section::Procedures,
+        "pure" => matches!(section, Section::Functions | Section::Internal),
         _ => true,
     })
 }

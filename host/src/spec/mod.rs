@@ -7,6 +7,7 @@ pub(crate) mod keys;
 mod reader;
 pub(crate) mod schema;
 
+use crate::abi::Declaration;
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Source, Text};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -35,6 +36,9 @@ pub(crate) struct Document {
     pub slips: Vec<(String, Diagnostic)>,
     pub alloc: Option<Arc<Text>>,
     pub free: Option<Arc<Text>>,
+    pub stack: Option<Arc<Text>>,
+    pub types: Vec<Declaration>,
+    pub js: Option<Js>,
     pub scenarios: Vec<Scenario>,
     pub limits: Limits,
     pub wasi: Wasi,
@@ -68,16 +72,18 @@ pub(crate) enum Calls {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Section {
     Functions,
+    Procedures,
     Internal,
     Imports,
 }
 
 impl Section {
-    pub(crate) const ALL: [Section; 3] = [Section::Functions, Section::Internal, Section::Imports];
+    pub(crate) const ALL: [Section; 4] = [Section::Functions, Section::Procedures, Section::Internal, Section::Imports];
 
     pub(crate) fn key(self) -> &'static str {
         match self {
             Section::Functions => "functions",
+            Section::Procedures => "procedures",
             Section::Internal => "internal",
             Section::Imports => "imports",
         }
@@ -105,6 +111,7 @@ pub(crate) struct Contract {
     pub function_predicate: Vec<Clause>,
     pub sometimes: Vec<Clause>,
     pub after: Option<Arc<Text>>,
+    /// An import's `stub`, or a procedure's `steps`.
     pub stub: Option<Arc<Text>>,
     pub on_error: Option<OnError>,
     pub calls: Option<(Calls, Place)>,
@@ -153,6 +160,23 @@ impl Limits {
             memory: self.memory.or(fallback.memory),
             fuel: self.fuel.or(fallback.fuel),
         }
+    }
+}
+
+/// How a guest names JavaScript values by index.
+#[derive(Clone)]
+pub(crate) struct Js {
+    /// The index of `undefined`. Those of `null`, `true` and `false` follow.
+    pub undefined: u32,
+    /// The exported table that holds the values, and the exports that give and take back an index of it.
+    pub table: Option<Arc<Text>>,
+    pub alloc: Option<Arc<Text>>,
+    pub free: Option<Arc<Text>>,
+}
+
+impl Default for Js {
+    fn default() -> Js {
+        Js { undefined: 128, table: None, alloc: None, free: None }
     }
 }
 

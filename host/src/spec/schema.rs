@@ -47,6 +47,7 @@ fn of(shape: Shape) -> Value {
         Shape::Named(value) => json!({ "type": "object", "additionalProperties": of(*value) }),
         Shape::Table(keys) => table(keys.iter()),
         Shape::Folder => json!({ "anyOf": [of(Shape::Text), table(keys::FOLDER.iter())] }),
+        Shape::Type => json!({ "anyOf": [of(Shape::Text), table(keys::TYPE.iter())] }),
         Shape::Contracts(section) => {
             json!({ "type": "object", "additionalProperties": table(keys::contract(section)) })
         }

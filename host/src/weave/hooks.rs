@@ -17,6 +17,8 @@ pub(crate) enum Hook {
     ResumeOnHost,
     /// The kind of a change, and its address, offset and length, before a pure call makes it.
     Overwrite,
+    /// An externref in place of words, which the next hook's words only say is there.
+    Reference,
     /// A token, or the contract of a frame, and an exception in place of words.
     Threw,
 }
@@ -111,6 +113,7 @@ impl Additions {
     fn hook_type(&mut self, hook: Hook) -> u32 {
         match hook {
             Hook::Threw => self.function_type([ValType::I64, ValType::EXNREF], []),
+            Hook::Reference => self.function_type([ValType::EXTERNREF], []),
             _ => self.function_type([ValType::I64; 1 + HOOK_WORDS], [ValType::I32]),
         }
     }

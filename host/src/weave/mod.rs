@@ -24,7 +24,7 @@ pub(crate) use purity::Lasting;
 use crate::diagnostic::Place;
 use crate::expr::tree::{Assignee, Step};
 use crate::ids::PropertyId;
-use crate::plan::Plan;
+use crate::plan::{Check, Plan};
 use additions::Additions;
 use anyhow::Result;
 use compile::Unsupported;
@@ -87,6 +87,12 @@ impl UncompiledClauses {
         if mode != Mode::Standalone {
             for stub in plan.contracts.iter().flat_map(|contract| &contract.stub) {
                 self.note(stub.property, &Unsupported("a stub runs on the host".to_owned()));
+            }
+        }
+        for procedure in plan.contracts.iter().filter(|contract| contract.layout.is_procedure()) {
+            let checks = procedure.checks.all().iter().map(Check::property);
+            for property in checks.chain(procedure.stub.iter().map(|steps| steps.property)) {
+                self.note(property, &Unsupported("a procedure runs on the host".to_owned()));
             }
         }
         for invariant in &plan.invariants {

@@ -116,7 +116,12 @@ fn exports(functions: &Functions) -> Result<ExportSection> {
         exports.export(COUNT_EXPORT, ExportKind::Func, map.origins.len() as u32 - 1);
     } else {
         // Clauses call pure internal functions.
-        reachable.extend(plan.callees.iter().filter(|callee| callee.export.is_none()).map(|callee| callee.function));
+        reachable.extend(
+            plan.callees
+                .iter()
+                .filter(|callee| callee.export.is_none() && !callee.layout.is_procedure())
+                .map(|callee| callee.function),
+        );
         if let Some(start) = guest.start {
             exports.export(&map.start(), ExportKind::Func, routes.entry(start));
         }

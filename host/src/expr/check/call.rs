@@ -1,8 +1,8 @@
 //! Calls: of the guest, of predicates, and of built-in functions. A predicate hides the last.
 
 use super::conform::{conform, plain};
-use super::names::{Callee, Parameter, lookup};
-use super::{Checker, Variable, leaf, node, raw_output, unknown};
+use super::names::{Callee, Parameter, Passed, lookup};
+use super::{Checker, Variable, constant, leaf, node, raw_output, unknown};
 use crate::diagnostic::{Diagnostic, Span, counted};
 use crate::expr::builtin::Builtin;
 use crate::expr::pattern::compile_pattern;
@@ -19,7 +19,7 @@ const COMPREHENSIONS: [(&str, Comprehension); 5] = [
 ];
 
 fn is_built_in(name: &str) -> bool {
-    Builtin::named(name).is_some() || matches!(name, "has" | "old" | "matches")
+    Builtin::named(name).is_some() || matches!(name, "has" | "old" | "matches" | "json" | "to_json")
 }
 
 impl<'a> Checker<'a> {
@@ -63,6 +63,13 @@ impl<'a> Checker<'a> {
         let receiver = self.operand(receiver);
         if let Type::Handle(resource) = receiver.ty.clone() {
             return self.method(receiver, &resource, name, arguments, span);
+        }
+        if let Type::CoreHandle(kind) = &receiver.ty
+            && let Some(callee) = self.callable(&Name { text: format!("{kind}.{}", name.text), ..name.clone() })
+            && !callee.parameters.is_empty()
+        {
+            let receiver = self.coerce(receiver, &callee.parameters[0].ty, "the receiver");
+            return self.guest_call(name, callee, Some(receiver), arguments, span);
         }
         if let Some((_, kind)) = COMPREHENSIONS.iter().find(|(known, _)| *known == name.text) {
             return self.comprehension(*kind, receiver, name, arguments, span);
@@ -108,7 +115,8 @@ impl<'a> Checker<'a> {
 
     fn static_function(&self, receiver: &Expr, name: &Name) -> Option<&'a Callee> {
         let ExprKind::Name(resource) = &receiver.kind else { return None };
-        let function = Name { text: format!("[static]{}.{}", resource.text, name.text), ..name.clone() };
+        let prefix = if self.guest.is_component { "[static]" } else { "" };
+        let function = Name { text: format!("{prefix}{}.{}", resource.text, name.text), ..name.clone() };
         self.callable(&function).filter(|_| self.variable(&resource.text).is_none())
     }
 
@@ -188,6 +196,7 @@ impl<'a> Checker<'a> {
         match text {
             "has" => return self.has(arguments, span),
             "old" => return self.old(arguments, span),
+            "json" | "to_json" => return self.json(text, arguments, span),
             "start" | "file" | "drop" if !self.is_in_step => {
                 return self.error(span, format!("only a step may use `{text}`"));
             }
@@ -237,13 +246,34 @@ impl<'a> Checker<'a> {
             if reads_bytes || types_of(&operands).contains(&Type::Bytes) {
                 operands = operands.into_iter().map(raw_output).collect();
             }
-            if let Some(ty) = builtin.result(&types_of(&operands)) {
+            // What is not known until it is there fits any built-in, and makes its result as unknown.
+            let (mut types, has_any) = (types_of(&operands), operands.iter().any(|operand| operand.ty == Type::Any));
+            types.iter_mut().filter(|ty| **ty == Type::Any).for_each(|ty| *ty = Type::Unknown);
+            if let Some(ty) = builtin.result(&types) {
+                let ty = if has_any && ty == Type::Unknown { Type::Any } else { ty };
                 return Some(node(Op::Builtin(builtin), operands, ty, span));
             }
             takes
         };
         let given = Type::Tuple(types_of(&operands).into());
         Some(self.error(span, format!("`{}` takes {takes}, but is given {given}", name.text)))
+    }
+
+    fn json(&mut self, function: &str, arguments: &[Expr], span: &Span) -> Node {
+        if !self.has_arity(function, 1, arguments, span) {
+            return unknown(span);
+        }
+        let operand = self.structure(&arguments[0], &Type::Any, "its argument");
+        match &operand.ty {
+            _ if function == "to_json" => node(Op::PrintJson, vec![operand], Type::String, span),
+            Type::Bytes => node(Op::ParseJson, vec![operand], Type::Any, span),
+            _ => node(
+                Op::ParseJson,
+                vec![self.coerce(operand, &Type::String, "the argument of `json`")],
+                Type::Any,
+                span,
+            ),
+        }
     }
 
     fn matches(&mut self, operands: Vec<Node>, span: &Span) -> Node {
@@ -364,17 +394,26 @@ impl<'a> Checker<'a> {
         if callee.result == Type::Unknown || !self.may_enter(span) {
             return unknown(span);
         }
-        if !self.has_arity(&name.text, parameters.len(), arguments, span) {
+        let passed: Vec<_> = parameters.iter().filter(|parameter| parameter.passed != Passed::Nothing).collect();
+        let optional = passed.iter().rev().take_while(|parameter| parameter.passed == Passed::Optional).count();
+        if !self.has_arity(&name.text, arguments.len().clamp(passed.len() - optional, passed.len()), arguments, span) {
             let declared: Vec<_> = callee.parameters.iter().map(|p| format!("{}: {}", p.name, p.declared)).collect();
             if let Some(error) = self.errors.last_mut() {
                 error.notes.push(("signature", format!("({})", declared.join(", "))));
             }
             return unknown(span);
         }
-        let operands = receiver
-            .into_iter()
-            .chain(arguments.iter().zip(parameters).map(|(argument, p)| self.argument(argument, p)))
-            .collect();
+        let (mut operands, mut arguments) = (Vec::from_iter(receiver), arguments.iter());
+        for parameter in parameters {
+            let argument = if parameter.passed == Passed::Nothing { None } else { arguments.next() };
+            operands.push(match argument {
+                Some(argument) => self.argument(argument, parameter),
+                None if parameter.passed == Passed::Nothing => {
+                    self.allocated(constant(Value::Null, Type::Null, span), parameter)
+                }
+                None => constant(Value::Null, Type::Null, span),
+            });
+        }
         let op = if (self.is_in_step || self.checks_calls) && callee.is_exported {
             Op::Call(callee.index)
         } else {
@@ -394,12 +433,26 @@ impl<'a> Checker<'a> {
             let operands = place.iter().map(|part| self.typed(part, &Type::Int, "an argument of `at`")).collect();
             return node(Op::At, operands, parameter.ty.clone(), span);
         }
+        if parameter.passed == Passed::Capacity {
+            let capacity = self.typed(argument, &Type::Int, &format!("the capacity of `{}`", parameter.name));
+            return self.allocated(capacity, parameter);
+        }
         let content = self.value(argument);
-        // Bytes for a string are how a step tries text that is not UTF-8.
-        let content = if content.ty == Type::Bytes { content } else { self.coerce(content, &parameter.ty, &role) };
+        let content = match &content.ty {
+            // These are how a step tries a null pointer, and text that is not UTF-8 or not JSON.
+            Type::Null if self.is_in_step || parameter.passed == Passed::Optional => return content,
+            Type::Bytes | Type::String if buffer.is_text => content,
+            _ => self.coerce(content, &parameter.ty, &role),
+        };
+        self.allocated(content, parameter)
+    }
+
+    /// An argument for which memory must be allocated.
+    fn allocated(&mut self, content: Node, parameter: &Parameter) -> Node {
+        let span = &content.span;
         let error = if !self.is_in_step {
             Diagnostic::at(span, "a clause cannot allocate: pass memory that is already there, as `at(p, n)`")
-        } else if !self.spec.has_allocator {
+        } else if !self.spec.has_allocator && parameter.buffer.is_some_and(|buffer| buffer.needs_allocator) {
             Diagnostic::at(span, format!("passing {} needs an allocator", parameter.declared))
                 .help("add `[memory]` with `alloc = \"malloc(size)\"` to the spec, or pass `at(p, n)`")
         } else {

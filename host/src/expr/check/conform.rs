@@ -75,7 +75,7 @@ pub(super) fn conform(given: Node, wanted: &Type, role: &str) -> Conformed {
     let span = &given.span.clone();
     let retyped = |given: Node| Ok(Node { ty: wanted.clone(), ..given });
     match (wanted, text_of(&given), literal_parts(&given)) {
-        (Type::Unknown, ..) => Ok(given),
+        (Type::Unknown | Type::Any, ..) => Ok(given),
         _ if wanted.is_of_component() && matches!(given.op, Op::Conditional) => {
             let mut operands = given.operands;
             for branch in &mut operands[1..] {
@@ -112,6 +112,12 @@ pub(super) fn conform(given: Node, wanted: &Type, role: &str) -> Conformed {
                 .map(|(part, ty)| conform(part, ty, "an item"))
                 .collect::<Result<_, _>>()?;
             Ok(super::operator::list(items, wanted.clone(), span))
+        }
+        (Type::Map(_, item), _, Some((true, mut parts))) if **item == Type::Double || item.is_of_component() => {
+            for value in parts.iter_mut().skip(1).step_by(2) {
+                *value = conform(value.clone(), item, "a value")?;
+            }
+            Ok(node(Op::Map, parts, wanted.clone(), span))
         }
         (Type::Bytes, _, Some((false, _))) if given.ty.fits(&Type::list(Type::Int)) => {
             Ok(node(Op::Builtin(Builtin::Bytes), vec![given], Type::Bytes, span))

@@ -8,7 +8,7 @@ mod operator;
 mod predicate;
 mod step;
 
-pub(crate) use names::{Buffer, Callee, GuestNames, Parameter, Predicate, SpecNames, spells};
+pub(crate) use names::{Buffer, Callee, GuestNames, Parameter, Passed, Predicate, SpecNames, TypeNames, spells};
 
 use super::builtin::Builtin;
 use super::syntax::{Expr, ExprKind, Name, parse_expression, spell};
@@ -57,6 +57,16 @@ impl Variable {
         Variable { is_parameter: true, ..self }
     }
 
+    /// Lets steps change it, if it has one of these slots.
+    pub(crate) fn let_assign(&mut self, slots: &[Slot]) {
+        self.is_assignable |= matches!(self.meaning, Meaning::Slot(slot) if slots.contains(&slot));
+    }
+
+    /// Its name, slot and type, if it has a slot.
+    pub(crate) fn stored(&self) -> Option<(String, Slot, Type)> {
+        if let Meaning::Slot(slot) = self.meaning { Some((self.name.clone(), slot, self.ty.clone())) } else { None }
+    }
+
     /// A name that other clauses have and this one lacks. Using it is an error that says `why`.
     pub(crate) fn hidden(name: &str, why: &'static str) -> Variable {
         Variable { meaning: Meaning::Hidden(why), ..Variable::new(name, 0, Type::Unknown, None) }
@@ -101,6 +111,8 @@ pub(crate) struct Checker<'a> {
     pub frame: SlotTable,
     pub errors: Vec<Diagnostic>,
     is_in_step: bool,
+    /// Whether the parts of a literal may differ in type, as those of a record or a tuple do.
+    allows_structures: bool,
     /// Inside a predicate that a script uses. It may call only what a clause may, but those calls are a step's.
     checks_calls: bool,
     /// The predicates whose bodies are being checked, outermost first.
@@ -119,6 +131,7 @@ impl<'a> Checker<'a> {
             frame,
             errors,
             is_in_step: false,
+            allows_structures: guest.may_be_component() || guest.has_structures,
             checks_calls: false,
             expanding,
             depth: 0,
@@ -213,11 +226,19 @@ impl<'a> Checker<'a> {
         conform::plain(self.value(expr))
     }
 
+    /// An expression in which a literal may be a record, whatever the guest is.
+    fn structure(&mut self, expr: &Expr, wanted: &Type, role: &str) -> Node {
+        let outside = std::mem::replace(&mut self.allows_structures, true);
+        let node = self.typed(expr, wanted, role);
+        self.allows_structures = outside;
+        node
+    }
+
     fn values(&mut self, exprs: &[Expr]) -> Vec<Node> {
         exprs.iter().map(|expr| self.value(expr)).collect()
     }
 
-    fn typed(&mut self, expr: &Expr, wanted: &Type, role: &str) -> Node {
+    pub(crate) fn typed(&mut self, expr: &Expr, wanted: &Type, role: &str) -> Node {
         // The branches may differ in type until they meet this one, as `{'ok': 1}` and `{'err': 'no'}` do.
         if let ExprKind::Conditional(parts) = &expr.kind
             && wanted.is_of_component()
@@ -280,6 +301,9 @@ impl<'a> Checker<'a> {
         match text {
             "stdout" if self.is_in_step => output(Stream::Stdout, span),
             "stderr" if self.is_in_step => output(Stream::Stderr, span),
+            _ if let Some(n) = self.guest.types.as_ref().and_then(|types| types.constant(text)) => {
+                constant(Value::Int(n), Type::Int, span)
+            }
             _ if !self.guest.is_known => unknown(span),
             _ if self.guest.globals.contains_key(text) => self.reject(
                 span,

@@ -1,12 +1,13 @@
 //! The names that a spec and its guest bring into expressions.
 
-use crate::diagnostic::{Diagnostic, Place};
+use crate::diagnostic::{Diagnostic, Place, Span};
 use crate::expr::syntax::Expr;
 use crate::expr::tree::Slot;
 use crate::expr::{TrapKind, Type};
 use crate::ids::CalleeId;
 use indexmap::IndexMap;
 use std::path::Path;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -23,10 +24,20 @@ pub(crate) struct GuestNames {
     pub tags: Vec<Arc<str>>,
     pub has_memory: bool,
     pub is_component: bool,
+    /// Whether its functions take or give records and the like, as a component's do.
+    pub has_structures: bool,
+    pub types: Option<Rc<dyn TypeNames>>,
     /// The callee that `start()` runs.
     pub command: Option<CalleeId>,
     /// How many parts have been checked against these names, in all expressions.
     pub parts: std::cell::Cell<usize>,
+}
+
+/// The types that specs and the guest declare.
+pub(crate) trait TypeNames {
+    fn parse(&self, text: &Span) -> Result<Type, Diagnostic>;
+    /// Of an enum.
+    fn constant(&self, name: &str) -> Option<i128>;
 }
 
 /// A function that steps, and perhaps clauses, can call.
@@ -47,7 +58,19 @@ pub(crate) struct Parameter {
     pub ty: Type,
     /// As the signature spells it.
     pub declared: String,
+    pub passed: Passed,
     pub buffer: Option<Buffer>,
+}
+
+/// What a step passes for a parameter.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Passed {
+    Value,
+    /// A value, which is null if it is left out at the end.
+    Optional,
+    /// How many items the callee may write.
+    Capacity,
+    Nothing,
 }
 
 /// How a parameter that lives in memory is passed.
@@ -55,6 +78,9 @@ pub(crate) struct Parameter {
 pub(crate) struct Buffer {
     pub address: Slot,
     pub has_length: bool,
+    /// A step may pass its raw bytes instead.
+    pub is_text: bool,
+    pub needs_allocator: bool,
 }
 
 /// What one spec declares.

@@ -35,7 +35,7 @@ impl Checker<'_> {
                 let operands =
                     vec![self.typed(condition, &Type::Bool, "a condition"), self.value(then), self.value(otherwise)];
                 let ty = match (&operands[1].ty, &operands[2].ty) {
-                    (a, b) if a.fits(b) || !self.guest.may_be_component() => {
+                    (a, b) if a.fits(b) || !self.allows_structures => {
                         self.common_type(operands[1..].iter(), "the branches of `?:`")
                     }
                     (Type::Null, some) | (some, Type::Null) => Type::Option(some.clone().into()),
@@ -56,7 +56,7 @@ impl Checker<'_> {
 
     /// Whether these parts of a literal differ in type, and could be those of a component's tuple or record.
     fn allows_mixed<'n>(&self, parts: impl IntoIterator<Item = &'n Node>) -> bool {
-        self.guest.may_be_component()
+        self.allows_structures
             && parts.into_iter().try_fold(Type::Unknown, |common, part| common.join(&part.ty)).is_none()
     }
 
@@ -121,7 +121,7 @@ impl Checker<'_> {
         use Arithmetic::{Add, Divide, Multiply, Subtract};
         let (left, right) = (self.operand(left), self.operand(right));
         let result = left.ty.join(&right.ty).filter(|ty| match ty {
-            Type::Int | Type::Unknown => true,
+            Type::Int | Type::Any | Type::Unknown => true,
             Type::Double => matches!(operator, Add | Subtract | Multiply | Divide),
             Type::String | Type::Bytes | Type::List(_) => operator == Add,
             _ => false,
@@ -200,7 +200,7 @@ impl Checker<'_> {
             (Type::List(item), _) => (Type::Int, (**item).clone()),
             (Type::Map(key, value), _) => ((**key).clone(), (**value).clone()),
             (Type::Bytes, _) => (Type::Int, Type::Int),
-            (Type::Unknown, _) => (Type::Unknown, Type::Unknown),
+            (loose @ (Type::Any | Type::Unknown), _) => (Type::Unknown, loose.clone()),
             (Type::Tuple(parts), Op::Constant(Value::Int(n))) if (0..parts.len() as i128).contains(n) => {
                 (Type::Int, parts[*n as usize].clone())
             }
@@ -221,6 +221,11 @@ impl Checker<'_> {
         let key = constant(Value::String(name.text.as_str().into()), Type::String, &name.span);
         match &receiver.ty {
             Type::Unknown => unknown(span),
+            Type::Any if is_test => node(Op::Has { is_field: true }, vec![receiver, key], Type::Bool, span),
+            Type::Any => node(Op::Index, vec![receiver, key], Type::Any, span),
+            handle if name.text == "ptr" && !is_test && is_core_handle(handle) => {
+                node(Op::Address, vec![plain(receiver)], Type::Int, span)
+            }
             Type::Record(_) | Type::Variant(_) | Type::Enum(_) | Type::Option(_) => {
                 self.component_member(receiver, name, is_test, span).unwrap_or_else(|error| self.reject(span, error))
             }
@@ -231,7 +236,7 @@ impl Checker<'_> {
             other => {
                 let error = Diagnostic::at(&name.span, format!("{other} has no field `{}`", name.text));
                 let error = match name.text.as_str() {
-                    "ptr" => error.help("only a parameter or result of type bytes, string or cstr has an address"),
+                    "ptr" => error.help("only a handle, or a parameter or result that is in memory, has an address"),
                     "len" | "length" | "size" => error.help("write `size(x)`"),
                     _ => error,
                 };
@@ -239,6 +244,10 @@ impl Checker<'_> {
             }
         }
     }
+}
+
+fn is_core_handle(ty: &Type) -> bool {
+    matches!(if let Type::Option(inner) = ty { inner } else { ty }, Type::CoreHandle(_))
 }
 
 fn literal_type(value: &Value) -> Type {

@@ -26,7 +26,7 @@ impl Checker<'_> {
             });
             self.errors.extend(later.into_iter().chain(syntax_errors));
         } else if self.scope.returns.as_ref().is_some_and(|ty| !ty.fits(&Type::Nothing)) && !always_ends(&steps) {
-            self.errors.push(Diagnostic::at(&text.place, "this stub must `return` a result on every path"));
+            self.errors.push(Diagnostic::at(&text.place, "these steps must `return` a result on every path"));
         }
         steps
     }
@@ -63,8 +63,11 @@ impl Checker<'_> {
     fn step(&mut self, step: &syntax::Step) -> Step {
         self.parts = 0;
         let action = match &step.kind {
-            StepKind::Let(name, value) => {
-                let operand = self.value(value);
+            StepKind::Let(name, written, value) => {
+                let operand = match written.as_ref().map(|written| self.written_type(written)) {
+                    Some(ty) => Node { ty: ty.clone(), ..self.structure(value, &ty, "this value") },
+                    None => self.value(value),
+                };
                 let target = Assignee::Variable(self.declare(name, operand.ty.clone(), true));
                 Action::Change { target, path: Vec::new(), change: Change::Set, operand }
             }
@@ -96,6 +99,12 @@ impl Checker<'_> {
             StepKind::Do(expr) => self.effect(expr),
         };
         Step { action, span: step.span.clone() }
+    }
+
+    fn written_type(&mut self, written: &Span) -> Type {
+        let parsed = self.guest.types.as_ref().map(|types| types.parse(written));
+        let parsed = parsed.unwrap_or_else(|| Err(Diagnostic::at(written, "a type cannot be written here")));
+        parsed.unwrap_or_else(|error| self.reject(written, error).ty)
     }
 
     fn effect(&mut self, expr: &Expr) -> Action {
@@ -212,7 +221,7 @@ impl Checker<'_> {
 
     fn returned(&mut self, results: &[Expr], span: &Span) -> Option<Node> {
         let Some(wanted) = self.scope.returns.clone() else {
-            return Some(self.error(span, "only a stub can `return`"));
+            return Some(self.error(span, "only a stub or a procedure can `return`"));
         };
         let (parts, results) = match (&wanted, results) {
             (Type::Unknown, _) => return self.values(results).pop(),
@@ -224,7 +233,10 @@ impl Checker<'_> {
         };
         if parts.len() != results.len() {
             return Some(
-                self.error(span, format!("this import has {}, not {}", counted(parts.len(), "result"), results.len())),
+                self.error(
+                    span,
+                    format!("this function has {}, not {}", counted(parts.len(), "result"), results.len()),
+                ),
             );
         }
         let mut nodes: Vec<_> =

@@ -18,7 +18,7 @@ use super::builtin::Builtin;
 use super::pattern::compile_pattern;
 use super::syntax::Comparison;
 use super::tree::{Comprehension, Expected, Node, Op, Slot};
-use super::{TrapKind, Value};
+use super::{TrapKind, Value, json};
 use crate::diagnostic::Span;
 use crate::limits::{Limit, LimitReached, VALUE_BYTES, VALUE_ITEMS};
 use crate::units::size_text;
@@ -186,6 +186,10 @@ impl<'a> Evaluator<'a> {
             }
             (Op::Unwrap, [Value::Null]) => Err(format!("`{}` is null", node.span.one_line()).into()),
             (Op::Unwrap, [some]) => Ok(some.clone()),
+            (Op::Address, [Value::Handle(handle)]) => Ok(Value::Int(handle.address.into())),
+            (Op::Address, [address]) => Ok(address.clone()),
+            (Op::ParseJson, [text]) if let Some(text) = text.as_bytes() => json::parse(text),
+            (Op::PrintJson, [value]) => json::of(value).map(|json| Value::String(json.to_string().into())),
             (Op::Drop, [handle]) => return self.machine.drop_handle(handle, &node.span).map(|()| Value::Nothing),
             (Op::Builtin(Builtin::Sum), _) if node.ty == super::Type::Double => {
                 builtin::sum(&values[0], Value::Double(0.0))

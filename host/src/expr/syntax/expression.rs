@@ -84,7 +84,7 @@ impl Parser {
         self.newline_ends_step && self.peek().starts_line && ["(", "[", "-"].iter().any(|symbol| self.is(symbol))
     }
 
-    pub(super) fn expression(&mut self) -> Parsed {
+    pub(crate) fn expression(&mut self) -> Parsed {
         self.nested(|parser| {
             let start = parser.next_span();
             let premise = parser.conditional()?;
@@ -190,7 +190,7 @@ impl Parser {
         })
     }
 
-    fn primary(&mut self) -> Parsed {
+    pub(crate) fn primary(&mut self) -> Parsed {
         let token = self.peek().clone();
         let literal = match (token.kind, token.span.as_str()) {
             (TokenKind::Literal(value), _) => value,

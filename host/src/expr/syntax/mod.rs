@@ -107,7 +107,8 @@ pub(crate) struct Step {
 
 #[derive(Debug)]
 pub(crate) enum StepKind {
-    Let(Name, Expr),
+    /// With the text of its type, if it has one.
+    Let(Name, Option<Span>, Expr),
     Assign(Expr, Expr),
     For(Name, Expr, Vec<Step>),
     If(Expr, Vec<Step>, Vec<Step>),

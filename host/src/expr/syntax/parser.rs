@@ -51,6 +51,10 @@ impl Parser {
         self.peek().span.as_str() == text
     }
 
+    pub(crate) fn is_next_but_one(&self, text: &str) -> bool {
+        self.peek_at(1).span.as_str() == text
+    }
+
     pub(crate) fn eat(&mut self, text: &str) -> bool {
         let is_there = self.is(text);
         self.position += usize::from(is_there);

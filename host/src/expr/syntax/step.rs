@@ -2,7 +2,7 @@
 
 use super::lexer::TokenKind;
 use super::{Name, Parser, Step, StepKind};
-use crate::diagnostic::{Diagnostic, Diagnostics, Text};
+use crate::diagnostic::{Diagnostic, Diagnostics, Span, Text};
 use crate::expr::Value;
 use std::sync::Arc;
 
@@ -72,12 +72,25 @@ impl Parser {
         Ok(steps)
     }
 
+    /// A type, whose grammar is that of signatures.
+    fn up_to_equals(&mut self) -> Result<Span, Diagnostic> {
+        let start = self.next_span();
+        if self.is("=") {
+            return Err(self.expected("a type"));
+        }
+        while !self.is("=") && !self.is_at_end() && !self.peek().starts_line {
+            self.advance();
+        }
+        Ok(self.since(&start))
+    }
+
     fn step(&mut self, errors: &mut Diagnostics) -> Result<Step, Diagnostic> {
         let start = self.next_span();
         let kind = if self.eat("let") {
             let name = self.name("a variable's name")?;
+            let ty = if self.eat(":") { Some(self.up_to_equals()?) } else { None };
             self.expect("=")?;
-            StepKind::Let(name, self.expression()?)
+            StepKind::Let(name, ty, self.expression()?)
         } else if self.eat("for") {
             let name = self.name("a variable's name")?;
             self.expect("in")?;

@@ -218,6 +218,9 @@ impl<T> Machine for ComponentMachine<'_, T> {
 
     fn call(&mut self, call: eval::Call) -> Result<Value, Stop> {
         let (judge, observer) = (&self.checked.judge, &self.checked.judge.context.observer);
+        if judge.plan.callees[call.callee].layout.is_procedure() {
+            return judge.around_call(&call, || judge.call_procedure(self, &call));
+        }
         if !call.is_pure {
             return judge.around_call(&call, || self.call_guest(&call));
         }

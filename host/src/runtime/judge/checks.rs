@@ -126,6 +126,7 @@ impl Judge {
         self.trace(call, |values| {
             format!("<- {}({}) trapped: {}", contract.label, values.plain_arguments(), trap.kind)
         });
+        self.end_handles(call);
         if let Some(raises) = contract.checks.raises()
             && !call.is_broken
         {

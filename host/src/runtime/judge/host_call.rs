@@ -53,11 +53,12 @@ impl StepCall {
     /// As a step, if it can be written as one.
     pub(crate) fn text(&self, plan: &Plan) -> Option<String> {
         let literal = |argument: &Argument| match argument {
-            Argument::Value(Value::Ref(_)) => None,
-            Argument::Value(value) => value.literal_within(REPLAY_BYTES).ok().filter(|text| !text.contains("<ref>")),
+            Argument::Value(value) if value.any(&mut |part| matches!(part, Value::Ref(_) | Value::Handle(_))) => None,
+            Argument::Value(value) => value.literal_within(REPLAY_BYTES).ok(),
             Argument::At(address, length) => Some(format!("at({address}, {length})")),
         };
-        let arguments: Vec<_> = self.arguments.iter().map(literal).collect::<Option<_>>()?;
+        let arguments: Vec<_> =
+            plan.callees[self.callee].layout.passed(&self.arguments).map(literal).collect::<Option<_>>()?;
         Some(format!("{}({})", spell(&plan.callees[self.callee].name), arguments.join(", ")))
     }
 }

@@ -3,7 +3,9 @@
 
 mod checks;
 mod failure;
+mod handles;
 mod host_call;
+mod procedure;
 mod stack;
 mod steps;
 
@@ -13,16 +15,16 @@ pub(crate) use steps::impure;
 
 use super::{InstanceContext, Random};
 use crate::catalog::{CatalogError, GUEST_API};
-use crate::expr::Value;
 use crate::expr::eval::{Host, Stop, weight};
 use crate::expr::tree::{Slot, Stream};
+use crate::expr::{Handle, Value};
 use crate::ids::{CalleeId, PropertyId};
 use crate::limits::{Limit, LimitReached, VARIABLE_BYTES};
 use crate::plan::Plan;
 use crate::units::size_text;
 use crate::verdict::{PropertyCounter, RunRecorder};
 use index_vec::IndexVec;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
@@ -39,6 +41,8 @@ pub(crate) struct Judge {
     /// The bytes that steps have stored since the variables were last weighed.
     stored: AtomicUsize,
     failed: Mutex<HashSet<PropertyId>>,
+    /// Those that are live, by kind and address.
+    handles: Mutex<HashMap<(Arc<str>, u64), Arc<Handle>>>,
     /// How many pure calls are running. Beneath one, nothing is checked.
     pure_calls: AtomicU32,
     is_set_up: AtomicBool,
@@ -64,6 +68,7 @@ impl Judge {
             host_calls: Mutex::default(),
             stored: AtomicUsize::new(0),
             failed: Mutex::default(),
+            handles: Mutex::default(),
             pure_calls: AtomicU32::new(0),
             is_set_up: AtomicBool::new(false),
             random: Mutex::new(Random::new(context.seed)),

@@ -18,6 +18,8 @@ pub(crate) struct Token(pub usize);
 pub(crate) struct ActiveCall {
     pub contract: ContractId,
     pub slots: Vec<Value>,
+    /// In a module, its core arguments, if it writes through them.
+    pub arguments: Vec<u64>,
     /// It ends when the call beneath it does, with the same results.
     pub is_tail_call: bool,
     pub(super) origin: Origin,
@@ -47,6 +49,7 @@ impl ActiveCall {
         ActiveCall {
             contract,
             slots,
+            arguments: Vec::new(),
             is_tail_call: false,
             origin: Origin::Guest,
             is_broken: false,

@@ -86,7 +86,8 @@ impl Judge {
         match (&outcome, stub.property) {
             (Ok(_) | Err(Stop::Aborted(_)), Some(property)) => self.count(property, true),
             (Err(Stop::Failed(diagnostic)), Some(property)) => {
-                self.fail_steps(contract, slots, property, (**diagnostic).clone(), Blame::Caller)?
+                let blame = if contract.layout.is_procedure() { Blame::Callee } else { Blame::Caller };
+                self.fail_steps(contract, slots, property, (**diagnostic).clone(), blame)?
             }
             _ => {}
         }

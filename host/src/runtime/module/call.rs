@@ -1,34 +1,27 @@
-//! Calls from the host into the guest, and the buffers that they pass.
+//! Calls from the host into the guest.
 
-use super::values::{Lifter, lower};
+use super::allocator::Resource;
+use super::lift::Lifter;
+use super::lower::Lowerer;
+use super::slots::Subject;
+use super::values::{CoreValue, CoreValues};
 use super::{Mark, ModuleInstance, ModuleMachine};
-use crate::abi::ValueType;
-use crate::diagnostic::{Diagnostic, Span, counted};
-use crate::expr::eval::{Argument, Call, Evaluator, Machine, Stop, memory};
-use crate::expr::tree::{Node, Op};
+use crate::abi::{Direction, Layout, ValueType};
+use crate::expr::eval::{Argument, Call, Stop};
 use crate::expr::{TrapKind, Value};
 use crate::ids::CalleeId;
-use crate::plan::Allocator;
 use crate::runtime::fault::HostTrap;
 use crate::runtime::judge::{HostCall, HostCallGuard};
 use crate::weave::hooks::SharedGlobal;
-use wasmtime::{AsContextMut, StoreContextMut, Val, ValType};
+use wasmtime::{AsContextMut, FuncType, StoreContextMut, Val, ValType};
 
-/// Memory that the host allocated in the guest.
-#[derive(Clone, Copy)]
-pub(super) struct Allocation {
-    address: i128,
-    size: usize,
-}
-
-/// The core values of a call's arguments, or of a stub's results.
-#[derive(Default)]
-pub(super) struct Lowered {
-    pub values: Vec<Val>,
-    /// Each value that its core value cannot carry: its position, itself and why.
-    pub unfit: Vec<(usize, Value, String)>,
-    /// By position.
-    allocations: Vec<(usize, Allocation)>,
+/// A call's arguments, ready for the guest.
+struct Passed {
+    values: Vec<Val>,
+    core: CoreValues,
+    unfit: Vec<(usize, Value, String)>,
+    /// What is to be given back after the call.
+    lent: Vec<Resource>,
 }
 
 /// A call that the host makes with no step.
@@ -105,22 +98,14 @@ impl<T> ModuleMachine<'_, T> {
         }
     }
 
-    pub(super) fn call_with_buffers(&mut self, call: &Call) -> Result<Value, Stop> {
-        let callee = &self.checked.judge.plan.callees[call.callee];
-        let signature = callee.layout.signature();
+    /// A call that a step or a clause makes.
+    pub(super) fn call_function(&mut self, call: &Call) -> Result<Value, Stop> {
+        let judge = &self.checked.judge;
+        let layout = &*judge.plan.callees[call.callee].layout;
         let function = self.checked.function(&mut self.store, call.callee);
         let ty = function.ty(&self.store);
-        let Lowered { values, unfit, allocations } =
-            self.lower_all(signature.parameter_types(), call.arguments, ty.params(), call.span)?;
-        if let Some(position) =
-            values.iter().zip(ty.params()).position(|(value, ty)| !value.matches_ty(&self.store, &ty).unwrap_or(false))
-        {
-            return Err(Stop::no_value(
-                call.span,
-                format!("argument {} is not a reference of the type that the function takes", position + 1),
-            ));
-        }
-        let judge = &self.checked.judge;
+        let mut slots = vec![Value::Nothing; layout.slots()];
+        let Passed { values, core, unfit, lent } = self.pass_arguments(call, layout, &ty, &mut slots)?;
         judge.refuse_unjudged(call, &unfit)?;
         let mut results = vec![Val::I32(0); ty.results().len()];
         // Compiled code cannot tell these calls from others, so it must leave them to the judge.
@@ -133,29 +118,97 @@ impl<T> ModuleMachine<'_, T> {
         self.force_host_path(-i32::from(is_special));
         self.checked.close_call();
         let outcome = outcome.map_err(|error| self.stopped(error, mark));
+        let outcome = outcome.and_then(|()| self.read_outcome(call, layout, &core, &results, &mut slots));
         let outcome = guard.end(self, outcome, &|| judge.named_arguments(call));
-        let outcome = outcome.map_err(|stop| self.without_pending_exception(stop)).and_then(|()| {
-            let lifter = Lifter::new(self.memory(), Some(call.span));
-            match lifter.result(&callee.layout, &mut results.iter())? {
-                // No check has seen it, and a `bool` of 2 would be unequal to both true and false.
-                (.., Some(why)) if call.is_pure && signature.results.contains(&ValueType::Bool) => {
-                    Err(Stop::no_value(call.span, why))
-                }
-                (result, ..) => Ok(result),
-            }
-        });
+        let outcome = outcome.map_err(|stop| self.without_pending_exception(stop));
         if must_undo {
             self.undo();
         }
-        // After a trap the allocator itself may be broken, so the instance is left as it is.
-        if matches!(outcome, Ok(_) | Err(Stop::ExpectedViolation)) {
-            for (_, allocation) in
-                allocations.iter().rev().filter(|(position, _)| !signature.parameters[*position].is_owned)
-            {
-                self.free(*allocation)?;
+        for &resource in outcome.iter().flatten() {
+            if !call.is_pure || matches!(resource, Resource::Js(_)) {
+                self.release(resource, "while freeing what the call gave as `owned`", call.span)?;
             }
         }
-        outcome
+        // After a trap the allocator itself may be broken, so only the stack is put back.
+        let is_sound = matches!(outcome, Ok(_) | Err(Stop::ExpectedViolation));
+        let has_trapped = matches!(outcome, Err(Stop::Trap(_)));
+        for &resource in lent.iter().rev().filter(|it| is_sound || (has_trapped && matches!(it, Resource::Stack(_)))) {
+            self.release(
+                resource,
+                "while freeing a buffer that was passed; if the call frees it, its type is `owned`",
+                call.span,
+            )?;
+        }
+        outcome.map(|_| layout.call_value(&slots))
+    }
+
+    fn pass_arguments(
+        &mut self,
+        call: &Call,
+        layout: &Layout,
+        ty: &FuncType,
+        slots: &mut [Value],
+    ) -> Result<Passed, Stop> {
+        let (signature, plan) = (layout.signature(), &self.checked.judge.plan);
+        for (slot, argument) in slots.iter_mut().zip(call.arguments) {
+            if let Argument::Value(value) = argument {
+                *slot = value.clone();
+            }
+        }
+        let mut lowerer = Lowerer::new(self, call.span);
+        if signature.has_return_area {
+            let (address, area) =
+                lowerer.machine.return_area(signature.return_area(plan.address_bytes()), call.span)?;
+            lowerer.core.push(CoreValue::Bits(address));
+            lowerer.resources.push(area);
+        }
+        for (position, (parameter, argument)) in signature.parameters.iter().zip(call.arguments).enumerate() {
+            let kept = lowerer.resources.len();
+            match argument {
+                Argument::Value(capacity) if parameter.direction == Direction::Out => {
+                    lowerer.add_room(&parameter.name, &parameter.ty, capacity, slots)?
+                }
+                _ => lowerer.add(position, &parameter.name, &parameter.ty, argument, slots)?,
+            }
+            if parameter.is_given_away() {
+                // The place that is written, or the copy of a struct, stays the caller's.
+                let is_place = parameter.is_written()
+                    || (matches!(parameter.ty, ValueType::Struct(_)) && parameter.ty.is_buffer());
+                let place = lowerer.resources.drain(kept..).next_back().filter(|_| is_place);
+                lowerer.resources.extend(place);
+            }
+        }
+        let (values, Lowerer { core, unfit, resources: lent, .. }) = (lowerer.vals(ty.params())?, lowerer);
+        let fits = |(value, ty): (&Val, ValType)| value.matches_ty(&self.store, &ty).unwrap_or(false);
+        if let Some(position) = values.iter().zip(ty.params()).position(|pair| !fits(pair)) {
+            let why = format!("argument {} is not a reference of the type that the function takes", position + 1);
+            return Err(Stop::no_value(call.span, why));
+        }
+        Ok(Passed { values, core, unfit, lent })
+    }
+
+    /// Gives what the caller has come to own.
+    fn read_outcome(
+        &mut self,
+        call: &Call,
+        layout: &Layout,
+        arguments: &[CoreValue],
+        results: &[Val],
+        slots: &mut [Value],
+    ) -> Result<Vec<Resource>, Stop> {
+        let signature = layout.signature();
+        let results = match results.iter().any(|it| matches!(it, Val::ExternRef(_))) {
+            true => self.core_values(&signature.flat_results(), results),
+            false => results.iter().map(CoreValue::of).collect(),
+        };
+        let mut lifter = Lifter::new(self);
+        match lifter.outcome(Subject { layout, span: Some(call.span) }, arguments, &results, slots)? {
+            // No check has seen it, and a `bool` of 2 would be unequal to both true and false.
+            Some(why) if call.is_pure && signature.results.contains(&ValueType::Bool) => {
+                Err(Stop::no_value(call.span, why))
+            }
+            _ => Ok(lifter.resources),
+        }
     }
 
     /// Steps can expect an exception, but cannot hand one back to the guest: past them it is a trap.
@@ -167,91 +220,5 @@ impl<T> ModuleMachine<'_, T> {
             trap.cause = Box::new(wasmtime::Error::new(HostTrap(trap.kind.clone(), trap.description.clone())));
         }
         stop
-    }
-
-    pub(super) fn lower_all(
-        &mut self,
-        types: impl Iterator<Item = ValueType>,
-        arguments: &[Argument],
-        mut core_types: impl Iterator<Item = ValType>,
-        span: &Span,
-    ) -> Result<Lowered, Stop> {
-        let mut lowered = Lowered::default();
-        for (position, (ty, argument)) in types.zip(arguments).enumerate() {
-            let place = |address, length| (ValueType::Pointer, vec![Value::Int(address), Value::Int(length)]);
-            let (part_type, parts) = match argument {
-                Argument::At(address, length) => place(*address, *length),
-                Argument::Value(content) if ty.is_buffer() => {
-                    let allocation = self.copy_in(ty, content, span)?;
-                    lowered.allocations.push((position, allocation));
-                    place(allocation.address, allocation.size as i128)
-                }
-                Argument::Value(value) => (ty, vec![value.clone()]),
-            };
-            for (part, core) in parts.into_iter().take(ty.width()).zip(core_types.by_ref()) {
-                let (value, fault) = lower(part_type, &part, &core).map_err(|why| Stop::no_value(span, why))?;
-                lowered.values.push(value);
-                lowered.unfit.extend(fault.map(|why| (position, part, why)));
-            }
-        }
-        Ok(lowered)
-    }
-
-    fn copy_in(&mut self, ty: ValueType, content: &Value, span: &Span) -> Result<Allocation, Stop> {
-        let (Some(allocator), Some(content)) = (&self.checked.judge.plan.allocator, content.as_bytes()) else {
-            return Err(Stop::no_value(span, "this buffer cannot be allocated"));
-        };
-        let terminator: &[u8] = if ty == ValueType::CString { &[0] } else { &[] };
-        if ty == ValueType::CString && content.contains(&0) {
-            return Err(Stop::no_value(span, "a cstr cannot hold a NUL"));
-        }
-        let size = content.len() + terminator.len();
-        let address = match self.run_allocator(allocator, &allocator.alloc, Allocation { address: 0, size })? {
-            Value::Int(0) if size > 0 && matches!(allocator.alloc.op, Op::Call(_)) => {
-                return Err(Stop::no_value(
-                    &allocator.alloc.span,
-                    format!("it gave a null pointer for {}", counted(size, "byte")),
-                ));
-            }
-            // An allocator with no signature gives its addresses as signed.
-            Value::Int(address) if (i32::MIN.into()..0).contains(&address) => address + (1 << 32),
-            Value::Int(address) => address,
-            _ => return Err(Stop::no_value(&allocator.alloc.span, "it gave no address")),
-        };
-        let memory = self.memory();
-        let written = memory::write(memory, address, content)
-            .and_then(|_| memory::write(memory, address + content.len() as i128, terminator));
-        written.map_err(|refusal| refusal.at(&allocator.alloc.span))?;
-        Ok(Allocation { address, size })
-    }
-
-    fn free(&mut self, allocation: Allocation) -> Result<(), Stop> {
-        match &self.checked.judge.plan.allocator {
-            Some(allocator @ Allocator { free: Some(free), .. }) => {
-                self.run_allocator(allocator, free, allocation).map(drop)
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// A trap here is a failure of the step, which `expect trap` must not take for the call's own.
-    fn run_allocator(
-        &mut self,
-        allocator: &Allocator,
-        expression: &Node,
-        allocation: Allocation,
-    ) -> Result<Value, Stop> {
-        let mut slots = vec![Value::Nothing; allocator.slots];
-        slots[Allocator::SIZE] = Value::Int(allocation.size as i128);
-        slots[Allocator::POINTER] = Value::Int(allocation.address);
-        Evaluator::new(self, &mut slots).value(expression).map_err(|stop| match stop {
-            Stop::Trap(trap) => {
-                let described = crate::runtime::describe_trap(&self.checked.judge.plan.guest, &trap);
-                Stop::failed(
-                    Diagnostic { place: Some(expression.span.place()), ..described }.label("while passing a buffer"),
-                )
-            }
-            other => other,
-        })
     }
 }

@@ -3,11 +3,13 @@
 //! The running calls form one chain. A link leads to a contract's frame, whose gate has the next link, or to the
 //! judge's stack, whose innermost call has it.
 
-use super::values::Lifter;
+use super::lift::Lifter;
+use super::slots::Subject;
+use super::values::CoreValue;
 use super::{ModuleInstance, ModuleMachine};
 use crate::abi::ValueType;
 use crate::expr::Value;
-use crate::expr::eval::{Argument, Machine, Stop};
+use crate::expr::eval::{Argument, Stop};
 use crate::ids::ContractId;
 use crate::runtime::CallMode;
 use crate::runtime::judge::{ActiveCall, Token};
@@ -117,8 +119,8 @@ impl<'a, T> ModuleMachine<'a, T> {
         let excerpts = self.path(id).frame.iter().flat_map(|frame| &frame.excerpts);
         let known: Vec<_> = excerpts.map(|excerpt| (excerpt.slot, self.read_excerpt(id, excerpt))).collect();
         let mut slots = vec![Value::Nothing; contract.slots];
-        let lifter = Lifter { known: &known, ..Lifter::new(self.memory(), contract.span.as_ref()) };
-        lifter.parameters(&contract.layout, words, &mut slots)?;
+        let core = CoreValue::from_words(&self.checked.compiled.shapes[id].parameters, words, &[]);
+        Lifter::new(self).arguments(Subject::of(contract), &core, &known, &mut slots)?;
         Ok(ActiveCall::new(id, slots))
     }
 

@@ -1,6 +1,6 @@
 //! The host's side of the interface that guests import to report their own assertions.
 
-use super::values::CoreValues;
+use super::values::CoreValue;
 use super::{ModuleInstance, ModuleMachine};
 use crate::catalog::{AssertionKind, CatalogError, GUEST_API, parse_record};
 use crate::expr::eval::{Machine, Refusal, memory};
@@ -62,8 +62,12 @@ pub(super) fn function<T: 'static>(
     })
 }
 
+fn number(arguments: &mut std::slice::Iter<Val>) -> u64 {
+    arguments.next().map_or(0, |val| CoreValue::of(val).bits())
+}
+
 fn buffer<'m>(memory: &'m [u8], arguments: &mut std::slice::Iter<Val>) -> Result<&'m [u8], CatalogError> {
-    match memory::extent(memory, arguments.bits().into(), arguments.bits().into()) {
+    match memory::extent(memory, number(arguments).into(), number(arguments).into()) {
         Ok(extent) => Ok(&memory[extent]),
         Err(Refusal::NoValue(why) | Refusal::TooLarge(why)) => Err(CatalogError::new(why)),
     }
@@ -79,7 +83,7 @@ impl<T> ModuleMachine<'_, T> {
             |arguments: &mut _| parse_record(buffer(memory, arguments)?).map_err(|error| error.at("its record"));
         match service {
             Service::Hit => {
-                let (site, condition) = (record(arguments)?, arguments.bits() != 0);
+                let (site, condition) = (record(arguments)?, number(arguments) != 0);
                 // A clause's own call is no evidence that the guest gets here.
                 if !checked.judge.is_muted()
                     || site.kind == AssertionKind::Unreachable

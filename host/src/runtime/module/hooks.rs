@@ -1,7 +1,10 @@
 //! The host functions that wrappers call.
 
-use super::values::{CoreValues, Lifter};
+use super::lift::Lifter;
+use super::slots::Subject;
+use super::values::CoreValue;
 use super::{Mark, ModuleInstance, ModuleMachine};
+use crate::abi::Part;
 use crate::expr::eval::{Machine, Stop, Trap};
 use crate::expr::{TrapKind, Type, Value};
 use crate::ids::ContractId;
@@ -10,7 +13,7 @@ use crate::runtime::judge::{ActiveCall, Token, lock};
 use crate::weave::hooks::{HOOK_WORDS, HOST_LINK, Hook, SharedGlobal, Tag};
 use std::borrow::Cow;
 use std::sync::Arc;
-use wasmtime::{AsContextMut, Caller, ExnRef, Func, Result, Rooted, StoreContextMut};
+use wasmtime::{AsContextMut, Caller, ExnRef, ExternRef, Func, Result, Rooted, StoreContextMut};
 
 type Words = [u64; HOOK_WORDS];
 
@@ -25,6 +28,13 @@ pub(super) fn install<T: 'static>(
         let function = if hook == Hook::Threw {
             Func::wrap(&mut *store, move |mut caller: Caller<T>, tag: i64, exception| -> Result<()> {
                 Ok(own.machine(caller.as_context_mut(), mode).threw(Tag::unpack(tag), exception)?)
+            })
+        } else if hook == Hook::Reference {
+            Func::wrap(&mut *store, move |mut caller: Caller<T>, reference: Option<Rooted<ExternRef>>| {
+                if !own.judge.is_muted() {
+                    let value = own.machine(caller.as_context_mut(), mode).referent(reference);
+                    lock(&own.references).push(value);
+                }
             })
         } else {
             Func::wrap(
@@ -57,7 +67,7 @@ impl<T> ModuleMachine<'_, T> {
             Hook::Enter => return Ok(self.enter(Tag::unpack(tag), words)?.0 as u32),
             Hook::Leave => self.leave(Tag::unpack(tag), words)?,
             Hook::ResumeOnHost => self.resume(Tag::unpack(tag), words)?,
-            Hook::Spill | Hook::Threw => lock(&self.checked.spilled).extend(words),
+            Hook::Spill | Hook::Threw | Hook::Reference => lock(&self.checked.spilled).extend(words),
         }
         Ok(0)
     }
@@ -79,15 +89,28 @@ impl<T> ModuleMachine<'_, T> {
         [&spilled[spilled.len().saturating_sub(ahead)..], last].concat().into()
     }
 
+    /// The JavaScript values that were sent ahead of a hook's words.
+    fn references_for(&self, parts: &[Part]) -> Vec<Value> {
+        if parts.contains(&Part::JsReference) {
+            std::mem::take(&mut *lock(&self.checked.references))
+        } else {
+            Vec::new()
+        }
+    }
+
     fn enter(&mut self, Tag { subject, proven, is_tail_call, link, .. }: Tag, words: Words) -> Result<Token, Stop> {
         let (judge, id) = (&self.checked.judge, ContractId::new(subject));
         let (contract, shape) = (&judge.plan.contracts[id], &self.checked.compiled.shapes[id]);
         let words = self.all_words(shape.parameter_words, &words);
         let mut slots = vec![Value::Nothing; contract.slots];
-        let needs_only_excerpts = proven >= shape.content_needed_until;
-        let lifter = Lifter { needs_only_excerpts, ..Lifter::new(self.memory(), contract.span.as_ref()) };
-        let mut mistyped = lifter.parameters(&contract.layout, &mut words.iter(), &mut slots)?;
+        let core = CoreValue::from_words(&shape.parameters, &mut words.iter(), &self.references_for(&shape.parameters));
+        let mut lifter = Lifter::new(self);
+        lifter.needs_only_excerpts = proven >= shape.content_needed_until;
+        let mut mistyped = lifter.arguments(Subject::of(contract), &core, &[], &mut slots)?;
         let mut call = judge.arrive(id, slots, &mut mistyped);
+        if shape.keeps_arguments {
+            call.arguments = core.iter().map(CoreValue::bits).collect();
+        }
         (call.proven, call.is_tail_call, call.link) = (proven, is_tail_call, link);
         judge.enter(self, call, &mistyped)
     }
@@ -109,10 +132,12 @@ impl<T> ModuleMachine<'_, T> {
                 judge.trapped(self, &mut call, &exception_trap(TrapKind::Exception(Vec::new())))?;
                 continue;
             }
-            let count = self.checked.compiled.shapes[call.contract].result_words;
-            let words = words.get_or_insert_with(|| self.all_words(count, &last));
+            let shape = &self.checked.compiled.shapes[call.contract];
+            let (words, references) = words.get_or_insert_with(|| {
+                (self.all_words(shape.result_words, &last), self.references_for(&shape.results))
+            });
             call.proven = 0;
-            self.end(call, &mut words.iter())?;
+            self.end(call, &CoreValue::from_words(&shape.results, &mut words.iter(), references))?;
             if is_own {
                 break;
             }
@@ -128,11 +153,12 @@ impl<T> ModuleMachine<'_, T> {
         let words = self.all_words(shape.parameter_words + variable_words + shape.result_words, &last);
         let words = &mut words.iter();
         let mut call = self.call_at_entry(id, words)?;
+        let mut word = || words.next().copied().unwrap_or_default();
         for (slot, ty) in &path.variables {
             call.slots[*slot] = match ty {
-                Type::Bool => Value::Bool(words.bits() != 0),
-                Type::Double => Value::Double(f64::from_bits(words.bits())),
-                _ => Value::Int(words.vector() as i128),
+                Type::Bool => Value::Bool(word() != 0),
+                Type::Double => Value::Double(f64::from_bits(word())),
+                _ => Value::Int(i128::from(word()) | i128::from(word() as i64) << 64),
             };
         }
         // Its frame is still in use only if calls above it never ended.
@@ -144,18 +170,15 @@ impl<T> ModuleMachine<'_, T> {
             above?;
         }
         call.proven = proven;
-        self.end(call, words)
+        self.end(call, &CoreValue::from_words(&shape.results, words, &[]))
     }
 
-    fn end(&mut self, mut call: ActiveCall, results: &mut std::slice::Iter<u64>) -> Result<(), Stop> {
+    fn end(&mut self, mut call: ActiveCall, results: &[CoreValue]) -> Result<(), Stop> {
         let judge = &self.checked.judge;
         let contract = &judge.plan.contracts[call.contract];
-        let (result, address, fault) =
-            Lifter::new(self.memory(), contract.span.as_ref()).result(&contract.layout, results)?;
-        call.slots[contract.layout.result] = result;
-        if let Some(slot) = contract.layout.result_address() {
-            call.slots[slot] = Value::Int(address);
-        }
+        judge.end_handles(&call);
+        let arguments: Vec<_> = call.arguments.iter().copied().map(CoreValue::Bits).collect();
+        let fault = Lifter::new(self).outcome(Subject::of(contract), &arguments, results, &mut call.slots)?;
         judge.after_body(self, &mut call, &Vec::from_iter(fault.map(|why| (contract.layout.result, why))))?;
         self.let_wrapper_count(&call);
         Ok(())

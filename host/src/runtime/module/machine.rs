@@ -51,7 +51,11 @@ impl<T> Machine for ModuleMachine<'_, T> {
     }
 
     fn call(&mut self, call: Call) -> Result<Value, Stop> {
-        self.checked.judge.around_call(&call, || self.call_with_buffers(&call))
+        let judge = &self.checked.judge;
+        judge.around_call(&call, || match judge.plan.callees[call.callee].layout.is_procedure() {
+            true => judge.call_procedure(self, &call),
+            false => self.call_function(&call),
+        })
     }
 
     fn refuel(&mut self, fuel: u64) {

@@ -1,11 +1,16 @@
 //! Checked instances of core modules.
 
+mod allocator;
 mod call;
 mod counts;
 mod frames;
 mod guest_api;
 mod hooks;
+mod js;
+mod lift;
+mod lower;
 mod machine;
+mod slots;
 mod start;
 mod stub;
 mod undo;
@@ -17,6 +22,8 @@ pub(crate) use guest_api::check_import as check_guest_api_import;
 pub(crate) use machine::ModuleMachine;
 
 use super::{CallMode, Judge, fault};
+use crate::abi::Part;
+use crate::expr::Value;
 use crate::expr::eval::{Backtrace, Stop};
 use crate::ids::{CalleeId, ContractId};
 use crate::plan::{Check, Contract, Plan};
@@ -45,7 +52,12 @@ pub(crate) struct CompiledModule {
 }
 
 /// What the hooks need to know of a contract on every call.
+#[derive(Default)]
 struct CallShape {
+    parameters: Vec<Part>,
+    results: Vec<Part>,
+    /// Its core arguments say where to read what it wrote.
+    keeps_arguments: bool,
     parameter_words: usize,
     result_words: usize,
     /// Once compiled code has come through this many checks, the host needs no more of a buffer than messages show.
@@ -54,10 +66,15 @@ struct CallShape {
 
 impl CallShape {
     fn of(plan: &Plan, contract: &Contract) -> CallShape {
+        if contract.layout.is_procedure() {
+            return CallShape::default();
+        }
         let (function, layout) = (plan.module().function(contract.function), &contract.layout);
         let [parameter_words, result_words] =
             [&function.parameters, &function.results].map(|types| types.iter().copied().map(words_in).sum());
-        let mut content_needed_until = if contract.is_watched { usize::MAX } else { layout.parameters.len() };
+        let signature = layout.signature();
+        let mut content_needed_until =
+            if contract.is_watched || !signature.is_plain() { usize::MAX } else { layout.parameters.len() };
         for (position, check) in contract.checks.all().iter().enumerate() {
             if check.reads_buffers(layout) {
                 // The host does all but clauses again.
@@ -65,7 +82,14 @@ impl CallShape {
                 content_needed_until = content_needed_until.max(until);
             }
         }
-        CallShape { parameter_words, result_words, content_needed_until }
+        CallShape {
+            parameters: signature.flat_parameters(),
+            results: signature.flat_results(),
+            keeps_arguments: !signature.is_plain(),
+            parameter_words,
+            result_words,
+            content_needed_until,
+        }
     }
 }
 
@@ -113,8 +137,10 @@ pub(crate) struct ModuleInstance {
     pub compiled: Arc<CompiledModule>,
     pub judge: Arc<Judge>,
     handles: OnceLock<Handles>,
-    /// The words that a wrapper has sent ahead of its hook.
+    /// The words and the JavaScript values that a wrapper has sent ahead of its hook.
     spilled: Mutex<Vec<u64>>,
+    references: Mutex<Vec<Value>>,
+    js: Mutex<js::JsValues>,
     /// Whether each wrapper's gate has been opened.
     is_open: IndexVec<ContractId, AtomicBool>,
     /// While it is 0, no call from outside is running or has been cut off, so the guest has no frames.

@@ -23,6 +23,8 @@ impl ModuleInstance {
             judge: Arc::new(Judge::new(plan.clone(), context)),
             handles: OnceLock::new(),
             spilled: Mutex::default(),
+            references: Mutex::default(),
+            js: Mutex::default(),
             is_open: plan.contracts.iter().map(|_| false.into()).collect(),
             open_calls: 0.into(),
             woven_counts: Mutex::default(),
@@ -65,6 +67,7 @@ impl ModuleInstance {
             callees: plan.callees.iter().map(|_| OnceLock::new()).collect(),
         });
         hooks::install(self, store, mode)?;
+        self.machine(store.as_context_mut(), mode).prepare_js()?;
         let start = instance.get_func(&mut *store, &map.start()).map(|start| (None, start));
         let initializer = plan.initializer().map(|callee| (Some(callee), self.function(&mut *store, callee)));
         Ok(start.into_iter().chain(initializer).collect())

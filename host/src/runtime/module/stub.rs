@@ -1,10 +1,13 @@
 //! Imports that a spec answers with steps.
 
-use super::values::Lifter;
+use super::lift::Lifter;
+use super::lower::{Lowerer, write_parts};
+use super::slots::Subject;
 use super::{ModuleInstance, ModuleMachine};
+use crate::abi::{ValueType, check_value};
 use crate::diagnostic::Diagnostic;
 use crate::expr::Value;
-use crate::expr::eval::{Argument, Machine, Stop};
+use crate::expr::eval::{Argument, Machine, Stop, memory};
 use crate::ids::ContractId;
 use crate::plan::{Contract, Stub};
 use crate::runtime::CallMode;
@@ -34,28 +37,52 @@ pub(super) fn function<T: 'static>(
 
 impl<T> ModuleMachine<'_, T> {
     fn answer(&mut self, contract: &Contract, stub: &Stub, ty: &FuncType, arguments: &[Val]) -> Result<Vec<Val>, Stop> {
-        let mut slots = vec![Value::Nothing; contract.slots];
+        let signature = contract.layout.signature();
+        let core = self.core_values(&signature.flat_parameters(), arguments);
+        let (mut slots, mut lifter) = (vec![Value::Nothing; contract.slots], Lifter::new(self));
         // The wrapper around the import has judged these already.
-        Lifter::new(self.memory(), contract.span.as_ref()).parameters(
-            &contract.layout,
-            &mut arguments.iter(),
-            &mut slots,
-        )?;
-        let types = &contract.layout.signature().results;
-        let returned: Vec<_> = match self.checked.judge.run_stub(self, contract, &mut slots)? {
-            Value::List(parts) if types.len() > 1 => parts.iter().cloned().map(Argument::Value).collect(),
-            only => vec![Argument::Value(only)],
+        lifter.arguments(Subject::of(contract), &core, &[], &mut slots)?;
+        let taken = lifter.resources;
+        let returned = match self.checked.judge.run_stub(self, contract, &mut slots)? {
+            Value::List(parts) if signature.results.len() > 1 => parts.to_vec(),
+            only => vec![only],
         };
-        let lowered = self.lower_all(types.iter().copied(), &returned, ty.results(), &stub.span)?;
-        let is_narrow = |position: usize, value: &Value| {
-            // The wrapper reports a result that its core value can carry, as a violation.
-            !types[position].takes_any_bits() && matches!(value, Value::Int(n) if i32::try_from(*n).is_ok())
-        };
-        match lowered.unfit.iter().find(|(position, value, _)| !is_narrow(*position, value)) {
-            Some((_, _, why)) => {
-                Err(Stop::failed(Diagnostic::at(&stub.span, format!("this stub's result does not fit: {why}"))))
+        taken
+            .into_iter()
+            .try_for_each(|resource| self.release(resource, "while freeing what the stub took", &stub.span))?;
+
+        let address_bytes = self.checked.judge.plan.address_bytes();
+        let (mut lowerer, mut area) = (Lowerer::new(self, &stub.span), Vec::new());
+        area.resize(if signature.has_return_area { signature.return_area(address_bytes).0 } else { 0 }, 0);
+        if let Some(ty) = signature.returned_struct() {
+            if let Err(unfit) = check_value(lowerer.machine, ty, &returned[0], &slots) {
+                return Err(misfit(stub, &unfit.explain("ret", ty)?));
             }
-            None => Ok(lowered.values),
+            lowerer.store(ty, &returned[0], &mut area)?;
+        } else {
+            for (position, (ty, value)) in signature.results.iter().zip(returned).enumerate() {
+                lowerer.add(position, "ret", ty, &Argument::Value(value), &slots)?;
+            }
+            if signature.has_return_area {
+                write_parts(&signature.flat_results(), &lowerer.core, address_bytes, &mut area);
+            }
         }
+        // The wrapper reports a result that its core value can carry, as a violation.
+        let is_narrow = |ty: &ValueType, value: &Value| {
+            ty.is_scalar() && !ty.takes_any_bits() && matches!(value, Value::Int(n) if i32::try_from(*n).is_ok())
+        };
+        if let Some((.., why)) = lowerer.unfit.iter().find(|(at, value, _)| !is_narrow(&signature.results[*at], value))
+        {
+            return Err(misfit(stub, why));
+        }
+        let values = lowerer.vals(ty.results())?;
+        if signature.has_return_area {
+            memory::write(self.memory(), core[0].bits().into(), &area).map_err(|refusal| refusal.at(&stub.span))?;
+        }
+        Ok(values)
     }
+}
+
+fn misfit(stub: &Stub, why: &str) -> Stop {
+    Stop::failed(Diagnostic::at(&stub.span, format!("this stub's result does not fit: {why}")))
 }

@@ -1,57 +1,82 @@
-//! Between the values of expressions and a core function's values, as a signature says.
+//! Core values, and the scalars that they carry.
 
-use crate::abi::Layout;
-use crate::abi::ValueType;
-use crate::diagnostic::{Span, Text};
-use crate::expr::eval::{Reason, Refusal, Stop, memory};
-use crate::expr::tree::Slot;
+use crate::abi::{Part, ValueType};
+use crate::expr::eval::memory;
 use crate::expr::{IntType, Value, nan};
-use crate::runtime::judge::Mistyped;
+use smallvec::SmallVec;
 use std::sync::Arc;
 use wasmtime::{Ref, Val, ValType};
 
-/// A source of core values: a hook's words, or wasmtime's `Val`s.
-pub(super) trait CoreValues {
-    /// The bits of the next number, with zeros above them.
-    fn bits(&mut self) -> u64;
-    fn vector(&mut self) -> u128;
-    fn reference(&mut self) -> Value;
+/// A core value, wherever it came from: a hook's words, wasmtime, or memory.
+#[derive(Clone)]
+pub(super) enum CoreValue {
+    /// A number, with zeros above it.
+    Bits(u64),
+    Vector(u128),
+    /// What it refers to.
+    Reference(Value),
 }
 
-impl CoreValues for std::slice::Iter<'_, u64> {
-    fn bits(&mut self) -> u64 {
-        self.next().copied().unwrap_or_default()
+pub(super) type CoreValues = SmallVec<[CoreValue; 6]>;
+
+impl CoreValue {
+    pub(super) fn bits(&self) -> u64 {
+        if let CoreValue::Bits(bits) = self { *bits } else { 0 }
     }
 
-    fn vector(&mut self) -> u128 {
-        u128::from(self.bits()) | u128::from(self.bits()) << 64
-    }
-
-    fn reference(&mut self) -> Value {
-        if self.bits() == 1 { Value::Null } else { Value::Ref(Arc::new(())) }
-    }
-}
-
-impl CoreValues for std::slice::Iter<'_, Val> {
-    fn bits(&mut self) -> u64 {
-        match self.next() {
-            Some(&Val::I32(n)) => (n as u32).into(),
-            Some(&Val::I64(n)) => n as u64,
-            Some(&Val::F32(bits)) => bits.into(),
-            Some(&Val::F64(bits)) => bits,
-            _ => 0,
+    pub(super) fn of(val: &Val) -> CoreValue {
+        match *val {
+            Val::I32(n) => CoreValue::Bits((n as u32).into()),
+            Val::I64(n) => CoreValue::Bits(n as u64),
+            Val::F32(bits) => CoreValue::Bits(bits.into()),
+            Val::F64(bits) => CoreValue::Bits(bits),
+            Val::V128(vector) => CoreValue::Vector(vector.as_u128()),
+            _ => CoreValue::Reference(
+                val.ref_().filter(Ref::is_non_null).map_or(Value::Null, |it| Value::Ref(Arc::new(it))),
+            ),
         }
     }
 
-    fn vector(&mut self) -> u128 {
-        self.next().and_then(Val::v128).map_or(0, |vector| vector.as_u128())
+    /// `references` are the JavaScript values that were sent ahead of the words.
+    pub(super) fn from_words(parts: &[Part], words: &mut std::slice::Iter<u64>, references: &[Value]) -> CoreValues {
+        let (mut word, mut references) = (|| words.next().copied().unwrap_or_default(), references.iter());
+        let value = |part: &Part| match (part, word()) {
+            (Part::Number(wasmparser::ValType::V128), low) => {
+                CoreValue::Vector(u128::from(low) | u128::from(word()) << 64)
+            }
+            (Part::JsReference, _) => CoreValue::Reference(references.next().cloned().unwrap_or(Value::Null)),
+            (Part::Reference, 1) => CoreValue::Reference(Value::Null),
+            (Part::Reference, _) => CoreValue::Reference(Value::Ref(Arc::new(()))),
+            (_, bits) => CoreValue::Bits(bits),
+        };
+        parts.iter().map(value).collect()
     }
 
-    fn reference(&mut self) -> Value {
-        self.next()
-            .and_then(|val| val.ref_())
-            .filter(Ref::is_non_null)
-            .map_or(Value::Null, |reference| Value::Ref(Arc::new(reference)))
+    pub(super) fn from_bytes(bytes: &[u8]) -> CoreValue {
+        let mut all = [0; 16];
+        all[..bytes.len()].copy_from_slice(bytes);
+        let bits = u128::from_le_bytes(all);
+        if bytes.len() == 16 { CoreValue::Vector(bits) } else { CoreValue::Bits(bits as u64) }
+    }
+
+    pub(super) fn write_to(&self, bytes: &mut [u8]) {
+        let bits = if let CoreValue::Vector(bits) = self { *bits } else { self.bits().into() };
+        bytes.copy_from_slice(&bits.to_le_bytes()[..bytes.len()]);
+    }
+
+    pub(super) fn to_val(&self, ty: &ValType) -> Result<Val, String> {
+        Ok(match (self, ty) {
+            (CoreValue::Vector(bits), _) => Val::V128((*bits).into()),
+            (CoreValue::Bits(bits), ValType::I32) => Val::I32(*bits as i32),
+            (CoreValue::Bits(bits), ValType::I64) => Val::I64(*bits as i64),
+            (CoreValue::Bits(bits), ValType::F32) => Val::F32(*bits as u32),
+            (CoreValue::Bits(bits), ValType::F64) => Val::F64(*bits),
+            (CoreValue::Reference(Value::Ref(reference)), _) => {
+                let reference = reference.downcast_ref::<Ref>();
+                reference.ok_or("a contract can test a reference for null, but not pass it on")?.clone().into()
+            }
+            _ => Val::default_for_ty(ty).ok_or(format!("a {ty} cannot be null"))?,
+        })
     }
 }
 
@@ -62,163 +87,72 @@ pub(crate) fn plain_value(val: &Val) -> Value {
         Val::I64(_) => ValueType::Undeclared { bits: 64 },
         Val::F32(_) => ValueType::F32,
         Val::F64(_) => ValueType::F64,
-        Val::V128(_) => ValueType::V128,
         _ => ValueType::Ref,
     };
-    scalar(ty, &mut std::slice::from_ref(val).iter()).0
+    lift_scalar(&ty, &CoreValue::of(val)).0
 }
 
 /// Also why it is not of the type, if it is not.
-fn scalar(ty: ValueType, core: &mut impl CoreValues) -> (Value, Option<String>) {
-    let value = match ty {
+pub(super) fn lift_scalar(ty: &ValueType, core: &CoreValue) -> (Value, Option<String>) {
+    let bits = match core {
+        CoreValue::Bits(bits) => *bits,
+        CoreValue::Vector(lanes) => return (Value::Bytes(lanes.to_le_bytes().into()), None),
+        CoreValue::Reference(value) => return (value.clone(), None),
+    };
+    let value = match *ty {
         ValueType::Int(int) => {
-            let n = IntType { bits: int.bits.max(32), ..int }.wrap(core.bits().into());
+            let n = IntType { bits: int.bits.max(32), ..int }.wrap(bits.into());
             return (Value::Int(n), (!int.holds(n)).then(|| memory::out_of_range(&Value::Int(n), int)));
         }
-        ValueType::Low(int) => Value::Int(int.wrap(core.bits().into())),
-        ValueType::Bool => match core.bits() as i32 {
+        ValueType::Low(int) => Value::Int(int.wrap(bits.into())),
+        ValueType::Enum(ref own) => Value::Int(own.repr.wrap(bits.into())),
+        ValueType::Bool => match bits as i32 {
             n @ (0 | 1) => Value::Bool(n == 1),
             n => return (Value::Int(n.into()), Some(format!("{n} is not a bool, which is 0 or 1"))),
         },
         ValueType::Char => {
-            let n = core.bits() as u32;
-            return (
-                Value::Int(n.into()),
-                char::from_u32(n).is_none().then(|| format!("{n} is not a Unicode scalar value")),
-            );
+            let n = bits as u32;
+            let fault = char::from_u32(n).is_none().then(|| format!("{n} is not a Unicode scalar value"));
+            return (Value::Int(n.into()), fault);
         }
-        ValueType::Undeclared { bits } => Value::Int(IntType { signed: true, bits }.wrap(core.bits().into())),
-        ValueType::F32 => Value::Double(nan::widen(f32::from_bits(core.bits() as u32))),
-        ValueType::F64 => Value::Double(f64::from_bits(core.bits())),
-        ValueType::V128 => Value::Bytes(core.vector().to_le_bytes().into()),
-        ValueType::Ref => core.reference(),
-        ValueType::Pointer | ValueType::Bytes | ValueType::String | ValueType::CString => {
-            Value::Int(core.bits().into())
-        }
+        ValueType::Undeclared { bits: width } => Value::Int(IntType { signed: true, bits: width }.wrap(bits.into())),
+        ValueType::F32 => Value::Double(nan::widen(f32::from_bits(bits as u32))),
+        ValueType::F64 => Value::Double(f64::from_bits(bits)),
+        _ => Value::Int(bits.into()),
     };
     (value, None)
 }
 
-pub(super) struct Lifter<'a> {
-    pub memory: &'a [u8],
-    /// Where the use of an unreadable buffer points.
-    pub span: Option<&'a Span>,
-    /// The buffers are known to be sound, and nothing will read them.
-    pub needs_only_excerpts: bool,
-    /// The buffers that memory may no longer hold.
-    pub known: &'a [(Slot, Value)],
-}
-
-struct Lifted {
-    value: Value,
-    address: i128,
-    fault: Option<String>,
-}
-
-impl<'a> Lifter<'a> {
-    pub(super) fn new(memory: &'a [u8], span: Option<&'a Span>) -> Lifter<'a> {
-        Lifter { memory, span, needs_only_excerpts: false, known: &[] }
-    }
-
-    fn lift(&self, ty: ValueType, known: Option<&Value>, core: &mut impl CoreValues) -> Result<Lifted, Stop> {
-        if !ty.is_buffer() {
-            let (value, fault) = scalar(ty, core);
-            return Ok(Lifted { value, address: 0, fault });
-        }
-        let address = core.bits().into();
-        let length = if ty.has_length() { core.bits().into() } else { 0 };
-        let content = match ty {
-            _ if let Some(known) = known => Ok(known.clone()),
-            _ if self.needs_only_excerpts && Value::is_only_shown_in_part(length as usize) => {
-                memory::extent(self.memory, address, length)
-                    .map(|extent| Value::excerpt(&self.memory[extent], length as usize, ty == ValueType::String))
-            }
-            ValueType::Bytes => memory::bytes(self.memory, address, length),
-            ValueType::String => memory::string(self.memory, address, length),
-            _ => memory::c_string(self.memory, address),
-        };
-        let span =
-            || self.span.cloned().unwrap_or_else(|| Span::whole(&Text::standalone("signature", &ty.to_string())));
-        match content {
-            Ok(value) => Ok(Lifted { value, address, fault: None }),
-            Err(Refusal::NoValue(why)) => {
-                Ok(Lifted { value: Value::Missing(Arc::new(Reason::new(&span(), &why))), address, fault: Some(why) })
-            }
-            Err(too_large) => Err(too_large.at(&span())),
-        }
-    }
-
-    pub(super) fn parameters(
-        &self,
-        layout: &Layout,
-        core: &mut impl CoreValues,
-        slots: &mut [Value],
-    ) -> Result<Mistyped, Stop> {
-        let mut mistyped = Vec::new();
-        for (position, ty) in layout.signature().parameter_types().enumerate() {
-            let known = self.known.iter().find(|(slot, _)| *slot == position).map(|(_, value)| value);
-            let Lifted { value, address, fault } = self.lift(ty, known, core)?;
-            slots[position] = value;
-            if let Some(slot) = layout.address(position) {
-                slots[slot] = Value::Int(address);
-            }
-            mistyped.extend(fault.map(|why| (position, why)));
-        }
-        Ok(mistyped)
-    }
-
-    /// The value of `ret`, its address if it is a buffer, and why it is not of its type.
-    pub(super) fn result(
-        &self,
-        layout: &Layout,
-        core: &mut impl CoreValues,
-    ) -> Result<(Value, i128, Option<String>), Stop> {
-        match &layout.signature().results[..] {
-            [] => Ok((Value::Nothing, 0, None)),
-            [only] => self.lift(*only, None, core).map(|Lifted { value, address, fault }| (value, address, fault)),
-            several => {
-                let parts: Vec<_> = several.iter().map(|ty| self.lift(*ty, None, core)).collect::<Result<_, _>>()?;
-                let fault = parts.iter().find_map(|part| part.fault.clone());
-                Ok((Value::list(parts.into_iter().map(|part| part.value).collect()), 0, fault))
-            }
-        }
-    }
-}
-
 /// The core value of a scalar, and why it does not stand for `value`, if it does not.
-pub(super) fn lower(ty: ValueType, value: &Value, core: &ValType) -> Result<(Val, Option<String>), String> {
-    let is_wide = matches!(core, ValType::I64);
-    let bits = if is_wide { 64 } else { 32 };
-    let integer = |n: i128| if is_wide { Val::I64(n as i64) } else { Val::I32(n as i32) };
-    let ranged = |n: i128, int: IntType| (integer(n), (!int.holds(n)).then(|| memory::out_of_range(value, int)));
+pub(super) fn lower_scalar(
+    ty: &ValueType,
+    value: &Value,
+    address_bits: u32,
+) -> Result<(CoreValue, Option<String>), String> {
+    let ranged =
+        |n: i128, int: IntType| (CoreValue::Bits(n as u64), (!int.holds(n)).then(|| memory::out_of_range(value, int)));
     Ok(match (ty, value) {
-        (ValueType::Int(int) | ValueType::Low(int), &Value::Int(n)) => ranged(n, int),
-        (ValueType::Undeclared { .. }, &Value::Int(n)) => {
+        (ValueType::Int(int) | ValueType::Low(int), &Value::Int(n)) => ranged(n, *int),
+        (ValueType::Enum(own), &Value::Int(n)) => ranged(n, own.repr),
+        (&ValueType::Undeclared { bits }, &Value::Int(n)) => {
             let range = IntType { signed: true, bits }.min()..=IntType { signed: false, bits }.max();
-            (
-                integer(n),
-                (!range.contains(&n))
-                    .then(|| format!("{n} is not in the range of i{bits}, {} to {}", range.start(), range.end())),
-            )
+            let why = || format!("{n} is not in the range of i{bits}, {} to {}", range.start(), range.end());
+            (CoreValue::Bits(n as u64), (!range.contains(&n)).then(why))
         }
-        (ValueType::Char | ValueType::Pointer, &Value::Int(n)) => ranged(n, IntType { signed: false, bits }),
-        (ValueType::Bool, &Value::Bool(b)) => (Val::I32(b.into()), None),
+        (ValueType::Char, &Value::Int(n)) => ranged(n, IntType { signed: false, bits: 32 }),
+        (ValueType::Pointer, &Value::Int(n)) => ranged(n, IntType { signed: false, bits: address_bits }),
+        (ValueType::Bool, &Value::Bool(b)) => (CoreValue::Bits(b.into()), None),
+        (ValueType::F32 | ValueType::F64, &Value::Int(n)) => {
+            return lower_scalar(ty, &Value::Double(n as f64), address_bits);
+        }
         (ValueType::F32, &Value::Double(x)) => (
-            Val::F32(nan::narrow(x).to_bits()),
+            CoreValue::Bits(nan::narrow(x).to_bits().into()),
             (x.is_finite() && (x as f32).is_infinite()).then(|| format!("{value} is not in the range of f32")),
         ),
-        (ValueType::F64, Value::Double(x)) => (Val::F64(x.to_bits()), None),
-        (ValueType::V128, Value::Bytes(bytes)) => {
-            let lanes = bytes[..].try_into().map_err(|_| format!("a v128 is 16 bytes, not {}", bytes.len()))?;
-            (Val::V128(u128::from_le_bytes(lanes).into()), None)
-        }
-        (ValueType::Ref, Value::Null) => (Val::default_for_ty(core).ok_or(format!("a {core} cannot be null"))?, None),
-        (ValueType::Ref, Value::Ref(reference)) => {
-            let reference = reference
-                .downcast_ref::<Ref>()
-                .ok_or("a contract can test a reference for null, but not pass it on")?;
-            (reference.clone().into(), None)
-        }
+        (ValueType::F64, Value::Double(x)) => (CoreValue::Bits(x.to_bits()), None),
+        (ValueType::V128, Value::Bytes(bytes)) if bytes.len() == 16 => (CoreValue::from_bytes(bytes), None),
+        (ValueType::V128, Value::Bytes(bytes)) => return Err(format!("a v128 is 16 bytes, not {}", bytes.len())),
+        (ValueType::Ref, Value::Null | Value::Ref(_)) => (CoreValue::Reference(value.clone()), None),
         _ => return Err(format!("{} is not of the type {ty}", value.brief())),
     })
 }

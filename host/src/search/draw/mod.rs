@@ -1,18 +1,20 @@
 //! Draws values that follow the rules, given the instance as it is now and the inputs drawn so far.
 
 mod collection;
+mod declared;
 mod number;
 mod pattern;
 
 use super::constants::Constants;
 use super::history::{History, Produced};
 use super::inputs::{Inputs, narrow};
-use super::rules::{Bounds, Demand, Rule, Sum};
+use super::rules::{Bounds, Demand, Part, Rule, Sum};
 use super::tape::Chooser;
-use crate::abi::Wit;
+use crate::abi::{ValueType, Wit};
+use crate::expr::Value;
+use crate::expr::check::Passed;
 use crate::expr::eval::{Evaluator, Machine};
 use crate::expr::tree::Node;
-use crate::expr::{Key, Value};
 use std::sync::Arc;
 
 /// How many times the bounds are passed from rule to rule before a draw.
@@ -40,20 +42,31 @@ pub(super) struct Drawer<'a> {
     pub fed: Vec<Fed>,
     pub bounds: &'a mut Vec<Bounds>,
     pub rules: Vec<&'a Rule>,
+    /// The values beside the part that is being drawn, for its length.
+    pub seen: Vec<Value>,
 }
 
-/// The type of a handle that is needed, where none is live.
-pub(super) type Drawn<'a> = Result<Value, &'a Wit>;
+pub(super) enum Undrawn<'a> {
+    /// One of this type is needed, and none is live.
+    Handle(&'a Wit),
+    /// A length has no value, or is too great.
+    Length,
+}
+
+pub(super) type Drawn<'a> = Result<Value, Undrawn<'a>>;
 
 impl<'a> Drawer<'a> {
     /// Puts every input in its slot.
-    pub(super) fn draw(&mut self) -> Result<(), &'a Wit> {
+    pub(super) fn draw(&mut self) -> Result<(), Undrawn<'a>> {
         let inputs = self.inputs;
         self.bounds.clone_from(&inputs.bounds);
         self.activate(&inputs.rules);
         for &position in &inputs.order {
             self.chooser.begin_section(position + 1);
             let input = &inputs.all[position];
+            if inputs.parts[input.part].is_sized {
+                self.seen = inputs.all.iter().map(|input| self.slots[input.slot].clone()).collect();
+            }
             self.slots[input.slot] = self.input(position)?;
         }
         Ok(())
@@ -131,8 +144,15 @@ impl<'a> Drawer<'a> {
     /// An earlier result, or else a value of its own.
     fn input(&mut self, position: usize) -> Drawn<'a> {
         let input = &self.inputs.all[position];
-        let ty = &self.inputs.parts[input.part].ty;
-        if !self.history.feeds_results || !matches!(ty, Wit::Int(_) | Wit::String | Wit::List(_) | Wit::Record(_)) {
+        let Part { ty, declared, is_sized, factors, .. } = &self.inputs.parts[input.part];
+        let is_free = !is_sized
+            && *factors == 0
+            && !matches!(declared, Some(ValueType::Enum(_)))
+            && matches!(input.passed, Passed::Value | Passed::Optional);
+        if !self.history.feeds_results
+            || !is_free
+            || !matches!(ty, Wit::Int(_) | Wit::String | Wit::List(_) | Wit::Record(_))
+        {
             return self.value(input.part);
         }
         let (low, high) = self.bounds_of(input.part);
@@ -141,7 +161,7 @@ impl<'a> Drawer<'a> {
             _ => produced.ty == *ty,
         };
         let fitting: Vec<_> = (0..self.history.results.len()).filter(|&at| fits(&self.history.results[at])).collect();
-        let (odds, start) = (if input.is_pointer { 6 } else { 2 }, self.chooser.position());
+        let (odds, start) = (if input.declared == Some(ValueType::Pointer) { 6 } else { 2 }, self.chooser.position());
         let is_fed =
             self.chooser.choose((0, fitting.len().min(1) as i128), |random| (random.below(8) < odds).into()) == 1;
         let mut index = self.chooser.index(if is_fed { fitting.len() } else { 1 });
@@ -200,6 +220,9 @@ impl<'a> Drawer<'a> {
         if let Some(value) = self.listed_value(part, &demands) {
             return Ok(value);
         }
+        if let Some(value) = self.declared_value(part)? {
+            return Ok(value);
+        }
         let (ty, children) = (&self.inputs.parts[part].ty, &self.inputs.parts[part].children);
         Ok(match ty {
             Wit::Bool => match demands[..] {
@@ -212,18 +235,13 @@ impl<'a> Drawer<'a> {
             Wit::List(item) if **item == Wit::BYTE => self.bytes(part, &demands),
             Wit::List(_) => self.list(part, &demands)?,
             Wit::Tuple(_) => Value::list(children.iter().map(|&child| self.value(child)).collect::<Result<_, _>>()?),
-            Wit::Record(fields) => {
-                let field = |((name, _), &child): (&(Arc<str>, Wit), &usize)| {
-                    Ok((Key::String(name.clone()), self.value(child)?))
-                };
-                Value::Map(Arc::new(fields.iter().zip(children).map(field).collect::<Result<_, &Wit>>()?))
-            }
+            Wit::Record(fields) => self.record(fields.iter().map(|(name, _)| name.clone()).collect(), children)?,
             Wit::Enum(cases) => Value::String(cases[self.case(cases.iter(), &demands)].clone()),
             Wit::Variant(cases) | Wit::Result(cases) => {
                 let chosen = self.case(cases.iter().map(|(name, _)| name), &demands);
                 let child = cases[..chosen].iter().filter(|(_, payload)| payload.is_some()).count();
                 match &cases[chosen] {
-                    (name, Some(_)) => with_payload(name.clone(), self.value(children[child])?),
+                    (name, Some(_)) => Value::case(name, self.value(children[child])?),
                     (name, None) => Value::String(name.clone()),
                 }
             }
@@ -237,14 +255,14 @@ impl<'a> Drawer<'a> {
                 };
                 match (is_null, &**inner) {
                     (true, _) => Value::Null,
-                    (_, Wit::Option(_)) => with_payload("some".into(), self.value(children[0])?),
+                    (_, Wit::Option(_)) => Value::case("some", self.value(children[0])?),
                     _ => self.value(children[0])?,
                 }
             }
             Wit::Handle { .. } => self.handle(ty)?,
             _ if *ty == super::targets::CORE_REFERENCE && !self.chooser.rarely(2) => Value::Null,
             _ if *ty == super::targets::CORE_REFERENCE => self.handle(ty).unwrap_or(Value::Null),
-            Wit::Opaque(_) => return Err(ty),
+            Wit::Opaque(_) => return Err(Undrawn::Handle(ty)),
         })
     }
 
@@ -263,14 +281,10 @@ impl<'a> Drawer<'a> {
         };
         let live: Vec<_> = self.history.handles.iter().filter(|live| live.ty.ty() == ty.ty()).filter(is_free).collect();
         if live.is_empty() {
-            return Err(ty);
+            return Err(Undrawn::Handle(ty));
         }
         let produced = live[self.chooser.index(live.len())].clone();
         self.fed.push(Fed { input: None, produced: produced.clone(), is_given });
         Ok(produced.value)
     }
-}
-
-fn with_payload(case: Arc<str>, payload: Value) -> Value {
-    Value::Map(Arc::new([(Key::String(case), payload)].into()))
 }

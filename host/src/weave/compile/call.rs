@@ -5,7 +5,7 @@ use super::{Compilation, Emitter, Int, Val, unsupported};
 use crate::abi::Layout;
 use crate::abi::ValueType;
 use crate::expr::IntType;
-use crate::expr::syntax::Comparison;
+use crate::expr::syntax::{Arithmetic, Comparison};
 use crate::expr::tree::{Node, Op};
 use crate::ids::CalleeId;
 use crate::weave::additions::{Extra, encoded};
@@ -44,10 +44,14 @@ impl Emitter<'_> {
     }
 
     /// The value of a type's core values, unchecked. A vector, a reference and a buffer have none.
-    fn scalar(&mut self, ty: ValueType, core: Core) -> Option<Val> {
-        Some(match ty {
+    fn scalar(&mut self, ty: &ValueType, core: Core) -> Option<Val> {
+        Some(match *ty {
+            ValueType::Enum(ref own) => return self.scalar(&ValueType::Low(own.repr), core),
             ValueType::Int(IntType { signed, .. }) => Val::Int(self.core_int(core, signed)),
             ValueType::Low(IntType { signed, bits }) => {
+                if bits >= 32 {
+                    return Some(Val::Int(self.core_int(core, signed)));
+                }
                 let unused = 32 - bits as i32;
                 self.op().local_get(core.0).i32_const(unused).i32_shl().i32_const(unused);
                 if signed {
@@ -66,7 +70,7 @@ impl Emitter<'_> {
             }
             ValueType::F32 | ValueType::F64 => {
                 self.op().local_get(core.0);
-                if ty == ValueType::F32 {
+                if *ty == ValueType::F32 {
                     self.op().f64_promote_f32();
                 }
                 Val::Double(self.keep(F64))
@@ -76,11 +80,16 @@ impl Emitter<'_> {
     }
 
     /// Goes on only if the core values are of the type. Gives their value, and a buffer's address.
-    fn checked(&mut self, ty: ValueType, core: &[Core]) -> (Option<Val>, Option<Val>) {
+    fn checked(&mut self, ty: &ValueType, core: &[Core]) -> (Option<Val>, Option<Val>) {
         if ty.is_buffer() {
             let [address, length] = [core[0], core[ty.width() - 1]].map(|part| self.core_int(part, false));
             let extent = if ty.has_length() { self.extent(address, length) } else { self.c_string(address) };
-            if ty == ValueType::String {
+            if *ty == ValueType::CString {
+                // An empty one at address 0 is a null pointer.
+                let end = self.arithmetic(Arithmetic::Add, extent.address, extent.length);
+                self.require_ints(Comparison::Less, Int::constant(0), end);
+            }
+            if *ty == ValueType::String {
                 self.require_utf8(extent);
             }
             return (Some(Val::Bytes(Bytes::Memory(extent))), Some(Val::Int(extent.address)));
@@ -131,7 +140,7 @@ impl Emitter<'_> {
 
     fn checked_results(&mut self, layout: &Layout, mut results: &[Core]) -> (Option<Val>, Option<Val>) {
         let types = &layout.signature().results;
-        let parts = types.iter().map(|ty| self.checked(*ty, results.split_off(..ty.width()).unwrap_or_default()));
+        let parts = types.iter().map(|ty| self.checked(ty, results.split_off(..ty.width()).unwrap_or_default()));
         let mut parts: Vec<_> = parts.collect();
         match parts.len() {
             0 | 1 => parts.pop().unwrap_or_default(),
@@ -152,7 +161,7 @@ impl Emitter<'_> {
             let ty = self.module.globals[export.index as usize];
             self.op().global_get(export.index);
             let core = (!ty.is_reference_type()).then(|| self.keep_all(&[ty])[0])?;
-            self.scalar(ValueType::of_core(ty), core)
+            self.scalar(&ValueType::of_core(ty), core)
         });
         value.map_or_else(|| unsupported(&node.span, "is a vector or a reference"), Ok)
     }
@@ -163,11 +172,14 @@ impl Emitter<'_> {
         }
         let callee = &self.plan.callees[callee];
         let (signature, function) = (callee.layout.signature(), self.module.function(callee.function));
+        if !signature.is_plain() || signature.owns_results {
+            return unsupported(&node.span, "has types that only a host can read");
+        }
         let mut parts = Vec::new();
         for (argument, ty) in arguments.iter().zip(signature.parameter_types()) {
             match &argument.op {
                 Op::At => {
-                    parts.extend(argument.operands.iter().take(ty.width()).map(|part| (part, ValueType::Pointer)))
+                    parts.extend(argument.operands.iter().take(ty.width()).map(|part| (part, &ValueType::Pointer)))
                 }
                 _ => parts.push((argument, ty)),
             }
@@ -179,16 +191,16 @@ impl Emitter<'_> {
         let unchecked = self.additions.function(Extra::Unchecked(callee.function));
         self.op().call(unchecked);
         let results = self.keep_all(&function.results);
-        let result = match signature.results[..] {
+        let result = match &signature.results[..] {
             // The evaluator takes a number as it comes.
-            [only] if !only.is_buffer() && only != ValueType::Bool => self.scalar(only, results[0]),
+            [only] if !only.is_buffer() && *only != ValueType::Bool => self.scalar(only, results[0]),
             _ => self.checked_results(&callee.layout, &results).0,
         };
         result.map_or_else(|| unsupported(&node.span, "gives a vector or a reference"), Ok)
     }
 
     /// Leaves a core value. There is none unless it fits.
-    fn pass(&mut self, ty: ValueType, value: &Val, core: ValType) -> Option<()> {
+    fn pass(&mut self, ty: &ValueType, value: &Val, core: ValType) -> Option<()> {
         let bits = if core == ValType::I64 { 64 } else { 32 };
         let unsigned = IntType { signed: false, bits };
         match *value {

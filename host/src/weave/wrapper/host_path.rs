@@ -3,6 +3,7 @@
 //! The body is called as a function, so every way out of it, by `br`, `return` or a tail call, comes back here.
 
 use super::body::catching;
+use crate::abi::Part;
 use crate::ids::ContractId;
 use crate::weave::additions::encoded;
 use crate::weave::compile::{Core, Emitter};
@@ -21,6 +22,8 @@ pub(in crate::weave) fn whole_call(emitter: &mut Emitter, routes: &Routes, id: C
         let flag = emitter.additions.shared(SharedGlobal::ReturnsToWrapper);
         emitter.op().global_get(flag).local_set(was_tail_called).i32_const(0).global_set(flag);
     }
+    let signature = emitter.plan.contracts[id].layout.signature();
+    send_references(emitter, &arguments, &signature.flat_parameters());
     call_hook(emitter, Hook::Enter, &arguments, |emitter| {
         emitter.op().i64_const(id.raw().into()).local_get(was_tail_called);
         add_to_tag(emitter, Tag::TAIL_CALL_SHIFT);
@@ -54,6 +57,7 @@ pub(in crate::weave) fn whole_call(emitter: &mut Emitter, routes: &Routes, id: C
         call(emitter);
     }
     let results = emitter.keep_all(result_types);
+    send_references(emitter, &results, &signature.flat_results());
     call_hook(emitter, Hook::Leave, &results, push_tag);
     emitter.op().drop();
     emitter.push_all(&results);
@@ -90,6 +94,13 @@ pub(super) fn rethrow(emitter: &mut Emitter, push_tag: impl FnOnce(&mut Emitter)
     emitter.op().local_get(exception);
     emitter.additions.call_hook(&mut emitter.code, Hook::Threw);
     emitter.op().local_get(exception).throw_ref();
+}
+
+fn send_references(emitter: &mut Emitter, values: &[Core], parts: &[Part]) {
+    for ((local, _), _) in values.iter().zip(parts).filter(|(_, part)| **part == Part::JsReference) {
+        emitter.op().local_get(*local);
+        emitter.additions.call_hook(&mut emitter.code, Hook::Reference);
+    }
 }
 
 fn prepare_call(emitter: &mut Emitter, routes: &Routes, target: u32, arguments: &[Core]) {

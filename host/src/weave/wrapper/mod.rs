@@ -76,6 +76,9 @@ pub(super) fn write(emitter: &mut Emitter, contract: &Contract, policy: &mut imp
 
 /// Why none of a contract is compiled, if so.
 fn check_compilable(plan: &Plan, contract: &Contract) -> Compilation<()> {
+    if !contract.layout.signature().is_plain() {
+        return Err(Unsupported("only a host can read the types of its signature".to_owned()));
+    }
     for check in contract.checks.all() {
         if let Check::Type { property: Some(property), .. } = check
             && plan.properties[*property].is_waived

@@ -1,0 +1,78 @@
+//! The types of a plan: those that its specs declare, and what they need of the guest.
+
+use super::{Allocator, Callee, Contract};
+use crate::abi::{GuestTypes, TypeScope, ValueType};
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::expr::Type;
+use crate::guest::Guest;
+use crate::spec::{Document, Js, Section};
+use std::rc::Rc;
+use std::sync::Arc;
+use wasmparser::{ExternalKind, ValType};
+
+pub(super) fn scope(guest: Option<&Arc<Guest>>, documents: &[&Document], errors: &mut Diagnostics) -> Rc<TypeScope> {
+    let is_wide =
+        matches!(guest.map(|guest| &**guest), Some(Guest::Module(module)) if module.address_type == Some(ValType::I64));
+    let declarations = documents.iter().flat_map(|document| document.types.iter().cloned());
+    let scope = TypeScope::new(declarations, guest.and_then(from_guest), if is_wide { 8 } else { 4 });
+    errors.extend(scope.check_declarations());
+    scope
+}
+
+fn from_guest(_guest: &Arc<Guest>) -> Option<Box<dyn GuestTypes>> {
+    None
+}
+
+/// The first document's `[js]`, whose names must be the guest's.
+pub(super) fn js(guest: &Guest, documents: &[&Document], errors: &mut Diagnostics) -> Js {
+    let js = documents.iter().find_map(|document| document.js.clone()).unwrap_or_default();
+    let names = [
+        (&js.table, ExternalKind::Table, "table"),
+        (&js.alloc, ExternalKind::Func, "function"),
+        (&js.free, ExternalKind::Func, "function"),
+    ];
+    for (name, kind, what) in names {
+        let Some(name) = name else { continue };
+        if !matches!(guest, Guest::Module(module) if module.exports_of(kind).any(|export| export.name == name.value)) {
+            errors.push(Diagnostic::at(&name.place, format!("the guest exports no {what} `{}`", name.value)));
+        }
+    }
+    js
+}
+
+/// What a contract's types need of the rest of the plan.
+pub(super) fn check_needs<'p>(
+    contract: &Contract,
+    allocator: Option<&Allocator>,
+    callee: impl Fn(&str) -> Option<&'p Callee>,
+    errors: &mut Diagnostics,
+) {
+    let (Some(signature), Some(span)) = (contract.layout.written(), &contract.span) else { return };
+    let outputs = signature.parameters.iter().filter(|it| it.is_owned && !it.is_given_away()).map(|it| &it.ty);
+    let mut freed =
+        signature.results.iter().filter(|_| signature.owns_results).chain(outputs.flat_map(ValueType::parts));
+    if contract.section == Section::Functions
+        && allocator.is_some_and(|allocator| allocator.free.is_none())
+        && freed.any(|ty| {
+            ty.any(&mut |part| part.is_buffer() && !matches!(part, ValueType::Custom(_) | ValueType::Js { .. }))
+                && !matches!(ty, ValueType::Js { .. })
+        })
+    {
+        let error = Diagnostic::at(span, "an `owned` result is freed once it is read, but `[memory]` has no `free`");
+        errors.push(error);
+    }
+    for ty in signature.types() {
+        ty.any(&mut |part| {
+            if let ValueType::Custom(own) = part
+                && let Some(write) = &own.write
+                && !callee(write)
+                    .is_some_and(|it| it.layout.parameters.len() == 1 && it.layout.call_type() == Type::Int)
+            {
+                let message =
+                    format!("`{}` is written by `{write}`, which is no function from a value to its address", own.name);
+                errors.push(Diagnostic::at(span, message));
+            }
+            false
+        });
+    }
+}
