@@ -13,7 +13,7 @@ const GUEST: &str = r#"(component
   (core module $m (func (export "max_int") (param $x i32) (param $y i32) (result i32)
     (select (local.get $x) (local.get $y) (i32.ge_s (local.get $x) (local.get $y)))))
   (core instance $i (instantiate $m))
-  (func (export "max_int") (param "x" s32) (param "y" s32) (result s32) (canon lift (core func $i "max_int"))))"#;
+  (func (export "max-int") (param "x" s32) (param "y" s32) (result s32) (canon lift (core func $i "max_int"))))"#;
 
 pub(crate) fn calls(supports_concurrency: bool) -> Result<Group> {
     let engine = Engine::new(Config::new().concurrency_support(supports_concurrency))?;
@@ -21,15 +21,16 @@ pub(crate) fn calls(supports_concurrency: bool) -> Result<Group> {
 
     let mut store = Store::new(&engine, ());
     let instance = linker.instantiate(&mut store, &Component::new(&engine, wat::parse_str(GUEST)?)?)?;
-    let max = instance.get_func(&mut store, "max_int").context("it is exported")?;
+    let max = instance.get_func(&mut store, "max-int").context("it is exported")?;
     let unchecked = Subject::repeating("unchecked dynamic call", move || {
         max.call(&mut store, black_box(&[Val::S32(3), Val::S32(4)]), &mut [Val::S32(0)])
     });
 
     let mut store = Store::new(&engine, ());
-    let instance =
-        CheckedComponent::new(&engine, GUEST, &Spec::parse("max", MAX_SPEC)?)?.instantiate(&mut store, &linker)?;
-    let max = instance.get_func(&mut store, "max_int").context("it is exported")?;
+    // A component's names are in kebab case.
+    let spec = Spec::parse("max", &MAX_SPEC.replace("functions.max_int", "functions.max-int"))?;
+    let instance = CheckedComponent::new(&engine, GUEST, &spec)?.instantiate(&mut store, &linker)?;
+    let max = instance.get_func(&mut store, "max-int").context("it is exported")?;
     ensure!(
         max.call(&mut store, &[Val::S32(-1), Val::S32(0)], &mut [Val::S32(0)]).is_err(),
         "the contract is not being checked"

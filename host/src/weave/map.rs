@@ -30,7 +30,8 @@ pub(crate) const CLOSED_GATE: i32 = -1;
 pub(crate) struct CompiledPath {
     /// Calls go to the host unless it is 0.
     pub gate: u32,
-    /// These count the calls in which the checks before the body held, and those after it.
+    /// These count the calls in which the checks before the body held, and those after it. With a frame, the
+    /// host sees each call that does not leave, so `entered` counts only those.
     pub entered: u32,
     pub left: u32,
     /// From here on, each `sometimes` has a count of false and one of true. The host adds 1 once it has seen such a hit.
@@ -49,8 +50,8 @@ pub(crate) struct Frame {
 /// The start of a buffer as it was at entry.
 pub(crate) struct Excerpt {
     pub slot: Slot,
-    /// It has the buffer's length, and the chunks follow.
-    pub first_global: u32,
+    pub length_global: u32,
+    pub first_chunk: u32,
 }
 
 impl Excerpt {

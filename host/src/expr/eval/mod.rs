@@ -10,6 +10,7 @@ mod reason;
 mod step;
 pub(crate) mod weight;
 
+pub(crate) use integers::plain_truth;
 pub(crate) use machine::{Argument, Backtrace, Call, Host, Machine, NoGuest, Stop, Trap};
 pub(crate) use reason::Reason;
 pub(crate) use step::Flow;
@@ -22,7 +23,6 @@ use super::{TrapKind, Value};
 use crate::diagnostic::Span;
 use crate::limits::{Limit, LimitReached, VALUE_BYTES, VALUE_ITEMS};
 use crate::units::size_text;
-use integers::plain_truth;
 use items::Items;
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
@@ -204,14 +204,9 @@ impl<'a> Evaluator<'a> {
         applied.map_err(|refusal| refusal.at(&node.span))
     }
 
-    #[inline]
-    fn plain_truth(&self, node: &Node) -> Option<bool> {
-        plain_truth(node, &|slot| if let Value::Int(n) = self.slots[slot] { Some(n) } else { None })
-    }
-
     pub(crate) fn truth(&mut self, node: &Node) -> Result<bool, Stop> {
         if matches!(node.op, Op::Compare(_))
-            && let Some(truth) = self.plain_truth(node)
+            && let Some(truth) = plain_truth(node, self.slots)
         {
             return Ok(truth);
         }

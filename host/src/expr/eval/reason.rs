@@ -75,7 +75,7 @@ impl Evaluator<'_> {
     /// `None` if `node` is true. Having no value counts as false.
     #[inline]
     pub(crate) fn why_false(&mut self, node: &Node) -> Judged {
-        if self.plain_truth(node) == Some(true) {
+        if super::plain_truth(node, self.slots) == Some(true) {
             return Ok(None);
         }
         match self.why_not(true, node) {

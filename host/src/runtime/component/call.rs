@@ -47,6 +47,7 @@ fn mistyped(what: &str, function: &str) -> Stop {
 
 impl<T> ComponentMachine<'_, T> {
     /// `by_embedder` spares the judge the question of who is calling.
+    #[inline]
     pub(super) fn open_all(
         &mut self,
         contracts: &[ContractId],
@@ -63,6 +64,7 @@ impl<T> ComponentMachine<'_, T> {
     }
 
     /// Whether every clause held.
+    #[inline]
     pub(super) fn close_all(&mut self, mut open: PendingCall, outcome: Result<&[Val], Stop>) -> Result<bool, Stop> {
         let mut has_held = true;
         for OpenCall { call, watched } in open.iter_mut().rev() {
@@ -77,6 +79,7 @@ impl<T> ComponentMachine<'_, T> {
         outcome.map(|_| has_held)
     }
 
+    #[inline]
     fn open(&mut self, index: ContractId, arguments: &[Val], by_embedder: bool) -> Result<OpenCall, Stop> {
         let judge = &self.checked.judge;
         let contract = &judge.plan.contracts[index];
@@ -101,6 +104,7 @@ impl<T> ComponentMachine<'_, T> {
         Ok(OpenCall { call, watched })
     }
 
+    #[inline]
     fn close(&mut self, call: &mut ActiveCall, results: &[Val]) -> Result<(), Stop> {
         let judge = &self.checked.judge;
         let contract = &judge.plan.contracts[call.contract];
@@ -123,10 +127,12 @@ impl<T> ComponentMachine<'_, T> {
         self.checked.judge.with_panic_message(classify(error))
     }
 
+    #[inline]
     pub(crate) fn open_for_embedder(&mut self, callee: CalleeId, arguments: &[Val]) -> wasmtime::Result<PendingCall> {
         Ok(self.open_all(&self.checked.judge.plan.callees[callee].contracts, arguments, true)?)
     }
 
+    #[inline]
     pub(crate) fn close_for_embedder(
         &mut self,
         callee: CalleeId,

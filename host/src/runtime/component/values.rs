@@ -59,7 +59,14 @@ pub(super) fn integer_of(val: &Val) -> Option<(i128, IntType)> {
 }
 
 /// `None` if `val` is not of the type. The handles that it owns are added to `owned`.
+#[inline]
 pub(super) fn lift(ty: &Wit, val: &Val, owned: &mut Vec<Arc<Handle>>) -> Option<Value> {
+    let Wit::Int(int) = ty else { return lift_other(ty, val, owned) };
+    let (n, own) = integer_of(val)?;
+    if own == *int { Some(Value::Int(n)) } else { None }
+}
+
+fn lift_other(ty: &Wit, val: &Val, owned: &mut Vec<Arc<Handle>>) -> Option<Value> {
     let mut lift_case = |cases: &[(Arc<str>, Option<Wit>)], name: &str, payload: Option<&Val>| match (
         &cases.iter().find(|(known, _)| **known == *name)?.1,
         payload,
@@ -69,7 +76,6 @@ pub(super) fn lift(ty: &Wit, val: &Val, owned: &mut Vec<Arc<Handle>>) -> Option<
         _ => None,
     };
     Some(match (val, ty) {
-        (_, Wit::Int(int)) => Value::Int(integer_of(val).filter(|(_, own)| own == int)?.0),
         (Val::Bool(b), Wit::Bool) => Value::Bool(*b),
         (Val::Float32(x), Wit::F32) => Value::Double(nan::widen(*x)),
         (Val::Float64(x), Wit::F64) => Value::Double(*x),

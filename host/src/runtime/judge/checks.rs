@@ -2,7 +2,7 @@
 
 use super::failure::{CallValues, Cause, FailedCheck};
 use super::{ActiveCall, Judge, Mistyped, Token};
-use crate::expr::eval::{Evaluator, Machine, Reason, Stop, Trap};
+use crate::expr::eval::{Evaluator, Machine, Reason, Stop, Trap, plain_truth};
 use crate::expr::{TrapKind, Type, Value};
 use crate::plan::{Check, Clause, ClauseKind, Raises};
 use crate::runtime::Blame;
@@ -88,6 +88,9 @@ impl Judge {
                 },
                 // A step's argument may be one that its core value, which compiled code saw, could not carry.
                 Check::Clause(clause) if position < call.proven && call.all_held => self.count(clause.property, true),
+                Check::Clause(clause) if plain_truth(&clause.node, &call.slots) == Some(true) => {
+                    self.count(clause.property, true)
+                }
                 &Check::Clause(Clause { property, kind, ref node }) => {
                     match Evaluator::new(machine, &mut call.slots).why_false(node)? {
                         None => self.count(property, true),
@@ -100,7 +103,9 @@ impl Judge {
                 }
                 Check::Body(Some(raises)) => self.count(raises.property, true),
                 Check::Sometimes(clause) => {
-                    let truth = match Evaluator::new(machine, &mut call.slots).truth(&clause.node) {
+                    let plain = plain_truth(&clause.node, &call.slots).map(Ok);
+                    let evaluate = || Evaluator::new(machine, &mut call.slots).truth(&clause.node);
+                    let truth = match plain.unwrap_or_else(evaluate) {
                         Err(Stop::NoValue(_)) => false,
                         truth => truth?,
                     };

@@ -3,6 +3,7 @@
 use super::ModuleMachine;
 use crate::plan::Check;
 use crate::runtime::judge::ActiveCall;
+use crate::weave::map::CompiledPath;
 use std::sync::atomic::Ordering::Relaxed;
 
 impl<T> ModuleMachine<'_, T> {
@@ -24,6 +25,12 @@ impl<T> ModuleMachine<'_, T> {
         }
     }
 
+    /// Counts a call that had a frame, and that its wrapper will not count as having left.
+    pub(super) fn count_entry(&mut self, path: &CompiledPath) {
+        let entered = self.get(path.entered).unwrap_i64();
+        self.set(path.entered, entered + 1);
+    }
+
     /// What a counter has above `base`, to which it is set back.
     fn take_hits(&mut self, counter: u32, base: i64) -> u64 {
         let hits = self.get(counter).unwrap_i64() - base;
@@ -41,6 +48,7 @@ impl<T> ModuleMachine<'_, T> {
         {
             let path = self.path(id);
             let (entered, left) = (self.take_hits(path.entered, 0), self.take_hits(path.left, 0));
+            let entered = if path.frame.is_some() { entered + left } else { entered };
             let mut outcomes = path.first_outcome..;
             for (position, check) in contract.checks.all().iter().enumerate() {
                 let Some(property) = check.property() else { continue };
@@ -49,11 +57,8 @@ impl<T> ModuleMachine<'_, T> {
                         judge.count_many(property, condition, self.take_hits(counter, 1));
                     }
                 } else {
-                    judge.count_many(
-                        property,
-                        true,
-                        if position < contract.checks.body_position() { entered } else { left },
-                    );
+                    let hits = if position < contract.checks.body_position() { entered } else { left };
+                    judge.count_many(property, true, hits);
                 }
             }
         }

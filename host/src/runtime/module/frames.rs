@@ -57,11 +57,10 @@ impl<'a, T> ModuleMachine<'a, T> {
         self.checked.compiled.map.paths[contract].as_ref().expect("only a compiled path has a frame, or resumes")
     }
 
-    /// Moves the frames from `link` on to the judge's stack, each to its place, until `is_end` says so of a place in
+    /// Moves the frames from `at` on to the judge's stack, each to its place, until `is_end` says so of a place in
     /// the chain. Gives that place.
-    fn adopt(&mut self, link: i32, is_end: impl Fn(Mark) -> bool) -> Result<Mark, Stop> {
+    fn adopt(&mut self, mut at: Mark, is_end: impl Fn(Mark) -> bool) -> Result<Mark, Stop> {
         let judge = &self.checked.judge;
-        let mut at = Mark { token: judge.next_token(), link };
         while !is_end(at) {
             if at.link == HOST_LINK {
                 let Some(beneath) = at.token.0.checked_sub(1) else { break };
@@ -76,6 +75,7 @@ impl<'a, T> ModuleMachine<'a, T> {
                 break;
             }
             self.set(path.gate, 0);
+            self.count_entry(path);
             let globals = path.frame.iter().flat_map(|frame| frame.arguments.clone());
             let words: Vec<_> = globals.map(|global| self.get(global).unwrap_i64() as u64).collect();
             let call = self.call_at_entry(contract, &mut words.iter())?;
@@ -86,7 +86,8 @@ impl<'a, T> ModuleMachine<'a, T> {
 
     /// Adopts the frames from `link` down to `mark`.
     pub(super) fn adopt_from(&mut self, link: i32, mark: Mark) -> Result<(), Stop> {
-        self.adopt(link, |at| at.token <= mark.token && (at.link == mark.link || at.link == HOST_LINK)).map(drop)
+        let top = Mark { token: self.checked.judge.next_token(), link };
+        self.adopt(top, |at| at.token <= mark.token && (at.link == mark.link || at.link == HOST_LINK)).map(drop)
     }
 
     /// Adopts every frame that began after `mark`, where the chain then ends.
@@ -102,8 +103,8 @@ impl<'a, T> ModuleMachine<'a, T> {
         let (Some(top), true) = (self.flag(SharedGlobal::TopFrame), beneath != 0) else { return Ok(None) };
         self.set_flag(SharedGlobal::TopFrame, beneath);
         let own = FIRST_FRAME_LINK + contract.raw() as i32;
-        let at = self.adopt(top, |at| at.link == own)?;
-        self.adopt(at.link, |at| at.link != own)?;
+        let at = self.adopt(Mark { token: self.checked.judge.next_token(), link: top }, |at| at.link == own)?;
+        self.adopt(at, |at| at.link != own)?;
         Ok(Some(at.token))
     }
 
@@ -122,10 +123,10 @@ impl<'a, T> ModuleMachine<'a, T> {
         Ok(ActiveCall::new(id, slots))
     }
 
-    fn read_excerpt(&mut self, id: ContractId, &Excerpt { slot, first_global }: &Excerpt) -> Value {
+    fn read_excerpt(&mut self, id: ContractId, &Excerpt { slot, length_global, first_chunk }: &Excerpt) -> Value {
         let judge = &self.checked.judge;
-        let (contract, length) = (&judge.plan.contracts[id], self.get(first_global).unwrap_i64() as usize);
-        let chunks = (first_global + 1..).take(Excerpt::CHUNKS);
+        let (contract, length) = (&judge.plan.contracts[id], self.get(length_global).unwrap_i64() as usize);
+        let chunks = (first_chunk..).take(Excerpt::CHUNKS);
         let start: Vec<_> = chunks.flat_map(|global| self.get(global).unwrap_v128().as_u128().to_le_bytes()).collect();
         // What a step passed is known whole.
         if let Some(mut step) = judge.step_call()

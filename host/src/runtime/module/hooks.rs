@@ -142,6 +142,8 @@ impl<T> ModuleMachine<'_, T> {
             let above = judge.unwind(self, Token(token.0 + 1), &exception_trap(TrapKind::Exception(Vec::new())));
             judge.forget_calls(token);
             above?;
+        } else if path.frame.is_some() {
+            self.count_entry(path);
         }
         call.proven = proven;
         self.end(call, words)

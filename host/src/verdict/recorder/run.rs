@@ -212,6 +212,7 @@ impl PropertyCounter {
     }
 
     /// Adds hits that were counted elsewhere, and so have no details.
+    #[inline]
     pub(crate) fn add(&self, condition: bool, hits: u64) {
         if hits > 0 && self.counter.counts[side(condition)].fetch_add(hits, Ordering::Relaxed) == 0 {
             self.first_hit(condition, None);

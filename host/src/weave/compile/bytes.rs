@@ -94,20 +94,28 @@ impl Emitter<'_> {
         }
     }
 
-    /// Copies a buffer's length, and as much of it as a message shows, to new globals. Gives the first of them. It
-    /// reads whole chunks, and so goes to `too_near` if the buffer ends within one of the end of memory.
-    pub(in crate::weave) fn keep_excerpt(&mut self, slot: Slot, too_near: Label) -> u32 {
+    /// Copies as much of a buffer as a message shows to new globals. It reads whole chunks, and so goes to `too_near`
+    /// if the buffer starts so near the end of memory that they might not all fit.
+    pub(in crate::weave) fn keep_excerpt(
+        &mut self,
+        slot: Slot,
+        length_global: Option<u32>,
+        too_near: Label,
+    ) -> Excerpt {
         let Some(Val::Bytes(Bytes::Memory(MemoryRange { address, length }))) = self.slots.get(&slot).cloned() else {
             unreachable!("a buffer is bound before the body")
         };
-        let (size, end) = (self.memory_size(), self.arithmetic(Arithmetic::Add, address, length));
-        let padded = self.arithmetic(Arithmetic::Add, end, Int::constant(Excerpt::CHUNK_BYTES as i128));
-        self.compare_ints(Comparison::Greater, padded, size);
+        let (size, most) = (self.memory_size(), Int::constant((Excerpt::CHUNKS * Excerpt::CHUNK_BYTES) as i128));
+        let end = self.arithmetic(Arithmetic::Add, address, most);
+        self.compare_ints(Comparison::Greater, end, size);
         self.jump_rarely_if(too_near);
-        let first = self.additions.global(ValType::I64);
-        self.push(length.low);
-        self.op().global_set(first);
-        let done = self.block();
+        let length_global = length_global.unwrap_or_else(|| {
+            let global = self.additions.global(ValType::I64);
+            self.push(length.low);
+            self.op().global_set(global);
+            global
+        });
+        let (first_chunk, done) = (self.additions.next_global(), self.block());
         for offset in (0..Excerpt::CHUNKS).map(|chunk| chunk * Excerpt::CHUNK_BYTES) {
             if offset > 0 {
                 self.compare_ints(Comparison::LessOrEqual, length, Int::constant(offset as i128));
@@ -118,7 +126,7 @@ impl Emitter<'_> {
             self.op().v128_load(at(offset)).global_set(chunk);
         }
         self.close();
-        first
+        Excerpt { slot, length_global, first_chunk }
     }
 
     /// The address must be known to be in bounds.

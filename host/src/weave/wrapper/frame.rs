@@ -8,7 +8,7 @@ use super::host_path::rethrow;
 use crate::ids::ContractId;
 use crate::weave::compile::{Core, Emitter, Label};
 use crate::weave::hooks::{FIRST_FRAME_LINK, SharedGlobal, Tag, push_word, words_in};
-use crate::weave::map::{Excerpt, Frame};
+use crate::weave::map::Frame;
 use wasm_encoder::ValType::{I32, I64};
 
 pub(super) struct FrameCode {
@@ -30,21 +30,27 @@ impl FrameCode {
         keeps_excerpts: bool,
         handed_over: Label,
     ) -> FrameCode {
-        let mut excerpts = Vec::new();
-        for (slot, parameter) in emitter.plan.contracts[id].layout.parameters.iter().enumerate() {
-            if keeps_excerpts && parameter.buffer.is_some() {
-                excerpts.push(Excerpt { slot, first_global: emitter.keep_excerpt(slot, handed_over) });
-            }
-        }
         let first_word = emitter.additions.next_global();
+        let mut globals = Vec::new();
         for &argument in arguments {
+            globals.push(emitter.additions.next_global());
+            (0..words_in(argument.1)).for_each(|_| _ = emitter.additions.global(I64));
+        }
+        let mut frame = Frame { arguments: first_word..emitter.additions.next_global(), excerpts: Vec::new() };
+        let (layout, mut position) = (&emitter.plan.contracts[id].layout, 0);
+        for (slot, ty) in layout.signature().parameter_types().enumerate() {
+            if keeps_excerpts && ty.is_buffer() {
+                let length_global = ty.has_length().then(|| globals[position + 1]);
+                frame.excerpts.push(emitter.keep_excerpt(slot, length_global, handed_over));
+            }
+            position += ty.width();
+        }
+        for (&argument, first) in arguments.iter().zip(globals) {
             for lane in 0..words_in(argument.1) {
-                let global = emitter.additions.global(I64);
                 push_word(&mut emitter.op(), argument, lane);
-                emitter.op().global_set(global);
+                emitter.op().global_set(first + lane as u32);
             }
         }
-        let frame = Frame { arguments: first_word..emitter.additions.next_global(), excerpts };
         let (top, beneath) = (emitter.additions.shared(SharedGlobal::TopFrame), emitter.local(I32));
         emitter.op().global_get(top).local_tee(beneath).global_set(gate).i32_const(link_to(id)).global_set(top);
         FrameCode { frame, id, gate, top, beneath }

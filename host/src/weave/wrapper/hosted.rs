@@ -224,7 +224,9 @@ impl Policy for Hosted<'_> {
         let first_outcome = emitter.additions.next_global();
         (0..2 * checks.sometimes().count()).for_each(|_| _ = emitter.additions.global(I64));
         emitter.commit_state();
-        emitter.increment(entered);
+        if frame.is_none() {
+            emitter.increment(entered);
+        }
         let variables = self.keep_values(emitter, arguments);
 
         let result_types = &emitter.plan.module().function(*function).results;
