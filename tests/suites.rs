@@ -1,6 +1,7 @@
 //! The suites that are written in Rust, as one binary, since each takes long to link.
 
 mod corpus;
+mod differential;
 mod faults;
 mod fuzz;
 mod gate;

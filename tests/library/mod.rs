@@ -8,5 +8,6 @@ mod frames;
 mod gate;
 mod hosting;
 mod modules;
+mod scan;
 mod support;
 mod wit_values;

@@ -2,8 +2,6 @@
 
 mod call_mode;
 pub(crate) mod component;
-#[cfg(test)]
-mod differential;
 mod fault;
 mod judge;
 pub(crate) mod module;

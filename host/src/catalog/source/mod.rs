@@ -4,8 +4,6 @@ mod finder;
 mod macros;
 mod manifest;
 mod names;
-#[cfg(test)]
-mod tests;
 
 use super::{Assertion, CatalogError, SourceLocation, merge};
 use finder::Finder;

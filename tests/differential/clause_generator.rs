@@ -1,6 +1,6 @@
 //! Clauses and inputs, weighted to the values at which arithmetic changes its ways.
 
-use crate::runtime::Random;
+use super::Random;
 use std::ops::Range;
 
 pub(super) const SIGNATURE: &str = "(a: s32, b: u32, c: s64, d: u64, x: f64, y: f32, flag: bool, p: ptr, data: bytes)";
@@ -183,7 +183,7 @@ pub(super) struct Generator(Random);
 
 impl Generator {
     pub(super) fn new(seed: u64) -> Generator {
-        Generator(Random::new(seed))
+        Generator(Random(seed))
     }
 
     fn below(&mut self, bound: usize) -> usize {

@@ -1,5 +1,6 @@
-use super::*;
-use crate::catalog::{AssertionKind, Guidance};
+//! The assertions that are found in Rust source.
+
+use proviso::catalog::{AssertionKind, Guidance, scan_source};
 
 fn found(source: &str) -> Vec<String> {
     scan_source(source, "a.rs").unwrap().iter().map(|it| format!("{} {}", it.kind, it.message)).collect()

@@ -1,6 +1,6 @@
 //! Guests whose functions call each other, trap and throw, with whole contracts that are false now and then.
 
-use crate::runtime::Random;
+use super::Random;
 use std::fmt::Write;
 
 pub(super) const FUNCTIONS: usize = 5;
@@ -84,7 +84,7 @@ pub(super) struct Generator {
 
 impl Generator {
     pub(super) fn new(seed: u64) -> Generator {
-        Generator { random: Random::new(seed), is_weavable: seed.is_multiple_of(2) }
+        Generator { random: Random(seed), is_weavable: seed.is_multiple_of(2) }
     }
 
     fn below(&mut self, bound: usize) -> usize {
