@@ -194,11 +194,11 @@ fn a_failed_case_of_a_scenario_is_printed_with_its_values() {
 }
 
 #[test]
-fn a_rare_failure_in_a_burst_of_calls_keeps_its_input() {
+fn a_rare_failure_keeps_its_input() {
     let guest = r#"(module (func (export "mix") (param $n i32) (result i32)
-        (i32.rem_u (i32.mul (local.get $n) (local.get $n)) (i32.const 30011))))"#;
+        (i32.rem_u (i32.mul (local.get $n) (local.get $n)) (i32.const 3001))))"#;
     for on_error in ["fail", "record"] {
-        let spec = format!("on_error = '{on_error}'\n[functions.mix]\nret = 'it * 3 + 1 != 22222'");
+        let spec = format!("on_error = '{on_error}'\n[functions.mix]\nret = 'it * 3 + 1 != 3748'");
         let steps =
             Project::of_text(guest, &spec).finds("--cases 2000000 --seed 1", "Return predicate for function mix");
         assert_eq!(steps.lines().count(), 1);

@@ -6,17 +6,20 @@ use std::process::Command;
 /// A folder with `probe.wasm` in it. `None` if the test is skipped.
 fn built(flag: &str) -> Option<Folder> {
     let folder = Folder::new();
-    let clang = |source| {
+    let clang = |flags: &[&str], source, output| {
         let mut clang = Command::new("clang");
-        clang.args(["--target=wasm32-wasi", "-g", flag, "-o"]).arg(folder.path("probe.wasm")).arg(source);
+        clang.args(["--target=wasm32-wasi", "-g"]).args(flags).arg(source).arg("-o").arg(folder.path(output));
         clang
     };
     folder.write("empty.c", "int main(void) { return 0; }");
-    if !clang(folder.path("empty.c")).output().is_ok_and(|output| output.status.success()) {
+    if !clang(&[], folder.path("empty.c"), "empty.wasm").output().is_ok_and(|output| output.status.success()) {
         proviso_tests::skip("no clang with wasi-libc: run tests/toolchains");
         return None;
     }
-    Ran::of(&mut clang(proviso_tests::root().join("tests/gate/guests/probe.c"))).exits(0);
+    Ran::of(&mut clang(&["-c", flag], proviso_tests::root().join("tests/gate/guests/probe.c"), "probe.o")).exits(0);
+    // Asked to optimise as it links, clang runs any wasm-opt that is installed, which drops the names and the DWARF.
+    let flags: &[_] = if flag.starts_with("-O") { &[] } else { &[flag] };
+    Ran::of(&mut clang(flags, folder.path("probe.o"), "probe.wasm")).exits(0);
     Some(folder)
 }
 
@@ -92,7 +95,7 @@ fn a_command_s_own_calls_of_its_exports_are_checked() {
     folder.write("half.toml", format!("guest = 'probe.wasm'\n{contracts}"));
     let run = |step: &str| folder.run(&format!("run --spec half.toml --invoke '{step}'"));
     run("quarter(8)").exits(0).prints("2\n");
-    run("quarter(6)").exits(1).complains("even=3").complains("the caller, inside the guest");
+    run("quarter(6)").exits(1).complains("even=3").complains("0: quarter at").complains("blame: the caller");
     run("expect violation half(3)").exits(0);
     run("half(0x100000000)").exits(1).complains("Parameter predicate for function half failed");
 }

@@ -16,7 +16,7 @@ fn a_line_has_the_documented_shape() {
     let location = json!({"file": "a.rs", "function": "", "class": "app", "begin_line": 6, "begin_column": 5});
     let expected = json!({"antithesis_assert": {
         "hit": false, "condition": false, "must_hit": true, "id": "a", "message": "a",
-        "display_type": "Always", "assert_type": "always", "location": location,
+        "display_type": "Always", "assert_type": "always", "location": location, "guest": "g.wat",
     }});
     assert_eq!(serde_json::from_str::<Value>(&printed.stdout).unwrap(), expected);
 }
@@ -28,7 +28,8 @@ fn a_tree_with_nested_modules_is_one_ordered_catalog() {
     let folder = Folder::new();
     folder.write("tree/deep/nested.wasm", wat::parse_str(nested).unwrap()).write("tree/notes.txt", "no guest");
     folder.write("tree/with space.wat", format!("\u{feff}{}\r\n", guest(&["1|Reachable||c|a.rs|9|1||", A])));
-    assert_eq!(folder.run("catalog tree").exits(0).ids(), ["a", "c", "b"]);
+    // Each guest has a line for the message that they share.
+    assert_eq!(folder.run("catalog tree").exits(0).ids(), ["a", "c", "b", "a"]);
 }
 
 #[test]
@@ -42,7 +43,7 @@ fn every_unusable_guest_is_named_at_once() {
         .complains("unknown version `2`")
         .complains("text.wasm: expected `(`")
         .complains("short.wasm: malformed WebAssembly")
-        .complains("stripped.wat: the guest imports `hit` but has no `proviso.catalog` section");
+        .complains("stripped.wat: the guest was built with a `proviso.catalog` section, which has been stripped");
     assert_eq!(ran.stdout, "");
 }
 

@@ -40,7 +40,9 @@ fn the_python_sdk_loads_our_catalog_with_no_line_skipped() {
     let ours: Vec<_> = catalog::extract(wat.as_bytes()).unwrap().iter().map(described).collect();
     assert_eq!(ours.len(), 5);
     assert_eq!((&theirs["entries"], &theirs["complaints"]), (&json!(ours), &json!("")));
-    let lines: Vec<Value> = folder.read("catalog.jsonl").lines().map(|it| serde_json::from_str(it).unwrap()).collect();
+    // That SDK does not keep the one field that we add.
+    let known = folder.read("catalog.jsonl").replace(r#","guest":"g.wat""#, "");
+    let lines: Vec<Value> = known.lines().map(|it| serde_json::from_str(it).unwrap()).collect();
     assert_eq!(theirs["rewritten"], json!(lines));
 }
 

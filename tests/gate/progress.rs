@@ -6,8 +6,8 @@ use crate::gate::support::{Folder, Ran, oracle};
 #[cfg(unix)]
 fn a_terminal_gets_a_progress_bar_and_a_pipe_does_not() {
     let folder = Folder::new();
-    folder.write("g.wat", "(module)");
-    folder.write("g.toml", "guest = 'g.wat'\nscenario = [{ name = 'one', steps = 'expect true' }]");
+    folder.write("g.wat", r#"(module (func (export "one") (result i32) (i32.const 1)))"#);
+    folder.write("g.toml", "guest = 'g.wat'\nscenario = [{ name = 'one', steps = 'expect one() == 1' }]");
     assert_eq!(folder.run("test g.toml").exits(0).stderr, "");
 
     let Some(mut terminal) = proviso_tests::tool("python3") else { return };

@@ -64,5 +64,10 @@ fn source_that_cannot_be_read_is_unusable() {
     let folder = package();
     folder.write("none/notes.txt", "").run("catalog --source none").exits(2).complains("no Rust source");
     folder.run("catalog --source missing").exits(2).complains("missing");
-    folder.write("app/src/b.rs", "fn").run("catalog --source app").exits(2).complains("app/src/b.rs:1:");
+}
+
+#[test]
+fn a_file_that_does_not_parse_is_skipped_with_a_warning() {
+    let ran = package().write("app/src/b.rs", "fn").run("catalog --source app").exits(0);
+    assert_eq!(ran.complains("warning: app/src/b.rs:1:").ids(), ["kept"]);
 }

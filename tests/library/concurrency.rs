@@ -127,7 +127,7 @@ fn what_cannot_be_checked_while_calls_interleave_is_refused() {
     spawn(async {
         assert!(refusal(waiter("[imports.pause]").await).contains("it is async"));
         for (rules, why) in [
-            ("functions.double = { pure = true, fn = 'ret == double(n)' }", "during a concurrent call"),
+            ("functions.double = { pure = true, fn = 'ret == guest.double(n)' }", "during a concurrent call"),
             ("imports.scale.requires = 'has(outer.double)'", "`outer` could not tell"),
         ] {
             let (_, mut store, instance) = waiter(rules).await?;

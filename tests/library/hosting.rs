@@ -73,22 +73,25 @@ fn many_threads_feed_one_recorder_whose_log_gives_the_same_verdict() -> Result<(
     };
     std::thread::scope(|scope| (0..THREADS).for_each(|_| _ = scope.spawn(|| work().unwrap())));
     recorder.finish()?;
-    assert_eq!(Verdict::of(&recorder).failed().collect::<Vec<_>>(), ["till/buy: fn"]);
+    // The module and the component each have the property.
+    assert_eq!(Verdict::of(&recorder).failed().collect::<Vec<_>>(), ["till/buy: fn"; 2]);
 
     let log = log.lock().unwrap();
-    let end: Value = serde_json::from_str(log.lines().last().unwrap())?;
-    assert_eq!(end["proviso_end"]["counts"]["till/buy: fn"], serde_json::json!([2 * THREADS * CALLS, 2 * THREADS]));
+    for line in log.lines().rev().take(2) {
+        let end: Value = serde_json::from_str(line)?;
+        assert_eq!(end["proviso_end"]["counts"]["till/buy: fn"], serde_json::json!([THREADS * CALLS, THREADS]));
+    }
     let file = tempfile::NamedTempFile::new()?;
     std::fs::write(&file, &*log)?;
     let report = proviso_tests::proviso().arg("report").arg(file.path()).output()?;
     assert_eq!(report.status.code(), Some(1));
-    assert!(String::from_utf8(report.stdout)?.contains("1 failed"));
+    assert!(String::from_utf8(report.stdout)?.contains("2 failed"));
     Ok(())
 }
 
 #[test]
 fn the_library_prints_nothing() -> Result<()> {
-    let tests = ["modules::", "components::", "async_calls::"];
+    let tests = ["library::modules::", "library::components::", "library::async_calls::"];
     let output =
         Command::new(std::env::current_exe()?).args(tests).args(["--nocapture", "--test-threads=1"]).output()?;
     assert!(output.status.success());

@@ -74,7 +74,7 @@ fn a_step_that_fails_stays_in_the_verdict() -> Result<()> {
     let id = module.instantiate(&mut store, &module_linker(&engine))?.get_typed_func::<i32, i32>(&mut store, "id")?;
     assert_eq!(id.call(&mut store, 2)?, 2);
     assert!(module.verdict().passed());
-    assert!(refusal(id.call(&mut store, 3)).contains("expect failed"));
+    assert!(violation(id.call(&mut store, 3)).to_string().contains("expect failed"));
     assert!(!module.verdict().passed());
     Ok(())
 }
