@@ -178,7 +178,7 @@ impl Layout {
 
     pub(crate) fn can_mistype_result(&self) -> bool {
         match &self.abi {
-            Abi::Core(signature) => signature.results.iter().any(can_mistype),
+            Abi::Core(signature) => signature.results.iter().any(can_mistype) || self.outputs().next().is_some(),
             // Its steps give an int of any size, and a string only if it is one.
             Abi::Procedure(signature) => {
                 signature.results.iter().any(|ty| !ty.is_plain() || matches!(ty, ValueType::Int(_)))
@@ -208,7 +208,7 @@ impl Layout {
 
     pub(crate) fn checks_result(&self) -> bool {
         match self.written() {
-            Some(signature) => signature.results.iter().any(is_check),
+            Some(signature) => signature.results.iter().any(is_check) || self.outputs().next().is_some(),
             None => !matches!(self.result_type, Type::Nothing | Type::Handle(_)),
         }
     }

@@ -168,6 +168,10 @@ impl Judge {
         outcome
     }
 
+    pub(crate) fn is_made_by_a_step(&self, call: &ActiveCall) -> bool {
+        call.origin != Origin::Guest && lock(&self.host_calls).step_call.is_some()
+    }
+
     pub(crate) fn step_call(&self) -> Option<StepCall> {
         lock(&self.host_calls).step_call.clone()
     }

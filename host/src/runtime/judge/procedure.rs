@@ -43,7 +43,7 @@ impl Judge {
                 &slots,
                 true,
             )? {
-                active.slots[slot] = missing(call, &why);
+                mistyped.push((layout.result, why));
             }
         }
         let parts = match &mut result {
@@ -85,7 +85,9 @@ impl Judge {
                         ));
                     }
                 },
-                (Direction::Out, _) => slots[slot] = missing(call, "the steps have not set it"),
+                (Direction::Out, _) => {
+                    slots[slot] = Value::Missing(Arc::new(Reason::new(call.span, "the steps have not set it")))
+                }
                 _ => mistyped.extend(
                     self.conform(machine, &parameter.name, &parameter.ty, &mut slots[slot], &seen, false)?
                         .map(|why| (slot, why)),
@@ -123,10 +125,6 @@ impl Judge {
         };
         checked.err().map(|unfit| unfit.explain(name, ty)).transpose()
     }
-}
-
-fn missing(call: &Call, why: &str) -> Value {
-    Value::Missing(Arc::new(Reason::new(call.span, why)))
 }
 
 fn as_a_function_stops(stop: Stop) -> Stop {

@@ -202,7 +202,7 @@ impl<T> ModuleMachine<'_, T> {
             false => results.iter().map(CoreValue::of).collect(),
         };
         let mut lifter = Lifter::new(self);
-        match lifter.outcome(Subject { layout, span: Some(call.span) }, arguments, &results, slots)? {
+        match lifter.outcome(Subject { layout, span: Some(call.span) }, arguments, &results, slots, true)? {
             // No check has seen it, and a `bool` of 2 would be unequal to both true and false.
             Some(why) if call.is_pure && signature.results.contains(&ValueType::Bool) => {
                 Err(Stop::no_value(call.span, why))

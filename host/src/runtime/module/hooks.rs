@@ -180,7 +180,9 @@ impl<T> ModuleMachine<'_, T> {
         let contract = &judge.plan.contracts[call.contract];
         judge.end_handles(&call);
         let arguments: Vec<_> = call.arguments.iter().copied().map(CoreValue::Bits).collect();
-        let fault = Lifter::new(self).outcome(Subject::of(contract), &arguments, results, &mut call.slots)?;
+        let was_zeroed = !arguments.is_empty() && judge.is_made_by_a_step(&call);
+        let fault =
+            Lifter::new(self).outcome(Subject::of(contract), &arguments, results, &mut call.slots, was_zeroed)?;
         judge.after_body(self, &mut call, &Vec::from_iter(fault.map(|why| (contract.layout.result, why))))?;
         self.let_wrapper_count(&call);
         Ok(())

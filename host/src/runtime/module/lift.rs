@@ -22,15 +22,12 @@ pub(super) struct Lifter<'m, 'a, T: 'static> {
     pub resources: Vec<Resource>,
     /// How many buffers are around the value that is being read.
     pub depth: isize,
+    pub has_met_null: bool,
     /// Many pointers can lead to one place, so what is built is counted.
     room: usize,
 }
 
 type Lifted = Result<Value, Unfit>;
-
-fn null() -> Unfit {
-    Unfit::new("it is a null pointer")
-}
 
 impl<'m, 'a, T> Lifter<'m, 'a, T> {
     pub(super) fn new(machine: &'m mut ModuleMachine<'a, T>) -> Lifter<'m, 'a, T> {
@@ -40,12 +37,18 @@ impl<'m, 'a, T> Lifter<'m, 'a, T> {
             gives_handles: false,
             resources: Vec::new(),
             depth: 0,
+            has_met_null: false,
             room: VALUE_BYTES,
         }
     }
 
     fn address_bytes(&self) -> usize {
         self.machine.checked.judge.plan.address_bytes()
+    }
+
+    fn null(&mut self) -> Unfit {
+        self.has_met_null = true;
+        Unfit::new("it is a null pointer")
     }
 
     fn spend(&mut self, bytes: usize) -> Result<(), Refusal> {
@@ -66,12 +69,12 @@ impl<'m, 'a, T> Lifter<'m, 'a, T> {
             ValueType::Bytes | ValueType::String | ValueType::List(_) => {
                 // A guest that is written by hand may keep bytes at address 0.
                 if first == 0 && core[1].bits() > 0 && (self.depth > 0 || !ty.is_plain()) {
-                    return Err(null());
+                    return Err(self.null());
                 }
                 self.run(ty, first, core[1].bits().into(), seen)
             }
             ValueType::Sized(run, length) => match length.length(self.machine, seen)? {
-                1.. if first == 0 => Err(null()),
+                1.. if first == 0 => Err(self.null()),
                 length => self.run(run, first, length, seen),
             },
             ValueType::CString => self.c_string(first),
@@ -85,9 +88,13 @@ impl<'m, 'a, T> Lifter<'m, 'a, T> {
             },
             ValueType::Struct(_) | ValueType::Array(..) => self.pointee(ty, first, seen),
             ValueType::PointerTo(inner) => self.pointee(inner, first, seen),
-            ValueType::Handle(kind) => self.machine.checked.judge.handle(kind, first, self.gives_handles),
+            ValueType::Handle(kind) => {
+                self.has_met_null |= first == 0;
+                self.machine.checked.judge.handle(kind, first, self.gives_handles)
+            }
             ValueType::Json { shape, text } => {
                 let text = self.value(text, core, seen)?;
+                self.has_met_null |= first == 0;
                 from_json(shape, &json::parse(text.as_bytes().unwrap_or_default())?)
             }
             ValueType::Js { shape, .. } => match &core[0] {
@@ -111,7 +118,7 @@ impl<'m, 'a, T> Lifter<'m, 'a, T> {
                 };
                 Ok(Value::case(case, self.value(ty, core, seen).map_err(|unfit| unfit.in_field(case))?))
             }
-            ValueType::Custom(_) if first == 0 => Err(null()),
+            ValueType::Custom(_) if first == 0 => Err(self.null()),
             ValueType::Custom(own) => {
                 let value = own.read.value(self.machine, &[Value::Int(first.into())])?;
                 self.spend(value.as_bytes().map_or(0, <[u8]>::len))?;
@@ -151,7 +158,7 @@ impl<'m, 'a, T> Lifter<'m, 'a, T> {
         let size = text.item_count().unwrap_or(0) + 1;
         // A guest that is written by hand may keep text at address 0.
         if address == 0 && size == 1 {
-            return Err(null());
+            return Err(self.null());
         }
         self.spend(size)?;
         self.note_buffer(address, size, 1);
@@ -197,7 +204,7 @@ impl<'m, 'a, T> Lifter<'m, 'a, T> {
 
     fn pointee(&mut self, ty: &ValueType, address: u64, seen: &[Value]) -> Lifted {
         if address == 0 {
-            return Err(null());
+            return Err(self.null());
         }
         let (size, align) = ty.size_and_align(self.address_bytes());
         memory::extent(self.machine.memory(), address.into(), size as i128)?;

@@ -124,15 +124,17 @@ impl<T> Lifter<'_, '_, T> {
         })
     }
 
-    /// Reads the result, and all that the callee wrote. Gives why the result is not of its type, if it is not.
+    /// Reads the result, and all that the callee wrote. Gives why one is not of its type, if one is not.
     ///
-    /// What was to be written has no value if it is unreadable, since a call that fails often writes nothing.
+    /// A call that fails often leaves an `out` unwritten. So an unreadable one just has no value, unless `was_zeroed`
+    /// says that it began as zeros and its fault is not a null.
     pub(super) fn outcome(
         &mut self,
         subject: Subject,
         arguments: &[CoreValue],
         results: &[CoreValue],
         slots: &mut [Value],
+        was_zeroed: bool,
     ) -> Result<Option<String>, Stop> {
         let (layout, signature) = (subject.layout, subject.layout.signature());
         self.gives_handles = true;
@@ -141,10 +143,14 @@ impl<T> Lifter<'_, '_, T> {
         }
         let written = subject.parameters(arguments).filter(|(_, parameter, _)| parameter.is_written());
         let (sized, others): (Vec<_>, Vec<_>) = written.partition(|(_, parameter, _)| parameter.ty.is_sized());
-        others
-            .into_iter()
-            .try_for_each(|(slot, parameter, core)| self.written(subject, slot, parameter, core, slots))?;
-        let fault = self.result(subject, arguments, results, slots)?;
+        let mut fault = None;
+        for (slot, parameter, core) in others {
+            self.has_met_null = false;
+            let own = self.written(subject, slot, parameter, core, slots)?;
+            fault =
+                fault.or(own.filter(|_| parameter.direction == Direction::InOut || (was_zeroed && !self.has_met_null)));
+        }
+        let fault = self.result(subject, arguments, results, slots)?.or(fault);
         for (slot, parameter, core) in sized {
             let mut seen = [&slots[..layout.parameters.len()], &slots[layout.result..=layout.result]].concat();
             self.written(subject, slot, parameter, core, &mut seen)?;
@@ -160,13 +166,14 @@ impl<T> Lifter<'_, '_, T> {
         parameter: &Parameter,
         core: &[CoreValue],
         slots: &mut [Value],
-    ) -> Result<(), Stop> {
+    ) -> Result<Option<String>, Stop> {
         // The outermost buffer is the caller's own.
         let (kept, capacity) = (self.resources.len(), slots[slot].item_count());
         self.depth = -1;
         let lifted = self.named(subject, &parameter.name, &parameter.ty, core, slots);
         self.depth = 0;
-        slots[slot] = match (lifted?.0, capacity) {
+        let (value, fault) = lifted?;
+        slots[slot] = match (value, capacity) {
             (run, Some(capacity))
                 if matches!(parameter.ty, ValueType::Sized(..)) && run.item_count() > Some(capacity) =>
             {
@@ -177,7 +184,7 @@ impl<T> Lifter<'_, '_, T> {
         if !parameter.is_owned {
             self.resources.truncate(kept);
         }
-        Ok(())
+        Ok(fault)
     }
 
     fn result(
