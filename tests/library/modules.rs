@@ -78,3 +78,37 @@ fn a_step_that_fails_stays_in_the_verdict() -> Result<()> {
     assert!(!module.verdict().passed());
     Ok(())
 }
+
+#[test]
+fn a_spec_gives_an_imported_global_its_value() -> Result<()> {
+    let guest = r#"(module (import "env" "top" (global i32)) (func (export "top") (result i32) (global.get 0)))"#;
+    let engine = Engine::default();
+    let (mut store, linker) = (Store::new(&engine, ()), module_linker(&engine));
+    let module = CheckedModule::new(&engine, guest, &spec("globals.'env.top' = 7"))?;
+    let top = module.instantiate(&mut store, &linker)?.get_typed_func::<(), i32>(&mut store, "top")?;
+    assert_eq!(top.call(&mut store, ())?, 7);
+    assert!(refusal(CheckedModule::new(&engine, guest, &spec(""))?.instantiate(&mut store, &linker)).contains("top"));
+    Ok(())
+}
+
+#[test]
+fn a_shared_memory_is_refused_where_the_embedder_could_have_threads() -> Result<()> {
+    let engine = Engine::default();
+    let imported = r#"(module (import "env" "memory" (memory 1 1 shared)))"#;
+    assert!(refusal(CheckedModule::new(&engine, imported, &spec(""))).contains("imports a shared memory"));
+
+    let mut store = Store::new(&engine, ());
+    let own = CheckedModule::new(&engine, r#"(module (memory (export "memory") 1 1 shared))"#, &spec(""))?;
+    assert!(own.instantiate(&mut store, &module_linker(&engine))?.get_memory(&mut store, "memory").is_some());
+    Ok(())
+}
+
+#[test]
+fn start_cannot_give_input_to_the_embedder_s_wasi() -> Result<()> {
+    let engine = Engine::default();
+    let rules = spec(r#"setup = "start({'stdin': 'a'})""#);
+    let module = CheckedModule::new(&engine, r#"(module (func (export "_start")))"#, &rules)?;
+    let outcome = module.instantiate(Store::new(&engine, ()), &module_linker(&engine));
+    assert!(refusal(outcome).contains("cannot give input"));
+    Ok(())
+}

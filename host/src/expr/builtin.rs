@@ -8,6 +8,9 @@ pub(crate) enum Builtin {
     Contains,
     StartsWith,
     EndsWith,
+    IndexOf,
+    Split,
+    Join,
     Int,
     Double,
     String,
@@ -37,11 +40,14 @@ pub(crate) enum Builtin {
 }
 
 /// Each one's name, and what it takes, for messages.
-const TABLE: [(&str, Builtin, &str); 29] = [
+const TABLE: &[(&str, Builtin, &str)] = &[
     ("size", Builtin::Size, "a string, bytes, a list or a map"),
     ("contains", Builtin::Contains, "two strings or two bytes"),
     ("startsWith", Builtin::StartsWith, "two strings or two bytes"),
     ("endsWith", Builtin::EndsWith, "two strings or two bytes"),
+    ("indexOf", Builtin::IndexOf, "two strings, two bytes or a list and an item, and perhaps an int"),
+    ("split", Builtin::Split, "two strings or two bytes, and perhaps an int"),
+    ("join", Builtin::Join, "a list of strings, and perhaps a string"),
     ("int", Builtin::Int, "a number, a bool or a string"),
     ("double", Builtin::Double, "a number or a string"),
     ("string", Builtin::String, "a number, a bool, bytes or a string"),
@@ -89,6 +95,13 @@ impl Builtin {
         Some(match (self, arguments) {
             (B::Size, [x]) if is_text(x) || matches!(x, Type::List(_) | Type::Map(..) | Type::Tuple(_)) => Type::Int,
             (B::Contains | B::StartsWith | B::EndsWith, [a, b]) if is_text(&a.join(b)?) => Type::Bool,
+            (B::IndexOf | B::Split, [_, _, n]) if is_int(n) => self.result(&arguments[..2])?,
+            (B::IndexOf, [Type::List(item), x]) if item.has_equality_with(x) => Type::Int,
+            (B::IndexOf, [Type::Unknown, _]) => Type::Int,
+            (B::IndexOf, [a, b]) if is_text(&a.join(b)?) => Type::Int,
+            (B::Split, [a, b]) => Type::list(a.join(b).filter(is_text)?),
+            (B::Join, [x]) if Type::list(Type::String).admits(x) => Type::String,
+            (B::Join, [_, separator]) if separator.fits(&Type::String) => self.result(&arguments[..1])?,
             (B::Int, [x]) if is_scalar(x) => Type::Int,
             (B::Double, [x]) if x.is_number() || *x == Type::String => Type::Double,
             (B::String, [x]) if is_scalar(x) || is_text(x) => Type::String,

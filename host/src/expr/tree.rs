@@ -1,11 +1,11 @@
 //! Typed trees: names are resolved, predicates are expanded, and every part has its type.
 
 use super::builtin::Builtin;
+use super::pattern::Pattern;
 use super::syntax::{Arithmetic, Comparison, Unary};
 use super::{IntType, TrapKind, Type, Value};
 use crate::diagnostic::Span;
 use crate::ids::CalleeId;
-use regex::Regex;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -61,14 +61,16 @@ pub(crate) enum Op {
     Bind(Slot),
     Builtin(Builtin),
     /// With the pattern compiled, where it is a literal.
-    Matches(Option<Regex>),
+    Matches(Option<Pattern>),
     Memory(MemoryOp),
     /// A call that contracts do not see.
     PureCall(CalleeId),
     Call(CalleeId),
+    /// `table.NAME[i](...)`. The first operand is the index.
+    CallEntry(Arc<str>),
     /// `at(p, n)`, which is only ever an argument of a call.
     At,
-    /// `start()`, with the index of the command's entry point.
+    /// `start()`, with the index of the command's entry point. Its operand, if it has one, is a map of its input.
     Start(CalleeId),
     Output(Stream),
     File(Arc<Path>),
@@ -149,6 +151,7 @@ impl Node {
             Op::Constant(_) => true,
             Op::Variable(_) | Op::State(_) | Op::Global(_) | Op::IsRunning(_) | Op::Outer(..) | Op::Memory(_) => false,
             Op::PureCall(_) | Op::Call(_) | Op::Start(_) | Op::Drop | Op::Output(_) => false,
+            Op::CallEntry(_) => false,
             // These stop at their first operand when it settles them.
             Op::Or if matches!(self.operands[0].op, Op::Constant(Value::Bool(true))) => true,
             Op::Implies if matches!(self.operands[0].op, Op::Constant(Value::Bool(false))) => true,
@@ -164,7 +167,11 @@ impl Node {
     pub(crate) fn is_effect(&self) -> bool {
         matches!(
             self.op,
-            Op::Call(_) | Op::Start(_) | Op::Drop | Op::Memory(MemoryOp::Store(_) | MemoryOp::Write | MemoryOp::Grow)
+            Op::Call(_)
+                | Op::CallEntry(_)
+                | Op::Start(_)
+                | Op::Drop
+                | Op::Memory(MemoryOp::Store(_) | MemoryOp::Write | MemoryOp::Grow)
         )
     }
 }

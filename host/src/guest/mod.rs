@@ -14,7 +14,7 @@ use wasmparser::WasmFeatures;
 const FEATURES: WasmFeatures =
     WasmFeatures::WASM3.union(WasmFeatures::WIDE_ARITHMETIC).union(WasmFeatures::LEGACY_EXCEPTIONS);
 
-const SHARED_MEMORY: &str =
+pub(crate) const SHARED_MEMORY: &str =
     "it has a shared memory, which another thread could change between a check and its use; build it without threads";
 
 /// A valid core module or component.

@@ -95,6 +95,12 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
 
     let Some(guest) = guest else { return Err(errors) };
     connect::connect(&guest, &mut callees, &mut contracts, &watched.concat(), &mut errors);
+    if let Guest::Module(module) = &*guest
+        && builder.guest_names.calls_entries.get()
+    {
+        connect::add_table_entries(module, &mut callees, &contracts);
+    }
+    let imported_globals = super::globals::values(&guest, &builder.documents, &mut errors);
     let Survey { assertions, other_sites, .. } = survey;
     properties.check_kinds(&assertions, &mut errors);
     let mut waivers = properties.waive(&builder.documents, &assertions, &mut errors);
@@ -119,6 +125,7 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
         export_names,
         command,
         globals,
+        imported_globals,
         state,
         invariants,
         allocator,

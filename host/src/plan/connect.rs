@@ -53,6 +53,28 @@ pub(super) fn connect(
     }
 }
 
+/// A step that calls an entry of a table may reach a function that has a contract and no export.
+pub(super) fn add_table_entries(
+    guest: &Module,
+    callees: &mut IndexVec<CalleeId, Callee>,
+    contracts: &IndexVec<ContractId, Contract>,
+) {
+    let mut known: HashSet<_> = callees.iter().map(|callee| callee.function).collect();
+    let mut entries = IndexMap::<u32, Callee>::new();
+    for (index, contract) in contracts.iter_enumerated() {
+        let Contract { function, label, layout, .. } = contract;
+        if guest.referenced_functions().contains(function) && known.insert(*function) {
+            let (name, layout) = (label.clone(), layout.clone());
+            entries
+                .insert(*function, Callee { name, function: *function, export: None, layout, contracts: Vec::new() });
+        }
+        if let Some(entry) = entries.get_mut(function) {
+            entry.contracts.push(index);
+        }
+    }
+    callees.extend(entries.into_values());
+}
+
 /// Decides which exports' contracts the module's own calls can reach.
 fn place_in_module(guest: &Module, callees: &[Callee], contracts: &mut [Contract], errors: &mut Diagnostics) {
     let mut names = HashMap::<u32, usize>::new();

@@ -6,6 +6,7 @@ mod component;
 mod connect;
 mod contract;
 mod given;
+mod globals;
 pub(crate) mod load;
 mod names;
 mod properties;
@@ -51,6 +52,8 @@ pub(crate) struct Plan {
     pub command: Option<CalleeId>,
     /// The exported globals that expressions index.
     pub globals: Vec<String>,
+    /// The values that specs give imported ones, by `MODULE.NAME`.
+    pub imported_globals: HashMap<String, crate::expr::Value>,
     pub state: Vec<Type>,
     pub invariants: Vec<Invariant>,
     pub allocator: Option<Allocator>,

@@ -24,6 +24,7 @@ pub(super) fn guest_names(guest: &Guest) -> GuestNames {
     GuestNames {
         is_known: true,
         globals: globals.map(|export| (export.name.clone(), global(export.index))).collect(),
+        tables: module.exports_of(ExternalKind::Table).map(|export| (export.name.clone(), ())).collect(),
         tags: module.exports_of(ExternalKind::Tag).map(|export| export.name.as_str().into()).collect(),
         has_memory: module.address_type.is_some(),
         ..GuestNames::default()

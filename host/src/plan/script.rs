@@ -140,5 +140,7 @@ fn scenario_digest(document: &Document, scenario: &spec::Scenario) -> String {
     let steps = document.setup.iter().chain([&scenario.steps]).chain(&document.teardown);
     let given = scenario.given.iter().flat_map(|(name, ty)| [name, ty]);
     let conditions = scenario.conditions.iter().map(|condition| &condition.text);
-    short_digest(steps.chain(given).chain(conditions).map(compact).collect::<Vec<_>>().join("\n").as_bytes())
+    let globals = document.globals.iter().map(|global| format!("{} = {}", global.name.value, global.value));
+    let lines: Vec<_> = steps.chain(given).chain(conditions).map(compact).chain(globals).collect();
+    short_digest(lines.join("\n").as_bytes())
 }

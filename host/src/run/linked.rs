@@ -70,10 +70,14 @@ pub(crate) fn check_imports(plan: &Plan) -> Diagnostics {
             }
         }
         errors.keep(check_guest_api_import(module, import).map_err(refuse));
-        if import.kind == ExternalKind::Global {
-            let why =
-                format!("the guest imports the global `{}`, and a spec cannot give it a value", import.dotted_name());
-            errors.push(refuse(why).help("run it through the library, in a host that defines the global"));
+        if import.kind == ExternalKind::Global && !plan.imported_globals.contains_key(&import.dotted_name()) {
+            let name = import.dotted_name();
+            let help = format!(
+                "give a number in a spec, as in `[globals]` and then `{name:?} = 0`; for a reference or a vector, use the library"
+            );
+            errors.push(
+                refuse(format!("the guest imports the global `{name}`, and nothing gives it a value")).help(help),
+            );
         }
     }
     errors
@@ -177,8 +181,8 @@ fn not_started(error: wasmtime::Error, classify: impl FnOnce(wasmtime::Error) ->
 
 fn module_linker(engine: &Engine, is_seeded: bool) -> Result<Linker<Resources>> {
     let mut linker = Linker::new(engine);
-    wasmtime_wasi::p1::add_to_linker_sync(&mut linker, |resources: &mut Resources| &mut resources.wasi)?;
-    wasmtime_wasi::p0::add_to_linker_sync(&mut linker, |resources: &mut Resources| &mut resources.wasi)?;
+    wasmtime_wasi::p1::add_to_linker_sync(&mut linker, Resources::wasi)?;
+    wasmtime_wasi::p0::add_to_linker_sync(&mut linker, Resources::wasi)?;
     linker.allow_shadowing(true);
     // The stock function takes a high status for an error, which would hide that the guest exited.
     for module in [WASI_PREVIEW_0, WASI_PREVIEW_1] {

@@ -1,6 +1,7 @@
 //! Runs guests in a host of our own: a sandbox, the steps that run in it, and how they ended.
 
 mod engines;
+mod input;
 mod limiter;
 mod linked;
 mod outcome;

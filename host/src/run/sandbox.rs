@@ -1,10 +1,12 @@
 //! The store that a guest is run in. It is granted nothing by default.
 
 use super::engines::Engines;
+use super::input::GrantedStdin;
 use super::limiter::{DEFAULT_MEMORY, Limiter};
 use super::linked::Linked;
 use super::seeded::{self, Clock};
 use super::streams::Streams;
+use crate::expr::eval::CommandInput;
 use crate::limits::{HANDLES, HOSTCALL_BYTES, LimitReached};
 use crate::plan::Plan;
 use crate::spec::{GrantedFolder, Limits, Wasi};
@@ -22,20 +24,50 @@ pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The data of a store.
 pub(super) struct Resources {
-    pub wasi: WasiP1Ctx,
+    wasi: WasiP1Ctx,
+    command_line: Option<CommandLine>,
     limiter: Limiter,
     clock: Option<Clock>,
 }
 
 impl Resources {
     pub(super) fn empty() -> Resources {
-        Resources { wasi: WasiCtxBuilder::new().build_p1(), limiter: Limiter::new(0), clock: None }
+        Resources { wasi: WasiCtxBuilder::new().build_p1(), command_line: None, limiter: Limiter::new(0), clock: None }
+    }
+
+    /// With the arguments and variables that a step has last given.
+    pub(super) fn wasi(&mut self) -> &mut WasiP1Ctx {
+        if let Some(command_line) = &self.command_line
+            && let Some(input) = command_line.streams.input.take_change()
+        {
+            std::mem::swap(self.wasi.ctx().ctx.cli(), command_line.builder(&input).build().cli());
+        }
+        &mut self.wasi
+    }
+}
+
+/// The part of WASI that `start` can change, as the host grants it.
+struct CommandLine {
+    program: String,
+    args: Vec<String>,
+    env: Vec<(String, String)>,
+    stdin: GrantedStdin,
+    streams: Streams,
+}
+
+impl CommandLine {
+    fn builder(&self, input: &CommandInput) -> WasiCtxBuilder {
+        let mut wasi = WasiCtxBuilder::new();
+        wasi.arg(&self.program).args(input.args.as_ref().unwrap_or(&self.args));
+        wasi.envs(input.env.as_ref().unwrap_or(&self.env));
+        self.streams.connect(&mut wasi, self.stdin.clone());
+        wasi
     }
 }
 
 impl WasiView for Resources {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        self.wasi.ctx()
+        self.wasi().ctx()
     }
 }
 
@@ -95,12 +127,18 @@ impl Sandbox {
         seed: Option<u64>,
         check_running: impl Fn() -> Result<(), LimitReached> + Send + Sync + 'static,
     ) -> Result<Store<Resources>> {
-        let mut wasi = WasiCtxBuilder::new();
         // The rest of the path differs between machines, and is none of the guest's business.
         let program = Path::new(self.plan.guest.name()).file_name().unwrap_or_default().to_string_lossy();
+        let command_line = CommandLine {
+            program: program.into_owned(),
+            args: self.grants.args.clone(),
+            env: self.grants.env.clone(),
+            stdin: streams.granted_stdin(self.grants.stdin.as_deref()),
+            streams: streams.clone(),
+        };
+        let mut wasi = command_line.builder(&CommandInput::default());
         wasi.max_random_size(HOSTCALL_BYTES as u64).allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
-        wasi.allow_blocking_current_thread(true).arg(program).args(&self.grants.args).envs(&self.grants.env);
-        streams.connect(&mut wasi, self.grants.stdin.as_deref());
+        wasi.allow_blocking_current_thread(true);
         for GrantedFolder { guest_path, host_path, is_writable } in &self.grants.dirs {
             let access = if *is_writable { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
             let granted = wasi.preopened_dir(host_path, guest_path, access);
@@ -108,7 +146,8 @@ impl Sandbox {
         }
         let clock = seed.map(|seed| seeded::seed(&mut wasi, seed));
         let limiter = Limiter::new(self.limits.memory.unwrap_or(DEFAULT_MEMORY));
-        let mut store = Store::new(&self.engine, Resources { wasi: wasi.build_p1(), limiter, clock });
+        let resources = Resources { wasi: wasi.build_p1(), command_line: Some(command_line), limiter, clock };
+        let mut store = Store::new(&self.engine, resources);
         store.limiter(|resources| &mut resources.limiter);
         store.set_hostcall_fuel(HOSTCALL_BYTES);
         store.set_max_component_handles(HANDLES);

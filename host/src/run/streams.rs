@@ -1,6 +1,7 @@
 //! Where a guest's standard streams lead.
 
 use super::Console;
+use super::input::{GivenInput, GrantedStdin, Stdin};
 use crate::diagnostic::Diagnostic;
 use crate::expr::eval::Stop;
 use crate::expr::tree::Stream;
@@ -23,6 +24,7 @@ const TAIL_BYTES: usize = 1800;
 pub(super) struct Streams {
     /// With none, standard input is empty.
     console: Option<Arc<dyn Console>>,
+    pub input: GivenInput,
     /// With none, the output goes straight to the console.
     pub captured: Option<[MemoryOutputPipe; 2]>,
     /// The end of what has gone straight to the console's standard error.
@@ -35,17 +37,21 @@ impl Streams {
         let captures = console.is_none() || steps_read_output;
         Streams {
             console,
+            input: GivenInput::default(),
             stderr_tail: Arc::default(),
             captured: captures.then(|| std::array::from_fn(|_| MemoryOutputPipe::new(CAPTURED_OUTPUT))),
         }
     }
 
-    pub(super) fn connect(&self, wasi: &mut WasiCtxBuilder, input: Option<&str>) {
-        match input {
-            Some(text) => _ = wasi.stdin(MemoryInputPipe::new(text.to_owned())),
-            None if self.console.is_some() => _ = wasi.inherit_stdin(),
-            None => {}
+    pub(super) fn granted_stdin(&self, text: Option<&str>) -> GrantedStdin {
+        match text {
+            None if self.console.is_some() => Arc::new(std::io::stdin()),
+            _ => Arc::new(MemoryInputPipe::new(text.unwrap_or_default().to_owned())),
         }
+    }
+
+    pub(super) fn connect(&self, wasi: &mut WasiCtxBuilder, granted: GrantedStdin) {
+        wasi.stdin(Stdin { given: self.input.clone(), granted });
         match self.clone() {
             Streams { captured: Some([stdout, stderr]), .. } => _ = wasi.stdout(stdout).stderr(stderr),
             Streams { console: Some(console), stderr_tail, .. } => {

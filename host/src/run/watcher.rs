@@ -3,7 +3,7 @@
 use super::streams::Streams;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::Value;
-use crate::expr::eval::Stop;
+use crate::expr::eval::{CommandInput, Stop};
 use crate::expr::tree::Stream;
 use crate::limits::VALUE_ITEMS;
 use crate::runtime::{Observer, Violation, lock};
@@ -140,6 +140,11 @@ impl Observer for Watcher {
     fn output(&self, stream: Stream) -> Arc<[u8]> {
         let (start, _) = lock(&self.marks)[stream as usize];
         self.captured(stream, start).into()
+    }
+
+    fn set_command_input(&self, input: CommandInput) -> bool {
+        self.streams.input.set(input);
+        true
     }
 
     fn command_starts(&self) {

@@ -28,6 +28,7 @@ macro_rules! error {
 }
 
 error!(MissingImport(String), self => "the guest called the import `{}`, which nothing provides", self.0);
+error!(NeedsThread(String), self => "the guest {}, but a checked module runs on one thread", self.0);
 error!(StepFailed(Diagnostic), self => "{}", self.0.summary());
 error!(ExpectedViolation(), self => "the expected violation happened");
 error!(
@@ -65,7 +66,7 @@ const ENGINE_CAPS: [(&str, &str); 8] = [
 
 /// What an error out of wasmtime means for a contract.
 pub(crate) fn classify(error: Error, frames: impl FnOnce(&Error) -> Backtrace) -> Stop {
-    if error.is::<Violation>() || error.is::<MissingImport>() {
+    if error.is::<Violation>() || error.is::<MissingImport>() || error.is::<NeedsThread>() {
         return Stop::Halt(Box::new(error));
     }
     if error.is::<ExpectedViolation>() {

@@ -17,7 +17,7 @@ pub(crate) use random::Random;
 pub use violation::{Blame, Violation};
 
 use crate::expr::Value;
-use crate::expr::eval::Stop;
+use crate::expr::eval::{CommandInput, Stop};
 use crate::expr::tree::Stream;
 use crate::limits::{Limit, LimitReached};
 use crate::spec::OnError;
@@ -65,6 +65,11 @@ pub(crate) trait Observer: Send + Sync {
     fn pure_call_ended(&self, _answer: &Result<Value, Stop>) {}
 
     fn trace(&self, _line: &str) {}
+
+    /// Gives whether it provides WASI, and so can.
+    fn set_command_input(&self, _input: CommandInput) -> bool {
+        false
+    }
 
     /// From here on, the output is that of a WASI command.
     fn command_starts(&self) {}

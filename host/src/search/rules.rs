@@ -200,7 +200,7 @@ impl RuleReader<'_> {
             (Op::Builtin(Builtin::Subset), [all], _) => {
                 return Some(vec![Rule::About(self.item_of(subject)?, Demand::Among(all.clone()))]);
             }
-            (Op::Matches(Some(pattern)), ..) => Demand::Pattern(regex_syntax::parse(pattern.as_str()).ok()?),
+            (Op::Matches(Some(pattern)), ..) => Demand::Pattern(pattern.syntax()?),
             (Op::Builtin(Builtin::StartsWith), [start], _) => Demand::StartsWith(start.clone()),
             (Op::Builtin(Builtin::EndsWith), [end], _) => Demand::EndsWith(end.clone()),
             (Op::Builtin(Builtin::Contains), [piece], _) => Demand::Contains(piece.clone()),

@@ -1,14 +1,15 @@
 //! Reads a spec's top level.
 
 use super::reader::{Reader, Toml};
-use super::{Calls, Document, GrantedFolder, Limits, OnError, Scenario, Section, Wasi, keys};
+use super::{Calls, Document, GlobalValue, GrantedFolder, Limits, OnError, Scenario, Section, Wasi, keys};
 use crate::diagnostic::{Diagnostic, Place, Source, Text};
+use crate::expr::Value;
 use crate::limits;
 use crate::units;
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
-use toml::de::DeTable;
+use toml::de::{DeTable, DeValue};
 
 impl Document {
     pub(super) fn read(mut self, source: &Arc<Source>) -> Document {
@@ -74,6 +75,7 @@ impl Document {
             "state" => self.state = reader.pairs(value, key),
             "waive" => self.waivers = reader.pairs(value, key),
             "memory" => self.read_memory(reader, written, value),
+            "globals" => self.globals = reader.globals(value),
             "scenario" => self.scenarios = reader.scenarios(value),
             "limits" => self.limits = reader.limits(value),
             "wasi" => self.wasi = reader.wasi(value, self.folder()),
@@ -104,6 +106,22 @@ impl Reader {
 
     pub(super) fn calls(&mut self, value: &Toml) -> Option<(Calls, Place)> {
         self.choice(value, "calls", keys::CALLS, &[Calls::All, Calls::Boundary]).map(|calls| (calls, self.place(value)))
+    }
+
+    fn globals(&mut self, table: &Toml) -> Vec<GlobalValue> {
+        let mut globals = Vec::new();
+        for (name, written) in self.entries(table, "globals") {
+            let number = match written.get_ref() {
+                DeValue::Integer(n) => i128::from_str_radix(n.as_str(), n.radix()).ok().map(Value::Int),
+                DeValue::Float(x) => x.as_str().parse().ok().map(Value::Double),
+                _ => None,
+            };
+            let wanted = "a number, under a \"MODULE.NAME\" in quotes";
+            if let Some(value) = number.or_else(|| self.wrong_shape(written, &name.value, wanted)) {
+                globals.push(GlobalValue { name, value, place: self.place(written) });
+            }
+        }
+        globals
     }
 
     fn scenarios(&mut self, value: &Toml) -> Vec<Scenario> {

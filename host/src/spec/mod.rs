@@ -35,6 +35,7 @@ pub(crate) struct Document {
     pub slips: Vec<(String, Diagnostic)>,
     pub alloc: Option<Arc<Text>>,
     pub free: Option<Arc<Text>>,
+    pub globals: Vec<GlobalValue>,
     pub scenarios: Vec<Scenario>,
     pub limits: Limits,
     pub wasi: Wasi,
@@ -82,6 +83,14 @@ impl Section {
             Section::Imports => "imports",
         }
     }
+}
+
+/// What `[globals]` gives one imported global.
+pub(crate) struct GlobalValue {
+    pub name: Arc<Text>,
+    /// An int or a double.
+    pub value: crate::expr::Value,
+    pub place: Place,
 }
 
 pub(crate) struct Clause {

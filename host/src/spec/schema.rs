@@ -38,6 +38,7 @@ fn of(shape: Shape) -> Value {
         Shape::Text => json!({ "type": "string" }),
         Shape::Flag => json!({ "type": "boolean" }),
         Shape::Count => json!({ "type": "integer", "minimum": 0 }),
+        Shape::Number => json!({ "type": "number" }),
         Shape::Duration => json!({ "type": "string", "pattern": r"^[0-9.]+ *(ms|s|m)$" }),
         Shape::Size => json!({ "type": ["integer", "string"], "minimum": 0, "pattern": r"^[0-9.]+ *([KMG]iB)?$" }),
         Shape::OneOf(words) => json!({ "enum": words }),

@@ -108,6 +108,10 @@ impl UncompiledClauses {
 }
 
 pub(crate) fn weave(plan: &Plan, mode: Mode) -> Result<Woven> {
+    // Whoever runs a standalone module may give it threads.
+    if mode == Mode::Standalone && plan.module().has_shared_memory() {
+        anyhow::bail!("{} cannot be woven: {}", plan.guest.name(), crate::guest::SHARED_MEMORY);
+    }
     let routes = Routes::new(plan, mode);
     let mut stale_state = if mode == Mode::Standalone { state_kept_by_the_host(plan) } else { BTreeSet::new() };
     // Leaving a step out makes state stale, and that can leave out more.

@@ -7,10 +7,11 @@ use crate::guest::module::COUNT_EXPORT;
 use anyhow::Result;
 use std::collections::{BTreeSet, HashMap};
 use std::convert::Infallible;
-use wasm_encoder::reencode::{Error, Reencode};
+use wasm_encoder::reencode::{self, Error, Reencode};
 use wasm_encoder::{
-    ConstExpr, CustomSection, ElementSection, ExportKind, ExportSection, GlobalSection, GlobalType, Module, RawSection,
-    RefType, SectionId, StartSection, TableSection, TypeSection, ValType,
+    ConstExpr, CustomSection, ElementSection, ExportKind, ExportSection, GlobalSection, GlobalType, ImportSection,
+    MemorySection, MemoryType, Module, RawSection, RefType, SectionId, StartSection, TableSection, TypeSection,
+    ValType,
 };
 use wasmparser::{ExternalKind, Parser, Payload};
 
@@ -24,6 +25,17 @@ impl Reencode for Redirect<'_> {
     }
 }
 
+/// With one thread, a shared memory differs from another only in its waits, and the host can read it as bytes.
+struct Unshare;
+
+impl Reencode for Unshare {
+    type Error = Infallible;
+
+    fn memory_type(&mut self, ty: wasmparser::MemoryType) -> Result<MemoryType, Error> {
+        Ok(MemoryType { shared: false, ..reencode::utils::memory_type(self, ty) })
+    }
+}
+
 /// Also gives the names of the custom sections that weaving made stale. A module for our own host gets
 /// no custom section, since its backtraces are read against the original.
 pub(super) fn encode(functions: &Functions) -> Result<(Vec<u8>, Vec<String>)> {
@@ -33,9 +45,16 @@ pub(super) fn encode(functions: &Functions) -> Result<(Vec<u8>, Vec<String>)> {
         (TypeSection::new(), TableSection::new(), GlobalSection::new(), ElementSection::new());
     let (mut module, mut unchanged, mut customs, mut stale, mut names) =
         (Module::new(), HashMap::new(), Vec::new(), Vec::new(), &[][..]);
+    let (mut imports, mut memories) = (ImportSection::new(), MemorySection::new());
     for payload in Parser::new(0).parse_all(&guest.bytes) {
         match payload? {
             Payload::TypeSection(section) => redirect.parse_type_section(&mut types, section)?,
+            Payload::ImportSection(section) if guest.imports_shared_memory => {
+                Unshare.parse_import_section(&mut imports, section)?
+            }
+            Payload::MemorySection(section) if guest.has_shared_memory() => {
+                Unshare.parse_memory_section(&mut memories, section)?
+            }
             Payload::TableSection(section) => redirect.parse_table_section(&mut tables, section)?,
             Payload::GlobalSection(section) => redirect.parse_global_section(&mut globals, section)?,
             Payload::ElementSection(section) => redirect.parse_element_section(&mut elements, section)?,
@@ -62,8 +81,14 @@ pub(super) fn encode(functions: &Functions) -> Result<(Vec<u8>, Vec<String>)> {
     };
     module.section(&types);
     copy(&mut module, SectionId::Import);
+    if !imports.is_empty() {
+        module.section(&imports);
+    }
     module.section(&functions.types).section(&tables);
     copy(&mut module, SectionId::Memory);
+    if !memories.is_empty() {
+        module.section(&memories);
+    }
     copy(&mut module, SectionId::Tag);
     module.section(&globals).section(&exports(functions)?);
     if let Some(start) = guest.start.filter(|_| is_standalone) {

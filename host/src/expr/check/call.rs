@@ -150,7 +150,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn may_enter(&mut self, span: &Span) -> bool {
+    pub(super) fn may_enter(&mut self, span: &Span) -> bool {
         if self.scope.is_inside_component {
             self.error(span, "a component cannot be called while it is calling an import");
         }
@@ -224,10 +224,13 @@ impl<'a> Checker<'a> {
         operands = operands.into_iter().map(plain).collect();
         let types_of = |operands: &[Node]| operands.iter().map(|operand| operand.ty.clone()).collect::<Vec<_>>();
         let takes = if name.text == "matches" {
-            if operands.len() == 2 && operands.iter().all(|operand| operand.ty.fits(&Type::String)) {
+            if let [text, pattern] = &operands[..]
+                && (text.ty.fits(&Type::String) || text.ty == Type::Bytes)
+                && pattern.ty.fits(&Type::String)
+            {
                 return Some(self.matches(operands, span));
             }
-            "a string and a regular expression"
+            "a string or bytes, and a regular expression"
         } else {
             let (builtin, takes) = Builtin::named(&name.text)?;
             let reads_bytes = matches!(
@@ -248,7 +251,9 @@ impl<'a> Checker<'a> {
 
     fn matches(&mut self, operands: Vec<Node>, span: &Span) -> Node {
         let compiled = match &operands[1].op {
-            Op::Constant(Value::String(pattern)) => match compile_pattern(pattern) {
+            Op::Constant(Value::String(pattern)) => match compile_pattern(pattern, operands[0].ty == Type::Bytes) {
+                // In a predicate, the type of what it is for may not be known yet.
+                _ if operands[0].ty == Type::Unknown && compile_pattern(pattern, true).is_ok() => None,
                 Ok(compiled) => Some(compiled),
                 Err(why) => return self.error(&operands[1].span, why),
             },
@@ -323,23 +328,6 @@ impl<'a> Checker<'a> {
         let (slot, ty) = (self.new_slot(), earlier.ty.clone());
         self.frame.olds.push((slot, earlier));
         leaf(Op::Variable(slot), ty, span)
-    }
-
-    fn start(&mut self, arguments: &[Expr], span: &Span) -> Node {
-        self.has_arity("start", 0, arguments, span);
-        match self.guest.command {
-            Some(callee) => {
-                if self.may_enter(span) {
-                    leaf(Op::Start(callee), Type::Int, span)
-                } else {
-                    unknown(span)
-                }
-            }
-            None => self.error(
-                span,
-                "`start()` runs a WASI command, but the guest exports neither `_start` nor `wasi:cli/run`",
-            ),
-        }
     }
 
     fn file(&mut self, arguments: &[Expr], span: &Span) -> Node {

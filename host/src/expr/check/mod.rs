@@ -1,12 +1,14 @@
 //! The type checker: syntax to typed trees. It goes on after an error, to report them all.
 
 mod call;
+mod command;
 mod conform;
 mod names;
 mod namespace;
 mod operator;
 mod predicate;
 mod step;
+mod table;
 
 pub(crate) use names::{Buffer, Callee, GuestNames, Parameter, Predicate, SpecNames, spells};
 

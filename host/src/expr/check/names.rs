@@ -20,6 +20,9 @@ pub(crate) struct GuestNames {
     pub functions: IndexMap<String, Arc<Callee>>,
     /// A global's index is its position here.
     pub globals: IndexMap<String, Type>,
+    pub tables: IndexMap<String, ()>,
+    /// Whether a step calls an entry of one.
+    pub calls_entries: std::cell::Cell<bool>,
     pub tags: Vec<Arc<str>>,
     pub has_memory: bool,
     pub is_component: bool,

@@ -49,6 +49,7 @@ impl Checker<'_> {
                 let (collection, index) = (self.operand(collection), self.value(index));
                 self.index(collection, index, span)
             }
+            ExprKind::CallEntry { table, index, arguments } => self.call_entry(table, index, arguments, span),
             ExprKind::Field(receiver, name) => self.field(receiver, name, span),
             ExprKind::Call { receiver, name, arguments } => self.call(receiver.as_deref(), name, arguments, span),
         }

@@ -182,7 +182,7 @@ impl Checker<'_> {
 
     fn whole_call(&mut self, call: &Expr, form: &str) -> Node {
         let node = self.check(call);
-        if matches!(node.op, Op::Call(_) | Op::Start(_)) || node.ty == Type::Unknown {
+        if matches!(node.op, Op::Call(_) | Op::CallEntry(_) | Op::Start(_)) || node.ty == Type::Unknown {
             return node;
         }
         self.error(&call.span, format!("`expect {form}` takes one call of the guest"))

@@ -2,7 +2,7 @@
 
 use super::arithmetic::{self, OVERFLOW};
 use super::items::Items;
-use super::{Refusal, memory, within_bytes, within_items};
+use super::{Refusal, memory, text, within_bytes, within_items};
 use crate::expr::Value;
 use crate::expr::builtin::Builtin;
 use crate::expr::literal::double_text;
@@ -22,6 +22,12 @@ pub(super) fn apply(function: Builtin, arguments: &[Value]) -> Result<Value, Ref
         (B::Contains, [whole, part]) => Bool(memchr::memmem::find(content(whole)?, content(part)?).is_some()),
         (B::StartsWith, [whole, part]) => Bool(content(whole)?.starts_with(content(part)?)),
         (B::EndsWith, [whole, part]) => Bool(content(whole)?.ends_with(content(part)?)),
+        (B::IndexOf, [whole, part]) => text::index_of(whole, part, 0)?,
+        (B::IndexOf, [whole, part, Int(from)]) => text::index_of(whole, part, *from)?,
+        (B::Split, [whole, separator]) => text::split(whole, content(separator)?, -1)?,
+        (B::Split, [whole, separator, Int(most)]) => text::split(whole, content(separator)?, *most)?,
+        (B::Join, [Value::List(items)]) => text::join(items, "")?,
+        (B::Join, [Value::List(items), Value::String(separator)]) => text::join(items, separator)?,
         (B::Int, [value]) => Int(to_int(value).ok_or_else(|| format!("{} cannot be an int", value.brief()))?),
         (B::Double, [Value::String(text)]) if let Some(nan) = nan::parse(text) => Double(nan),
         (B::Double, [value]) => Double(to_double(value)?),
@@ -70,11 +76,11 @@ pub(super) fn apply(function: Builtin, arguments: &[Value]) -> Result<Value, Ref
     })
 }
 
-fn content(value: &Value) -> Result<&[u8], Refusal> {
+pub(super) fn content(value: &Value) -> Result<&[u8], Refusal> {
     value.as_bytes().ok_or_else(Refusal::mistyped)
 }
 
-fn size(value: &Value) -> Result<usize, Refusal> {
+pub(super) fn size(value: &Value) -> Result<usize, Refusal> {
     match value {
         Value::String(text) => Ok(text.chars().count()),
         Value::List(items) => Ok(items.len()),

@@ -1,6 +1,6 @@
 //! The seam between the evaluator and whatever runs the guest.
 
-use super::Reason;
+use super::{CommandInput, Reason};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::tree::{Expected, Slot, Stream};
 use crate::expr::{TrapKind, Value};
@@ -74,6 +74,15 @@ pub(crate) struct Call<'a> {
     pub step: Option<&'a Span>,
 }
 
+/// `table.NAME[index](arguments)`.
+pub(crate) struct EntryCall<'a> {
+    pub table: &'a str,
+    pub index: i128,
+    pub arguments: &'a [Argument],
+    pub expected: Option<&'a Expected>,
+    pub span: &'a Span,
+}
+
 /// An instance, as expressions see it. The checker lets through only what the instance has, and the defaults are
 /// those of one that has nothing.
 pub(crate) trait Machine {
@@ -96,6 +105,11 @@ pub(crate) trait Machine {
 
     fn call(&mut self, call: Call) -> Result<Value, Stop> {
         Err(Stop::no_value(call.span, "there is no guest to call"))
+    }
+
+    /// The result is `Missing` unless the entry gives one integer.
+    fn call_entry(&mut self, call: EntryCall) -> Result<Value, Stop> {
+        Err(Stop::no_value(call.span, "there is no table to call"))
     }
 
     fn refuel(&mut self, _fuel: u64) {}
@@ -122,6 +136,11 @@ pub(crate) trait Host {
 
     fn output(&self, _stream: Stream) -> Arc<[u8]> {
         Arc::default()
+    }
+
+    /// Gives whether this host can.
+    fn set_command_input(&self, _input: CommandInput) -> bool {
+        false
     }
 
     /// A step has put this many bytes in a variable or the state. It fails if they now hold too much together.

@@ -2,15 +2,18 @@
 
 mod arithmetic;
 mod builtin;
+mod command;
 mod integers;
 mod items;
 mod machine;
 pub(crate) mod memory;
 mod reason;
 mod step;
+mod text;
 pub(crate) mod weight;
 
-pub(crate) use machine::{Argument, Backtrace, Call, Host, Machine, NoGuest, Stop, Trap};
+pub(crate) use command::CommandInput;
+pub(crate) use machine::{Argument, Backtrace, Call, EntryCall, Host, Machine, NoGuest, Stop, Trap};
 pub(crate) use reason::Reason;
 pub(crate) use step::Flow;
 
@@ -136,6 +139,7 @@ impl<'a> Evaluator<'a> {
                 Ok(Value::Bool(self.items(&operands[1])?.holds(&item)))
             }
             Op::Call(_) | Op::PureCall(_) | Op::Start(_) => self.call(node, None),
+            Op::CallEntry(_) => present(self.call(node, None)?),
             Op::List => self.parts(node).map(Value::list),
             Op::Map => build_map(&self.parts(node)?).map_err(|refusal| refusal.at(&node.span)),
             _ => {
@@ -191,12 +195,14 @@ impl<'a> Evaluator<'a> {
                 builtin::sum(&values[0], Value::Double(0.0))
             }
             (Op::Builtin(function), _) => builtin::apply(*function, values),
-            (Op::Matches(compiled), [Value::String(text), Value::String(pattern)]) => match compiled {
-                Some(compiled) => Ok(Value::Bool(compiled.is_match(text))),
-                None => {
-                    compile_pattern(pattern).map(|compiled| Value::Bool(compiled.is_match(text))).map_err(Refusal::from)
+            (Op::Matches(compiled), [subject, Value::String(pattern)]) if let Some(text) = subject.as_bytes() => {
+                match compiled {
+                    Some(compiled) => Ok(Value::Bool(compiled.is_match(text))),
+                    None => compile_pattern(pattern, matches!(subject, Value::Bytes(_)))
+                        .map(|compiled| Value::Bool(compiled.is_match(text)))
+                        .map_err(Refusal::from),
                 }
-            },
+            }
             (Op::Memory(op), _) => return memory::apply(self.machine, *op, values, &node.span),
             (Op::File(folder), [Value::String(name)]) => read_file(folder, name),
             _ => Err(Refusal::mistyped()),
@@ -301,6 +307,19 @@ impl<'a> Evaluator<'a> {
     }
 
     fn call_with(&mut self, node: &Node, arguments: &[Argument], expected: Option<&Expected>) -> Result<Value, Stop> {
+        match (&node.op, arguments) {
+            (Op::CallEntry(table), [Argument::Value(Value::Int(index)), arguments @ ..]) => {
+                return self.machine.call_entry(EntryCall {
+                    table,
+                    index: *index,
+                    arguments,
+                    expected,
+                    span: &node.span,
+                });
+            }
+            (Op::Start(_), [Argument::Value(input)]) => return self.start_with(node, input, expected),
+            _ => {}
+        }
         let (Op::Call(callee) | Op::PureCall(callee) | Op::Start(callee)) = node.op else {
             return Err(Refusal::mistyped().at(&node.span));
         };

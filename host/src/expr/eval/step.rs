@@ -76,6 +76,12 @@ impl Evaluator<'_> {
                 let message = String::from_utf8_lossy(message.as_bytes().unwrap_or_default());
                 return Err(Stop::Aborted(Box::new(Diagnostic::at(&step.span, format!("failed: {message}")))));
             }
+            // An entry may give nothing, which matters only where its value is used.
+            Action::Do(node @ Node { op: Op::CallEntry(_), .. }) => {
+                if let result @ Value::Int(_) = self.call(node, None)? {
+                    (self.show)(&result);
+                }
+            }
             Action::Do(node) => match (&node.op, self.value(node)?) {
                 (Op::Start(_), Value::Int(0)) | (_, Value::Nothing) => {}
                 (Op::Start(_), Value::Int(status)) => return Ok(Flow::Exited(status as i32)),
@@ -123,7 +129,7 @@ impl Evaluator<'_> {
 
 fn returned(result: &Value) -> String {
     match result {
-        Value::Nothing => "the call returned".to_owned(),
+        Value::Nothing | Value::Missing(_) => "the call returned".to_owned(),
         result => format!("the call returned {}", result.brief()),
     }
 }

@@ -66,6 +66,7 @@ impl ExprKind {
             | ExprKind::In(a, b)
             | ExprKind::Implies(a, b)
             | ExprKind::Index(a, b) => a.depth.max(b.depth),
+            ExprKind::CallEntry { table, index, arguments } => deepest(arguments).max(table.depth).max(index.depth),
             ExprKind::Call { receiver, arguments, .. } => {
                 deepest(arguments).max(receiver.as_ref().map_or(0, |r| r.depth))
             }
@@ -165,7 +166,12 @@ impl Parser {
                 let name = self.name("a name after the `.`")?;
                 self.call_or_name(Some(Box::new(operand)), name)?
             } else if self.eat("[") {
-                ExprKind::Index(Box::new(operand), Box::new(self.closed_by("]")?))
+                let (whole, index) = (Box::new(operand), Box::new(self.closed_by("]")?));
+                if !self.is_at_next_step() && self.eat("(") {
+                    ExprKind::CallEntry { table: whole, index, arguments: self.separated(")", Parser::expression)? }
+                } else {
+                    ExprKind::Index(whole, index)
+                }
             } else {
                 break;
             };

@@ -49,6 +49,7 @@ pub(crate) enum ExprKind {
     Index(Box<Expr>, Box<Expr>),
     Field(Box<Expr>, Name),
     Call { receiver: Option<Box<Expr>>, name: Name, arguments: Vec<Expr> },
+    CallEntry { table: Box<Expr>, index: Box<Expr>, arguments: Vec<Expr> },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -34,6 +34,9 @@ pub(crate) struct Module {
     pub has_tables: bool,
     /// The type of memory 0's addresses, if there is a memory.
     pub address_type: Option<ValType>,
+    /// By index, the type of the addresses of each memory that is shared.
+    pub shared_memories: HashMap<u32, ValType>,
+    pub imports_shared_memory: bool,
     pub type_count: u32,
     pub start: Option<u32>,
     /// Whether it can throw or catch.
@@ -89,6 +92,10 @@ impl Import {
 impl Module {
     pub(crate) fn function(&self, index: u32) -> &Function {
         &self.functions[index as usize]
+    }
+
+    pub(crate) fn has_shared_memory(&self) -> bool {
+        !self.shared_memories.is_empty()
     }
 
     pub(crate) fn exports_of(&self, kind: ExternalKind) -> impl Iterator<Item = &Export> {

@@ -4,6 +4,7 @@ use super::{Export, Function, Import, Module, WOVEN_SECTION, WovenSection};
 use crate::catalog::COUNT_EXPORT;
 use crate::guest::embedded::EmbeddedSpecs;
 use anyhow::{Context, Result, ensure};
+use std::collections::HashMap;
 use wasmparser::{ExternalKind, FunctionBody, Operator, Parser, Payload, SubType, TypeRef, ValType, Validator};
 
 impl Module {
@@ -16,7 +17,8 @@ fn read(name: &str, bytes: Vec<u8>) -> Result<Module> {
     let mut validator = Validator::new_with_features(crate::guest::FEATURES);
     let types = validator.validate_all(&bytes).context("this is not a valid module")?;
     let types = types.as_ref();
-    ensure!((0..types.memory_count()).all(|index| !types.memory_at(index).shared), crate::guest::SHARED_MEMORY);
+    let shared_memories = (0..types.memory_count()).filter(|&index| types.memory_at(index).shared);
+    let shared_memories: HashMap<_, _> = shared_memories.map(|it| (it, types.memory_at(it).index_type())).collect();
     let mut guest = Module {
         name: name.to_owned(),
         digest: String::new(),
@@ -26,6 +28,8 @@ fn read(name: &str, bytes: Vec<u8>) -> Result<Module> {
         exports: Vec::new(),
         globals: (0..types.global_count()).map(|index| types.global_at(index).content_type).collect(),
         address_type: (types.memory_count() > 0).then(|| types.memory_at(0).index_type()),
+        shared_memories,
+        imports_shared_memory: false,
         type_count: types.core_type_count_in_module(),
         start: None,
         has_exceptions: types.tag_count() > 0,
@@ -68,7 +72,10 @@ fn read(name: &str, bytes: Vec<u8>) -> Result<Module> {
                             ExternalKind::Func
                         }
                         TypeRef::Table(_) => ExternalKind::Table,
-                        TypeRef::Memory(_) => ExternalKind::Memory,
+                        TypeRef::Memory(memory) => {
+                            guest.imports_shared_memory |= memory.shared;
+                            ExternalKind::Memory
+                        }
                         TypeRef::Global(_) => ExternalKind::Global,
                         TypeRef::Tag(_) => ExternalKind::Tag,
                     };

@@ -195,6 +195,7 @@ impl<T> ComponentMachine<'_, T> {
             is_pure: call.is_pure,
             expected: call.expected,
             unfit,
+            entry: None,
         })?;
         let mut outcome = self.call_for_step(call.callee, &arguments, &lowering.moved, call.span);
         // Nothing can be undone inside a component, but a call that changes its own answer can be found out.

@@ -21,8 +21,10 @@ const REPLAY_BYTES: usize = 2000;
 /// A call that the host is about to make.
 #[derive(Default)]
 pub(crate) struct HostCall<'a> {
-    /// `None` for the start function.
+    /// `None` for the start function, and for an entry of a table that has no contract.
     pub callee: Option<CalleeId>,
+    /// How a step names the entry of a table that it calls.
+    pub entry: Option<&'a str>,
     pub is_pure: bool,
     pub expected: Option<&'a Expected>,
     /// Arguments that their core values cannot carry: each one's position, true value and fault.
@@ -96,6 +98,7 @@ struct Arriving {
 pub(crate) struct HostCallGuard<'a> {
     judge: &'a Judge,
     callee: Option<CalleeId>,
+    entry: Option<Box<str>>,
     is_pure: bool,
     token: Token,
     /// These two belong to the call around it.
@@ -121,13 +124,18 @@ impl HostCallGuard<'_> {
         }
         let has_returned = match &outcome {
             // Exiting is how a command gives its status.
-            Err(Stop::Trap(trap)) => trap.kind == TrapKind::Exit && self.callee == plan.command,
+            Err(Stop::Trap(trap)) => {
+                trap.kind == TrapKind::Exit && self.callee.is_some() && self.callee == plan.command
+            }
             other => other.is_ok(),
         };
-        if let Some(callee) =
-            self.callee.filter(|_| has_returned && !self.is_pure && !plan.invariants.is_empty() && is_outermost())
+        if has_returned
+            && !self.is_pure
+            && !plan.invariants.is_empty()
+            && let Some(name) = self.callee.map(|callee| plan.callees[callee].name.as_str()).or(self.entry.as_deref())
+            && is_outermost()
         {
-            self.judge.invariants(machine, &plan.callees[callee].name, values)?;
+            self.judge.invariants(machine, name, values)?;
         }
         outcome
     }
@@ -173,7 +181,7 @@ impl Judge {
 
     pub(crate) fn begin_host_call(
         &self,
-        HostCall { callee, is_pure, expected, unfit }: HostCall,
+        HostCall { callee, entry, is_pure, expected, unfit }: HostCall,
     ) -> Result<HostCallGuard<'_>, Stop> {
         let host = &mut *lock(&self.host_calls);
         if host.depth == REENTRY {
@@ -193,6 +201,7 @@ impl Judge {
         Ok(HostCallGuard {
             judge: self,
             callee,
+            entry: entry.map(Box::from),
             is_pure,
             token: self.next_token(),
             arriving: std::mem::replace(&mut host.arriving, arriving),

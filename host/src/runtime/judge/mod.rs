@@ -14,7 +14,7 @@ pub(crate) use steps::impure;
 use super::{InstanceContext, Random};
 use crate::catalog::{CatalogError, GUEST_API};
 use crate::expr::Value;
-use crate::expr::eval::{Host, Stop, weight};
+use crate::expr::eval::{CommandInput, Host, Stop, weight};
 use crate::expr::tree::{Slot, Stream};
 use crate::ids::{CalleeId, PropertyId};
 use crate::limits::{Limit, LimitReached, VARIABLE_BYTES};
@@ -150,6 +150,10 @@ impl Host for Judge {
 
     fn output(&self, stream: Stream) -> Arc<[u8]> {
         self.context.observer.output(stream)
+    }
+
+    fn set_command_input(&self, input: CommandInput) -> bool {
+        self.context.observer.set_command_input(input)
     }
 
     /// Weighing takes as long as the variables are large, so it waits until a good part of the limit has been stored.

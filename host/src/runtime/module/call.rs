@@ -72,7 +72,7 @@ impl<T> ModuleMachine<'_, T> {
         judged.err().unwrap_or(stop).into()
     }
 
-    fn force_host_path(&mut self, by: i32) {
+    pub(super) fn force_host_path(&mut self, by: i32) {
         if by != 0
             && let Some(level) = self.flag(SharedGlobal::ForceHostPath)
         {
@@ -81,7 +81,7 @@ impl<T> ModuleMachine<'_, T> {
     }
 
     /// What an error means. The calls that it has ended are then all on the judge's stack.
-    fn stopped(&mut self, error: wasmtime::Error, mark: Mark) -> Stop {
+    pub(super) fn stopped(&mut self, error: wasmtime::Error, mark: Mark) -> Stop {
         self.set_flag(SharedGlobal::ReturnsToWrapper, 0);
         let is_thrown = error.is::<wasmtime::ThrownException>();
         let mut stop = self.checked.compiled.classify(error);
@@ -125,7 +125,8 @@ impl<T> ModuleMachine<'_, T> {
         let mut results = vec![Val::I32(0); ty.results().len()];
         // Compiled code cannot tell these calls from others, so it must leave them to the judge.
         let is_special = call.is_pure || call.expected.is_some() || !unfit.is_empty() || judge.host_call_depth() > 0;
-        let host_call = HostCall { callee: Some(call.callee), is_pure: call.is_pure, expected: call.expected, unfit };
+        let host_call =
+            HostCall { callee: Some(call.callee), is_pure: call.is_pure, expected: call.expected, unfit, entry: None };
         let (guard, mark) = (judge.begin_host_call(host_call)?, self.checked.open_call(&mut self.store));
         self.force_host_path(is_special.into());
         let must_undo = call.is_pure && self.begin_undo(call.span);
@@ -159,7 +160,7 @@ impl<T> ModuleMachine<'_, T> {
     }
 
     /// Steps can expect an exception, but cannot hand one back to the guest: past them it is a trap.
-    fn without_pending_exception(&mut self, mut stop: Stop) -> Stop {
+    pub(super) fn without_pending_exception(&mut self, mut stop: Stop) -> Stop {
         if self.store.take_pending_exception().is_some()
             && let Stop::Trap(trap) = &mut stop
             && matches!(trap.kind, TrapKind::Exception(_))
@@ -218,6 +219,9 @@ impl<T> ModuleMachine<'_, T> {
             Value::Int(address) => address,
             _ => return Err(Stop::no_value(&allocator.alloc.span, "it gave no address")),
         };
+        if size == 0 {
+            return Ok(Allocation { address, size });
+        }
         let memory = self.memory();
         let written = memory::write(memory, address, content)
             .and_then(|_| memory::write(memory, address + content.len() as i128, terminator));

@@ -1,7 +1,7 @@
 //! A core instance in its store, as expressions and the judge see it.
 
 use super::{ModuleInstance, values};
-use crate::expr::eval::{Backtrace, Call, Host, Machine, Stop};
+use crate::expr::eval::{Backtrace, Call, EntryCall, Host, Machine, Stop};
 use crate::expr::{Type, Value};
 use crate::limits::LimitReached;
 use crate::runtime::CallMode;
@@ -52,6 +52,10 @@ impl<T> Machine for ModuleMachine<'_, T> {
 
     fn call(&mut self, call: Call) -> Result<Value, Stop> {
         self.checked.judge.around_call(&call, || self.call_with_buffers(&call))
+    }
+
+    fn call_entry(&mut self, call: EntryCall) -> Result<Value, Stop> {
+        self.call_table_entry(&call)
     }
 
     fn refuel(&mut self, fuel: u64) {

@@ -8,6 +8,8 @@ mod hooks;
 mod machine;
 mod start;
 mod stub;
+mod table;
+mod threads;
 mod undo;
 mod values;
 mod woven;
@@ -77,6 +79,11 @@ impl CompiledModule {
         compiles: bool,
     ) -> Result<Arc<CompiledModule>> {
         wasmtime::ensure!(!plan.module().has_legacy_exceptions, LEGACY_EXCEPTIONS);
+        wasmtime::ensure!(
+            linkage == Linkage::Alone || !plan.module().imports_shared_memory,
+            "it imports a shared memory, which another of your threads could change between a check and its use; \
+             build it without threads, or run it with `Gate` or the commands, which keep it on one"
+        );
         // Wrappers copy the start of a buffer in vectors.
         let has_buffers = plan.contracts.iter().flat_map(|it| &it.layout.parameters).any(|it| it.buffer.is_some());
         let lacks_vectors =
@@ -102,6 +109,7 @@ impl CompiledModule {
     }
 
     pub(crate) fn classify(&self, error: wasmtime::Error) -> Stop {
+        let error = if self.plan.module().has_shared_memory() { threads::explain_wait(error) } else { error };
         fault::classify(error, |error| {
             error.downcast_ref().map(|backtrace| self.original_frames(backtrace)).unwrap_or_default()
         })
@@ -132,6 +140,7 @@ struct Handles {
     /// By index, those of the woven module that the host has looked up.
     by_index: Box<[OnceLock<Global>]>,
     callees: IndexVec<CalleeId, OnceLock<Func>>,
+    callees_by_address: OnceLock<table::CalleesByAddress>,
 }
 
 impl ModuleInstance {

@@ -1,15 +1,19 @@
 //! Makes an instance of a module, in the same way for the library and for the commands.
 
-use super::{CompiledModule, Handles, ModuleInstance, guest_api, hooks, stub};
+use super::{CompiledModule, Handles, ModuleInstance, guest_api, hooks, stub, threads};
 use crate::expr::eval::Stop;
+use crate::expr::{Value, nan};
 use crate::ids::CalleeId;
 use crate::runtime::{CallMode, InstanceContext, Judge};
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 use wasmparser::ExternalKind;
-use wasmtime::{AsContextMut, Extern, Func, ImportType, Instance, Result, StoreContextMut};
+use wasmtime::{
+    AsContextMut, Extern, Func, Global, GlobalType, ImportType, Instance, Result, StoreContextMut, Val, ValType,
+};
 
 impl ModuleInstance {
-    /// Also gives its imports: a stub first, then the guest SDK's interface, then what `provide` gives.
+    /// Also gives its imports: a spec's stub or value first, then the guest SDK's interface, then what `provide` gives.
     pub(crate) fn link<T: 'static>(
         compiled: &Arc<CompiledModule>,
         context: InstanceContext,
@@ -28,12 +32,23 @@ impl ModuleInstance {
             woven_counts: Mutex::default(),
             undo: Mutex::default(),
         });
-        let mut imports = Vec::new();
+        let (mut imports, mut globals) = (Vec::new(), HashMap::new());
         for (import, own) in compiled.module.imports().zip(&plan.module().imports) {
             let stub = own.function.and_then(|function| compiled.stubs.get(&function));
             imports.push(match (import.ty().func().cloned(), stub) {
+                (None, _)
+                    if let Some(ty) = import.ty().global()
+                        && let Some((name, value)) = plan.imported_globals.get_key_value(&own.dotted_name()) =>
+                {
+                    // Two imports of one name are one global.
+                    let fresh = new_global(store, ty, value)?;
+                    Extern::Global(*globals.entry(name).or_insert(fresh))
+                }
                 (None, _) => provide(store, &import)?,
                 (Some(ty), Some(&contract)) => stub::function(&checked, store, mode, ty, contract).into(),
+                (Some(ty), None) if let Some(name) = threads::name_if_it_spawns(plan, own) => {
+                    threads::refusal(store, ty, name).into()
+                }
                 (Some(ty), None) => match guest_api::check_import(plan.module(), own).map_err(wasmtime::Error::msg)? {
                     Some(service) => guest_api::function(&checked, store, ty, service).into(),
                     None => provide(store, &import)?,
@@ -63,6 +78,7 @@ impl ModuleInstance {
             globals: plan.globals.iter().filter_map(|name| instance.get_global(&mut *store, name)).collect(),
             by_index: (0..map.global_count).map(|_| OnceLock::new()).collect(),
             callees: plan.callees.iter().map(|_| OnceLock::new()).collect(),
+            callees_by_address: OnceLock::new(),
         });
         hooks::install(self, store, mode)?;
         let start = instance.get_func(&mut *store, &map.start()).map(|start| (None, start));
@@ -83,4 +99,15 @@ impl ModuleInstance {
         }
         Ok(())
     }
+}
+
+fn new_global<T>(store: &mut StoreContextMut<T>, ty: &GlobalType, value: &Value) -> Result<Global> {
+    let value = match (ty.content(), value) {
+        (ValType::I32, Value::Int(n)) => Val::I32(*n as i32),
+        (ValType::I64, Value::Int(n)) => Val::I64(*n as i64),
+        (ValType::F32, Value::Double(x)) => Val::F32(nan::narrow(*x).to_bits()),
+        (ValType::F64, Value::Double(x)) => Val::F64(x.to_bits()),
+        _ => unreachable!("the plan has fitted the value to the type"),
+    };
+    Global::new(store, ty.clone(), value)
 }

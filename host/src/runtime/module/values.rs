@@ -129,6 +129,9 @@ impl<'a> Lifter<'a> {
         let length = if ty.has_length() { core.bits().into() } else { 0 };
         let content = match ty {
             _ if let Some(known) = known => Ok(known.clone()),
+            // Nothing is read of an empty buffer, and some allocators give it an address outside memory.
+            ValueType::Bytes if length == 0 => memory::bytes(self.memory, 0, 0),
+            ValueType::String if length == 0 => memory::string(self.memory, 0, 0),
             _ if self.needs_only_excerpts && Value::is_only_shown_in_part(length as usize) => {
                 memory::extent(self.memory, address, length)
                     .map(|extent| Value::excerpt(&self.memory[extent], length as usize, ty == ValueType::String))

@@ -152,13 +152,8 @@ impl<'a> Drawer<'a> {
     }
 
     pub(super) fn string(&mut self, part: usize, demands: &[&Demand]) -> Value {
-        let patterns: Vec<_> = demands
-            .iter()
-            .filter_map(|demand| if let Demand::Pattern(hir) = demand { Some(hir) } else { None })
-            .collect();
-        if !patterns.is_empty() {
-            let pattern = patterns[self.chooser.index(patterns.len())];
-            return self.matching(part, pattern, demands);
+        if let Some(text) = self.matching(part, demands, false) {
+            return Value::String(String::from_iter(text).into());
         }
         let fixed = self.fixed(demands, |text| Some(str::from_utf8(text.as_bytes()?).ok()?.chars().collect()));
         let length = self.length(part, fixed.length(), demands);
@@ -168,6 +163,9 @@ impl<'a> Drawer<'a> {
     }
 
     pub(super) fn bytes(&mut self, part: usize, demands: &[&Demand]) -> Value {
+        if let Some(text) = self.matching(part, demands, true) {
+            return Value::Bytes(text.into_iter().map(|character| character as u8).collect());
+        }
         let fixed = self.fixed(demands, |piece| match piece {
             Value::Int(byte) => Some(vec![byte.try_into().ok()?]),
             other => other.as_bytes().map(<[u8]>::to_vec),

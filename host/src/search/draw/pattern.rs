@@ -1,7 +1,6 @@
-//! Strings that match a regular expression.
+//! Strings and bytes that match a regular expression.
 
 use super::Drawer;
-use crate::expr::Value;
 use crate::search::inputs::LONGEST_TEXT;
 use crate::search::rules::{Bounds, Demand};
 use regex_syntax::hir::{Class, Hir, HirKind, Look};
@@ -10,18 +9,27 @@ use regex_syntax::hir::{Class, Hir, HirKind, Look};
 const EXTRA_TURNS: i128 = 8;
 
 impl Drawer<'_> {
-    pub(super) fn matching(&mut self, part: usize, pattern: &Hir, demands: &[&Demand]) -> Value {
+    /// `None` if no pattern is demanded. For bytes, each character stands for one.
+    pub(super) fn matching(&mut self, part: usize, demands: &[&Demand], is_bytes: bool) -> Option<Vec<char>> {
+        let patterns: Vec<_> = demands
+            .iter()
+            .filter_map(|demand| if let Demand::Pattern(hir) = demand { Some(hir) } else { None })
+            .collect();
+        if patterns.is_empty() {
+            return None;
+        }
+        let pattern = patterns[self.chooser.index(patterns.len())];
         let (sizes, properties, mut text) = (self.bounds_of(part), pattern.properties(), Vec::new());
         if !properties.look_set_prefix().contains(Look::Start) {
             self.pad(&mut text, 0, demands);
         }
-        self.follow(pattern, sizes, &mut text);
+        self.follow(pattern, sizes, is_bytes, &mut text);
         if !properties.look_set_suffix().contains(Look::End) {
             let lacking = (sizes.0 - text.len() as i128).max(0);
             self.pad(&mut text, lacking, demands);
         }
         self.bounds[part] = (text.len() as i128, text.len() as i128);
-        Value::String(String::from_iter(text).into())
+        Some(text)
     }
 
     fn pad(&mut self, text: &mut Vec<char>, least: i128, demands: &[&Demand]) {
@@ -32,15 +40,16 @@ impl Drawer<'_> {
     }
 
     /// `sizes` are those of the whole string.
-    fn follow(&mut self, pattern: &Hir, sizes: Bounds, text: &mut Vec<char>) {
+    fn follow(&mut self, pattern: &Hir, sizes: Bounds, is_bytes: bool, text: &mut Vec<char>) {
         match pattern.kind() {
             HirKind::Empty | HirKind::Look(_) => {}
+            HirKind::Literal(literal) if is_bytes => text.extend(literal.0.iter().copied().map(char::from)),
             HirKind::Literal(literal) => text.extend(String::from_utf8_lossy(&literal.0).chars()),
-            HirKind::Capture(capture) => self.follow(&capture.sub, sizes, text),
-            HirKind::Concat(pieces) => pieces.iter().for_each(|piece| self.follow(piece, sizes, text)),
+            HirKind::Capture(capture) => self.follow(&capture.sub, sizes, is_bytes, text),
+            HirKind::Concat(pieces) => pieces.iter().for_each(|piece| self.follow(piece, sizes, is_bytes, text)),
             HirKind::Alternation(branches) => {
                 let branch = self.chooser.index(branches.len());
-                self.follow(&branches[branch], sizes, text);
+                self.follow(&branches[branch], sizes, is_bytes, text);
             }
             HirKind::Class(class) => text.extend(self.member(class)),
             HirKind::Repetition(repetition) => {
@@ -55,7 +64,7 @@ impl Drawer<'_> {
                 });
                 for _ in 0..turns {
                     let start = self.chooser.position();
-                    self.follow(&repetition.sub, sizes, text);
+                    self.follow(&repetition.sub, sizes, is_bytes, text);
                     self.chooser.end_item(position, start);
                 }
             }

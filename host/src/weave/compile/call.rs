@@ -75,15 +75,32 @@ impl Emitter<'_> {
         })
     }
 
+    /// An empty buffer is sound at any address, so it is read as if it were at 0.
+    fn start_of_buffer(&mut self, address: Core, length: Core) -> Int {
+        let mut op = self.op();
+        match address.1 {
+            ValType::I32 => op.i32_const(0).local_get(address.0).local_get(length.0).i32_eqz(),
+            _ => op.i64_const(0).local_get(address.0).local_get(length.0).i64_eqz(),
+        };
+        op.select();
+        let start = self.keep_all(&[address.1])[0];
+        self.core_int(start, false)
+    }
+
     /// Goes on only if the core values are of the type. Gives their value, and a buffer's address.
     fn checked(&mut self, ty: ValueType, core: &[Core]) -> (Option<Val>, Option<Val>) {
         if ty.is_buffer() {
             let [address, length] = [core[0], core[ty.width() - 1]].map(|part| self.core_int(part, false));
-            let extent = if ty.has_length() { self.extent(address, length) } else { self.c_string(address) };
+            let extent = if ty.has_length() {
+                let start = self.start_of_buffer(core[0], core[1]);
+                self.extent(start, length)
+            } else {
+                self.c_string(address)
+            };
             if ty == ValueType::String {
                 self.require_utf8(extent);
             }
-            return (Some(Val::Bytes(Bytes::Memory(extent))), Some(Val::Int(extent.address)));
+            return (Some(Val::Bytes(Bytes::Memory(extent))), Some(Val::Int(address)));
         }
         let value = self.scalar(ty, core[0]);
         match (ty, &value) {

@@ -3,6 +3,7 @@
 mod calls;
 mod tail_calls;
 pub(super) mod undo;
+mod waits;
 
 pub(super) use calls::{CallsUnchecked, ReturnsAsBranches};
 
@@ -70,6 +71,9 @@ pub(super) fn needed<'a>(module: &'a Module, routes: &'a Routes, function: u32) 
     }
     if routes.undone.functions.contains(&function) {
         passes.push(Box::new(undo::Undo(module)));
+    }
+    if let Some(waits) = waits::Waits::of(module, function) {
+        passes.push(Box::new(waits));
     }
     if !routes.redirected.is_empty() {
         passes.push(Box::new(calls::Redirect(routes)));
