@@ -13,6 +13,7 @@ mod text;
 pub(crate) mod weight;
 
 pub(crate) use command::CommandInput;
+pub(crate) use integers::plain_truth;
 pub(crate) use machine::{Argument, Backtrace, Call, EntryCall, Host, Machine, NoGuest, Stop, Trap};
 pub(crate) use reason::Reason;
 pub(crate) use step::Flow;
@@ -25,7 +26,6 @@ use super::{TrapKind, Value};
 use crate::diagnostic::Span;
 use crate::limits::{Limit, LimitReached, VALUE_BYTES, VALUE_ITEMS};
 use crate::units::size_text;
-use integers::plain_truth;
 use items::Items;
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
@@ -210,14 +210,9 @@ impl<'a> Evaluator<'a> {
         applied.map_err(|refusal| refusal.at(&node.span))
     }
 
-    #[inline]
-    fn plain_truth(&self, node: &Node) -> Option<bool> {
-        plain_truth(node, &|slot| if let Value::Int(n) = self.slots[slot] { Some(n) } else { None })
-    }
-
     pub(crate) fn truth(&mut self, node: &Node) -> Result<bool, Stop> {
         if matches!(node.op, Op::Compare(_))
-            && let Some(truth) = self.plain_truth(node)
+            && let Some(truth) = plain_truth(node, self.slots)
         {
             return Ok(truth);
         }
