@@ -1,7 +1,7 @@
 //! Calls from steps of the entries of an exported table.
 
 use super::ModuleMachine;
-use super::values::{lower, plain_value};
+use super::values::{lower_scalar, plain_value};
 use crate::abi::ValueType;
 use crate::diagnostic::counted;
 use crate::expr::Value;
@@ -81,7 +81,10 @@ impl<T> ModuleMachine<'_, T> {
 
     fn callees_by_address(&mut self) -> CalleesByAddress {
         let (checked, mut by_address) = (self.checked, CalleesByAddress::new());
-        for (id, callee) in checked.compiled.plan.callees.iter_enumerated().filter(|(_, it)| !it.contracts.is_empty()) {
+        for (id, callee) in checked.compiled.plan.callees.iter_enumerated() {
+            if callee.contracts.is_empty() || callee.layout.is_procedure() {
+                continue;
+            }
             // Where an export leads elsewhere than the guest's own calls, the latter's target is exported too.
             let inner = checked.instance().get_func(&mut self.store, &checked.compiled.map.function(callee.function));
             let function = inner.unwrap_or_else(|| checked.function(&mut self.store, id));
@@ -111,8 +114,8 @@ fn core_arguments(ty: &FuncType, arguments: &[Argument]) -> Result<Vec<Val>, Str
             (ValType::F64, Argument::Value(x @ Value::Double(_))) => (ValueType::F64, x.clone()),
             _ => return Err(takes(format!("argument {position} is no {core}"))),
         };
-        match lower(ty, &value, &core).map_err(takes)? {
-            (value, None) => values.push(value),
+        match lower_scalar(&ty, &value, 32).map_err(takes)? {
+            (value, None) => values.push(value.to_val(&core)?),
             (_, Some(why)) => return Err(takes(why)),
         }
     }
