@@ -26,6 +26,12 @@ pub(crate) const TYPE_NESTING: usize = 64;
 pub(crate) const TYPE_PARTS: usize = 10_000;
 /// Properties in one plan or verdict.
 pub(crate) const PROPERTIES: usize = 500_000;
+/// Types and their fields in a guest's DWARF, where a spec uses any.
+pub(crate) const DWARF_ENTRIES: usize = 2_000_000;
+/// Bytes in the name of one.
+pub(crate) const DWARF_NAME_BYTES: usize = 256;
+/// Steps in reading those that are used.
+pub(crate) const DWARF_VISITS: usize = 10_000_000;
 
 /// Bytes in one record of a `proviso.catalog` section, or in an event's name.
 pub(crate) const RECORD_BYTES: usize = 64 << 10;

@@ -13,8 +13,9 @@ struct Subject {
 
 impl Subject {
     fn new(name: &str) -> Option<Subject> {
-        let stem = name.split('_').next().unwrap();
-        Some(Subject { spec: root().join(format!("tests/corpus/{stem}.toml")), guest: module(name)? })
+        let spec = |stem: &str| root().join(format!("tests/corpus/{stem}.toml"));
+        let spec = if spec(name).exists() { spec(name) } else { spec(name.split('_').next().unwrap()) };
+        Some(Subject { spec, guest: module(name)? })
     }
 
     #[track_caller]
@@ -115,6 +116,49 @@ fn prism() {
     prism.passes();
     let nested = "pm_parse_success_p(repeat(b'[', 1000) + b'1' + repeat(b']', 1000), 0)";
     prism.catches(nested, "prism/pm_parse_success_p: raises", "guest");
+}
+
+#[test]
+fn nsgif() {
+    let Some(nsgif) = Subject::new("nsgif") else { return };
+    nsgif.passes();
+}
+
+#[test]
+fn gofmt() {
+    let Some(gofmt) = Subject::new("gofmt") else { return };
+    gofmt.passes();
+}
+
+#[test]
+fn hysnappy() {
+    let Some(compress) = Subject::new("hysnappy_compress") else { return };
+    compress.passes();
+    let Some(uncompress) = Subject::new("hysnappy_uncompress") else { return };
+    uncompress.passes();
+    let property = "hysnappy_uncompress/unsnappy: requires.is the input's own length";
+    uncompress.catches("unsnappy(unhex('0a00611501'), 4)", property, "caller");
+}
+
+#[test]
+fn lzo() {
+    let Some(lzo) = Subject::new("lzo") else { return };
+    lzo.passes();
+}
+
+#[test]
+fn qoi() {
+    let Some(encoder) = Subject::new("qoi_enc") else { return };
+    encoder.passes();
+    encoder.catches("encode(b'four', 2, 2)", "qoi_enc/encode: requires", "caller");
+    let Some(decoder) = Subject::new("qoi_dec") else { return };
+    decoder.passes();
+}
+
+#[test]
+fn boolector() {
+    let Some(boolector) = Subject::new("boolector") else { return };
+    boolector.passes();
 }
 
 #[test]

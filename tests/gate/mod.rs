@@ -1,8 +1,10 @@
 //! The commands of the gate, end to end, where a transcript under `cases/` would not do.
 
 mod c_guest;
+mod c_types;
 mod catalog;
 mod formats;
+mod layouts;
 mod logs;
 mod ownership;
 mod page;

@@ -14,7 +14,7 @@ pub(crate) use component::{ComponentFunction, qualified};
 pub(crate) use conform::{Unfit, check_value};
 pub(crate) use json::{from_json, to_json};
 pub(crate) use layout::{Abi, Layout};
-pub(crate) use parse::{Declaration, GuestTypes, TypeScope};
+pub(crate) use parse::{Declaration, GuestTypes, TypeScope, is_type_word};
 pub(crate) use signature::{Direction, Parameter, Signature};
 pub(crate) use types::{Custom, Enum, Field, Formula, Part, Struct, ValueType, offsets};
 pub(crate) use wit::{Resource, Wit};

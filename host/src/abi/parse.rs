@@ -65,9 +65,7 @@ impl TypeScope {
     pub(crate) fn check_declarations(&self) -> Vec<Diagnostic> {
         let mut errors = Vec::new();
         for (name, declaration) in &self.declared {
-            let is_ours =
-                IntType::named(name).is_some() || KEYWORDS.contains(&&**name) || NAMED.iter().any(|it| it.0 == name);
-            if is_ours {
+            if is_type_word(name) {
                 errors.push(Diagnostic::at(
                     &declaration.name.place,
                     format!("`{name}` is already a type, or a word of types"),
@@ -418,6 +416,14 @@ impl TypeNames for TypeScope {
     fn constant(&self, name: &str) -> Option<i128> {
         self.constants.borrow().get(name).copied().or_else(|| self.from_guest.as_ref()?.constant(name))
     }
+}
+
+/// Whether a name means something of our own in a type, and so cannot be another's.
+pub(crate) fn is_type_word(name: &str) -> bool {
+    let signed = name.strip_prefix('i').map(|bits| format!("s{bits}"));
+    IntType::named(signed.as_deref().unwrap_or(name)).is_some()
+        || KEYWORDS.contains(&name)
+        || NAMED.iter().any(|(known, _)| *known == name)
 }
 
 fn new_name(parser: &mut Parser, names: &mut Vec<String>, what: &str) -> Parsed<Name> {

@@ -6,7 +6,7 @@ use crate::expr::syntax::spell;
 use crate::guest::Guest;
 use crate::guest::component::{Component, forwarding_obstacle};
 use crate::guest::module::Module;
-use crate::plan::{Callee, Plan, infer_signature};
+use crate::plan::{Callee, Plan, Prototype, infer_signature, prototypes};
 use crate::run::is_provided;
 use crate::spec::Section;
 use crate::terminal::printable;
@@ -17,9 +17,14 @@ use std::fmt::Write;
 pub(crate) fn starter_spec(plan: &Plan, guest_path: &str) -> String {
     let mut spec = Starter { text: format!("guest = {}\n", string(guest_path)), plan, aliases: 0 };
     let exports: Vec<_> = plan.callees.iter().filter_map(|callee| Some((callee.export.as_deref()?, callee))).collect();
+    let mut from_dwarf = HashMap::new();
     match &*plan.guest {
         Guest::Module(module) => {
-            spec.module_exports(module, &exports);
+            from_dwarf = prototypes(module);
+            if from_dwarf.values().any(|it| it.signature.types().any(ValueType::is_buffer)) {
+                spec.c_allocator(&exports);
+            }
+            spec.module_exports(module, &exports, &from_dwarf);
             spec.module_imports(module);
         }
         Guest::Component(component) => {
@@ -36,6 +41,9 @@ pub(crate) fn starter_spec(plan: &Plan, guest_path: &str) -> String {
     }
     let takes_no_handle =
         |callee: &Callee| !callee.layout.parameters.iter().any(|parameter| matches!(parameter.ty, Type::Handle(_)));
+    // The example passes core values.
+    let takes_numbers = |name| from_dwarf.get(name).is_none_or(|it| it.signature.types().all(ValueType::is_scalar));
+    let exports: Vec<_> = exports.iter().filter(|(name, _)| takes_numbers(name)).copied().collect();
     let first =
         exports.iter().find(|(name, callee)| !name.starts_with('_') && takes_no_handle(callee)).or(exports.first());
     let step = match (plan.command, first) {
@@ -73,18 +81,42 @@ impl Starter<'_> {
         keys.iter().for_each(|line| _ = writeln!(self.text, "{}{line}", if is_embedded { "# " } else { "" }));
     }
 
-    fn module_exports(&mut self, module: &Module, exports: &[(&str, &Callee)]) {
+    fn c_allocator(&mut self, exports: &[(&str, &Callee)]) {
+        let has = |wanted: &str, result: Type| {
+            let fits = |callee: &Callee| {
+                matches!(&callee.layout.parameters[..], [only] if only.ty == Type::Int)
+                    && callee.layout.result_type == result
+            };
+            exports.iter().any(|(name, callee)| *name == wanted && fits(callee))
+        };
+        self.text += if has("malloc", Type::Int) && has("free", Type::Nothing) {
+            "\n[memory]\nalloc = \"malloc(size)\"\nfree = \"free(ptr)\"\n"
+        } else {
+            "\n# To pass a value that lies in memory, export an allocator and name it under [memory].\n"
+        };
+    }
+
+    fn module_exports(&mut self, module: &Module, exports: &[(&str, &Callee)], from_dwarf: &HashMap<&str, Prototype>) {
         let mut names_of: HashMap<u32, Vec<&str>> = HashMap::new();
         exports
             .iter()
             .for_each(|(name, callee)| names_of.entry(module.behind_shim(callee.function)).or_default().push(name));
         for &(name, callee) in exports {
-            let mut keys = vec![format!("signature = {}", string(&callee.layout.to_string()))];
-            if let Some(other) = names_of[&module.behind_shim(callee.function)].iter().find(|other| **other != name) {
-                keys.push(format!("calls = \"boundary\" # It is also exported as {}.", printable(other)));
-            }
             let is_embedded =
                 callee.contracts.iter().any(|&contract| self.plan.contracts[contract].section == Section::Functions);
+            let prototype = from_dwarf.get(name).filter(|_| !is_embedded);
+            let signature = prototype.map_or_else(|| callee.layout.to_string(), |it| it.signature.to_string());
+            let notes = prototype.iter().flat_map(|it| &it.notes);
+            let mut keys: Vec<_> = notes.map(|note| format!("# {}", printable(note))).collect();
+            keys.push(format!("signature = {}", string(&signature)));
+            let is_handle = |ty: &ValueType| matches!(ty, ValueType::Handle(_));
+            if let Some(other) = names_of[&module.behind_shim(callee.function)].iter().find(|other| **other != name) {
+                keys.push(format!("calls = \"boundary\" # It is also exported as {}.", printable(other)));
+            } else if prototype.is_some_and(|it| it.signature.types().any(is_handle))
+                && module.is_used_inside(module.behind_shim(callee.function))
+            {
+                keys.push("calls = \"boundary\" # The guest calls it too, perhaps with handles of its own.".to_owned());
+            }
             self.contract(Section::Functions, name, keys, is_embedded);
         }
     }

@@ -10,6 +10,8 @@ mod globals;
 pub(crate) mod load;
 mod names;
 mod properties;
+#[cfg(feature = "cli")]
+mod prototype;
 mod script;
 mod select;
 mod signature;
@@ -18,6 +20,8 @@ mod types;
 pub(crate) use build::{Request, build, read_guest};
 pub(crate) use checks::{Check, Checks, Clause, ClauseKind, Raises};
 pub(crate) use given::Given;
+#[cfg(feature = "cli")]
+pub(crate) use prototype::{Prototype, prototypes};
 pub(crate) use signature::infer_signature;
 
 use crate::abi::{Abi, Layout};

@@ -6,6 +6,8 @@ use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::expr::Type;
 use crate::guest::Guest;
 use crate::spec::{Document, Js, Section};
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 use wasmparser::{ExternalKind, ValType};
@@ -19,8 +21,28 @@ pub(super) fn scope(guest: Option<&Arc<Guest>>, documents: &[&Document], errors:
     scope
 }
 
-fn from_guest(_guest: &Arc<Guest>) -> Option<Box<dyn GuestTypes>> {
-    None
+fn from_guest(guest: &Arc<Guest>) -> Option<Box<dyn GuestTypes>> {
+    Some(Box::new(FromDwarf { guest: guest.clone(), visits: Cell::new(0), found: RefCell::default() }))
+}
+
+/// Nothing of DWARF is read until a spec uses a name that it does not declare.
+struct FromDwarf {
+    guest: Arc<Guest>,
+    visits: Cell<usize>,
+    found: RefCell<HashMap<String, Option<Result<ValueType, String>>>>,
+}
+
+impl GuestTypes for FromDwarf {
+    fn named(&self, name: &str) -> Option<Result<ValueType, String>> {
+        let Guest::Module(module) = &*self.guest else { return None };
+        let look_up = || module.source_types(&self.visits).named(name);
+        self.found.borrow_mut().entry(name.to_owned()).or_insert_with(look_up).clone()
+    }
+
+    fn constant(&self, name: &str) -> Option<i128> {
+        let Guest::Module(module) = &*self.guest else { return None };
+        module.source_types(&self.visits).constant(name)
+    }
 }
 
 /// The first document's `[js]`, whose names must be the guest's.

@@ -8,7 +8,7 @@ mod usage;
 mod woven;
 
 pub(crate) use crate::catalog::COUNT_EXPORT;
-pub(crate) use dwarf::{Passing, SourceSignature, SourceType};
+pub(crate) use dwarf::{Passing, Pointee, SourceParameter, SourceSignature, SourceType, SourceTypes, TypeId};
 pub(crate) use names::shorter_names;
 pub(crate) use woven::{WOVEN_SECTION, WovenProperty, WovenSection};
 
@@ -56,6 +56,7 @@ pub(crate) struct Module {
     code_start: usize,
     names: OnceLock<names::Names>,
     source_signatures: OnceLock<HashMap<u32, SourceSignature>>,
+    declarations: OnceLock<dwarf::Declarations>,
     shims: OnceLock<HashMap<u32, u32>>,
     usage: OnceLock<usage::Usage>,
 }

@@ -44,6 +44,7 @@ fn read(name: &str, bytes: Vec<u8>) -> Result<Module> {
         code_start: 0,
         names: Default::default(),
         source_signatures: Default::default(),
+        declarations: Default::default(),
         shims: Default::default(),
         usage: Default::default(),
     };

@@ -1,5 +1,12 @@
-//! DWARF: source lines for backtraces, and the names and types of parameters. Debug information is
-//! advice, so what cannot be read counts as absent.
+//! DWARF: source lines for backtraces, the names and types of parameters, and the types that a guest declares.
+//! Debug information is advice, so what cannot be read counts as absent.
+
+mod declarations;
+mod layout;
+
+pub(super) use declarations::Declarations;
+pub(crate) use declarations::TypeId;
+pub(crate) use layout::{Pointee, SourceTypes};
 
 use super::Module;
 use super::names::demangle;
@@ -19,6 +26,7 @@ const HOPS: usize = 32;
 pub(crate) struct SourceSignature {
     pub parameters: Vec<SourceParameter>,
     pub result: Option<SourceType>,
+    pub result_id: Option<TypeId>,
     pub is_rust: bool,
     /// Then no optimiser can have changed how it is called.
     pub is_exported: bool,
@@ -28,6 +36,7 @@ pub(crate) struct SourceSignature {
 pub(crate) struct SourceParameter {
     pub name: Option<String>,
     pub ty: SourceType,
+    pub type_id: Option<TypeId>,
     pub passing: Passing,
 }
 
@@ -187,11 +196,16 @@ impl<'a> Units<'a> {
             let origin = |it: &Located<'a>| key(&self.follow(it, dw::DW_AT_abstract_origin).unwrap_or(it.clone()));
             let passing = located.iter().find(|it| origin(it) == key(&declared)).and_then(|it| self.passing(it));
             let (name, ty) = (self.name(&declared), self.type_of(&declared)?);
-            Some(SourceParameter { name, ty, passing: passing.unwrap_or(Passing::Unused) })
+            Some(SourceParameter {
+                name,
+                ty,
+                type_id: self.type_id(&declared),
+                passing: passing.unwrap_or(Passing::Unused),
+            })
         };
         let parameters = self.parameters(&declared)?.into_iter().map(parameter).collect::<Option<_>>()?;
         let (result, is_rust) = (self.type_of(function), self.is_rust(function.unit));
-        Some(SourceSignature { parameters, result, is_rust, is_exported: false })
+        Some(SourceSignature { parameters, result, result_id: self.type_id(function), is_rust, is_exported: false })
     }
 
     fn parameters(&self, function: &Located<'a>) -> Option<Vec<Located<'a>>> {
@@ -222,6 +236,11 @@ impl<'a> Units<'a> {
     fn is_rust(&self, unit: usize) -> bool {
         let root = self.units[unit].entries().next_dfs().ok().flatten().cloned();
         root.and_then(|root| root.attr_value(dw::DW_AT_language)) == Some(AttributeValue::Language(dw::DW_LANG_Rust))
+    }
+
+    fn type_id(&self, entry: &Located<'a>) -> Option<TypeId> {
+        let holder = self.holder(entry, dw::DW_AT_type)?;
+        declarations::type_id(&self.units[holder.unit], &holder.entry)
     }
 
     fn type_of(&self, entry: &Located<'a>) -> Option<SourceType> {
