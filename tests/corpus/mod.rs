@@ -58,11 +58,11 @@ fn xxhash() {
     xxhash.passes();
 
     assert_eq!(xxhash.unchecked(&["xxh32(0xffffffff, 1, 0) != 0"]), "true\n");
-    xxhash.catches("xxh32(0xffffffff, 1, 0)", "xxhash/xxh32: requires", "caller");
+    xxhash.catches("xxh32(at(0xffffffff, 1), 0)", "xxhash/xxh32: type.input", "caller");
 
     let reuse = ["init64(1024, 0)", "update64(1024, 0, 3)", "init64(1024, 0)", "digest64(1024) == xxh64(0, 0, 0)"];
     assert_eq!(xxhash.unchecked(&reuse), "false\n");
-    xxhash.catches(&reuse[..3].join("\n"), "xxhash/init64: args.state.is zeroed", "caller");
+    xxhash.catches("init64(update64(init64(fresh(), 0).s, b'abc').s, 0)", "xxhash/init64: args.s.is unused", "caller");
 }
 
 #[test]
@@ -88,7 +88,7 @@ fn hashwasm() {
 fn zstddec() {
     let Some(zstd) = Subject::new("zstddec") else { return };
     zstd.passes();
-    zstd.catches("ZSTD_decompress(malloc(8), 47, frame)", "zstddec/ZSTD_decompress: requires.target", "caller");
+    zstd.catches("ZSTD_decompress(at(malloc(8), 47), frame)", "zstddec/ZSTD_decompress: requires.target", "caller");
     zstd.catches("malloc(ZSTD_findDecompressedSize(b'not a frame'))", "zstddec/malloc: args.size", "caller");
 }
 
@@ -97,7 +97,7 @@ fn llhttp() {
     let Some(llhttp) = Subject::new("llhttp_simd") else { return };
     llhttp.passes();
     let twice = "let parser = llhttp_alloc(RESPONSE)\nllhttp_free(parser)\nllhttp_free(parser)";
-    llhttp.catches(twice, "llhttp/llhttp_free: args.parser", "caller");
+    llhttp.catches(twice, "llhttp/llhttp_free: type.parser", "caller");
 }
 
 #[test]
@@ -114,7 +114,7 @@ fn brotli() {
 fn prism() {
     let Some(prism) = Subject::new("prism") else { return };
     prism.passes();
-    let nested = "pm_parse_success_p(repeat(b'[', 1000) + b'1' + repeat(b']', 1000), 0)";
+    let nested = "pm_parse_success_p(repeat(b'[', 1000) + b'1' + repeat(b']', 1000))";
     prism.catches(nested, "prism/pm_parse_success_p: raises", "guest");
 }
 

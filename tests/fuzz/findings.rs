@@ -36,10 +36,9 @@ fn hash_wasm_gives_a_wrong_digest_past_its_buffer() {
 
 #[test]
 fn xxhash_does_not_reset_used_state() {
-    let (right, wrong) = (r#"{ "is zeroed" = "zeroed(it, 88)" }"#, "'it == 1024'\nfn = 'mem.u64(state) == 0'");
-    let Some(project) = weakened("xxhash", "xxhash.toml", right, wrong) else { return };
+    let Some(project) = weakened("xxhash", "xxhash.toml", "it.total == 0 && ", "") else { return };
     let steps = project.finds("--cases 2000 --seed 1", "fn constraint for function init64 failed");
-    assert_eq!(steps, "init64(1024, 0)\nupdate64(1024, 0, 1)\ninit64(1024, 0)");
+    assert!(steps.starts_with("init64({") && steps.contains(r#""total": 1}"#), "{steps}");
 }
 
 #[test]
