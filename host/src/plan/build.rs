@@ -101,6 +101,12 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
 
     let Some(guest) = guest else { return Err(errors) };
     connect::connect(&guest, &mut callees, &mut contracts, &watched.concat(), &mut errors);
+    if let Guest::Module(module) = &*guest
+        && builder.guest_names.calls_entries.get()
+    {
+        connect::add_table_entries(module, &mut callees, &contracts);
+    }
+    let imported_globals = super::globals::values(&guest, &builder.documents, &mut errors);
     let js = types::js(&guest, &builder.documents, &mut errors);
     let callee =
         |name: &str| Some(&callees[builder.guest_names.functions.get(name).filter(|it| it.is_exported)?.index]);
@@ -129,6 +135,7 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
         export_names,
         command,
         globals,
+        imported_globals,
         state,
         invariants,
         allocator,
