@@ -61,7 +61,8 @@ pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
 fn compilation(plan: &Plan) -> anyhow::Result<String> {
     let interpreted: HashMap<_, _> = match *plan.guest {
         Guest::Module(_) => {
-            let woven = weave(plan, Mode::Hosted { linkage: Linkage::Alone, compiles: true })?;
+            let woven =
+                weave(plan, Mode::Hosted { linkage: Linkage::Alone, compiles: true, probing: Default::default() })?;
             woven.omissions.into_iter().map(|omission| (omission.id, omission.why)).collect()
         }
         Guest::Component(_) => plan

@@ -17,6 +17,7 @@ use crate::spec::Limits;
 use crate::terminal::printable;
 use crate::units;
 use crate::verdict::RunRecorder;
+use crate::weave::Probing;
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use signal_hook::consts::SIGINT;
 use std::num::{NonZeroU64, NonZeroUsize};
@@ -87,7 +88,9 @@ pub(super) fn run(args: Args, results: &Results) -> anyhow::Result<Exit> {
     inputs.add_plan(&plan);
     args.options.claim(results, inputs, Some(&gate))?;
     let recorder = plan.begin(&results.recorder, false)?;
-    let sandbox = Arc::new(Sandbox::new(&mut args.options.engines(), plan, limits, Some(seed))?);
+    // Probes would use the guest's fuel, and so could change the verdict.
+    let probing = Probing { guides_search: limits.fuel.is_none(), counts_blocks: false };
+    let sandbox = Arc::new(Sandbox::new(&mut args.options.engines(), plan, limits, Some(seed), probing)?);
     let (replay, interrupted) = (args.replay(seed), Arc::new(AtomicBool::new(false)));
     let (fuzzer, remarks) = Fuzzer::new(sandbox.clone(), &args.only, replay.clone(), interrupted.clone());
     let mut notices = Diagnostics::default();

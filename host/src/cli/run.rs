@@ -105,7 +105,7 @@ pub(super) fn run(mut args: Args, results: &Results) -> anyhow::Result<Exit> {
     inputs.add_plan(&plan);
     args.options.claim(results, inputs, None)?;
     let recorder = plan.begin(&results.recorder, false)?;
-    let mut sandbox = Sandbox::new(&mut args.options.engines(), plan, limits, args.options.seed)?;
+    let mut sandbox = Sandbox::new(&mut args.options.engines(), plan, limits, args.options.seed, Default::default())?;
     sandbox.grants = grants;
     let seed = args.options.seed.unwrap_or_else(Random::fresh_seed);
     let replay = args.replay(&sandbox, seed).to_string();

@@ -66,7 +66,13 @@ impl CheckedModule {
 
     fn named(engine: &Engine, name: &str, wasm: &[u8], spec: &Spec) -> Result<CheckedModule> {
         let settings = Settings::new(name, wasm, spec, false)?;
-        let compiled = CompiledModule::new(engine, settings.plan.clone(), Linkage::Shared, !spec.is_interpreted)?;
+        let compiled = CompiledModule::new(
+            engine,
+            settings.plan.clone(),
+            Linkage::Shared,
+            !spec.is_interpreted,
+            Default::default(),
+        )?;
         Ok(CheckedModule { compiled, settings })
     }
 

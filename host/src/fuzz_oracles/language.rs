@@ -132,7 +132,9 @@ pub fn spec(data: &[u8]) -> bool {
     let Ok(plan) = plan::build(Ok(READ.clone()), &Request { specs, ..Request::default() }).map_err(is_shown) else {
         return false;
     };
-    for mode in [Mode::Standalone, Mode::Hosted { linkage: Linkage::Alone, compiles: true }] {
+    for mode in
+        [Mode::Standalone, Mode::Hosted { linkage: Linkage::Alone, compiles: true, probing: Default::default() }]
+    {
         assert_valid(&weave(&plan, mode).expect("a plan can be woven").bytes);
     }
     true

@@ -113,7 +113,8 @@ impl PlannedGate<'_> {
             }
             let limits =
                 options.limits.or(plan.limits).or(Limits { timeout: Some(DEFAULT_TIMEOUT), ..Limits::default() });
-            let sandbox = Arc::new(Sandbox::new(engines, plan, limits, Some(options.seed.unwrap_or(0)))?);
+            let sandbox =
+                Arc::new(Sandbox::new(engines, plan, limits, Some(options.seed.unwrap_or(0)), Default::default())?);
             suites.push(Suite { spec, recorder, sandbox });
         }
         let jobs = options.jobs(&suites);

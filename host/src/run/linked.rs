@@ -11,7 +11,7 @@ use crate::plan::Plan;
 use crate::runtime::component::{self, instance_at};
 use crate::runtime::module::{self, check_guest_api_import};
 use crate::runtime::{CallMode, InstanceContext, Judge, MissingImport, Violation, on_the_spot};
-use crate::weave::Linkage;
+use crate::weave::{Linkage, Probing};
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, LazyLock};
 use wasmparser::ExternalKind;
@@ -102,10 +102,16 @@ fn type_text<T: ToString>(parameters: impl Iterator<Item = T>, results: impl Ite
 }
 
 impl Linked {
-    pub(super) fn new(engine: &Engine, plan: &Arc<Plan>, is_seeded: bool, compiles: bool) -> Result<Linked> {
+    pub(super) fn new(
+        engine: &Engine,
+        plan: &Arc<Plan>,
+        is_seeded: bool,
+        compiles: bool,
+        probing: Probing,
+    ) -> Result<Linked> {
         Ok(match &*plan.guest {
             Guest::Module(_) => Linked::Module(
-                module::CompiledModule::new(engine, plan.clone(), Linkage::Alone, compiles)?,
+                module::CompiledModule::new(engine, plan.clone(), Linkage::Alone, compiles, probing)?,
                 module_linker(engine, is_seeded)?,
             ),
             Guest::Component(guest) => Linked::Component {

@@ -10,6 +10,7 @@ use crate::expr::eval::CommandInput;
 use crate::limits::{HANDLES, HOSTCALL_BYTES, LimitReached};
 use crate::plan::Plan;
 use crate::spec::{GrantedFolder, Limits, Wasi};
+use crate::weave::{Probes, Probing};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -32,7 +33,12 @@ pub(super) struct Resources {
 
 impl Resources {
     pub(super) fn empty() -> Resources {
-        Resources { wasi: WasiCtxBuilder::new().build_p1(), command_line: None, limiter: Limiter::new(0), clock: None }
+        Resources {
+            wasi: WasiCtxBuilder::new().build_p1(),
+            command_line: None,
+            limiter: Limiter::new(0, None),
+            clock: None,
+        }
     }
 
     /// With the arguments and variables that a step has last given.
@@ -83,17 +89,28 @@ pub(crate) struct Sandbox {
 }
 
 impl Sandbox {
-    pub(crate) fn new(engines: &mut Engines, plan: Plan, limits: Limits, seed: Option<u64>) -> Result<Sandbox> {
+    pub(crate) fn new(
+        engines: &mut Engines,
+        plan: Plan,
+        limits: Limits,
+        seed: Option<u64>,
+        probing: Probing,
+    ) -> Result<Sandbox> {
         let (engine, plan) = (engines.get(&plan.guest, limits)?, Arc::new(plan));
         // Compiled clauses would use the guest's fuel, and so could change the verdict.
         let compiles = engines.compiles_clauses && limits.fuel.is_none();
-        let linked = Linked::new(&engine, &plan, seed.is_some(), compiles)
+        let linked = Linked::new(&engine, &plan, seed.is_some(), compiles, probing)
             .with_context(|| format!("cannot compile {}", plan.guest.name()))?;
         Ok(Sandbox { grants: plan.wasi.clone(), plan, limits, seed, engine, linked })
     }
 
     pub(crate) fn plan(&self) -> &Plan {
         &self.plan
+    }
+
+    /// A component has none.
+    pub(crate) fn probes(&self) -> Option<&Arc<Probes>> {
+        if let Linked::Module(compiled, _) = &self.linked { compiled.map.probes.as_ref() } else { None }
     }
 
     /// Whether the guest can wait in WASI, where nothing interrupts it.
@@ -145,7 +162,8 @@ impl Sandbox {
             granted.with_context(|| format!("cannot grant the folder {}", host_path.display()))?;
         }
         let clock = seed.map(|seed| seeded::seed(&mut wasi, seed));
-        let limiter = Limiter::new(self.limits.memory.unwrap_or(DEFAULT_MEMORY));
+        let limiter =
+            Limiter::new(self.limits.memory.unwrap_or(DEFAULT_MEMORY), self.probes().map(|probes| probes.bytes()));
         let resources = Resources { wasi: wasi.build_p1(), command_line: Some(command_line), limiter, clock };
         let mut store = Store::new(&self.engine, resources);
         store.limiter(|resources| &mut resources.limiter);

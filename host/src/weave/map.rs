@@ -1,5 +1,6 @@
 //! How the host finds things in a module that was woven for it.
 
+use super::Probes;
 use super::hooks::SharedGlobal;
 use crate::expr::tree::Slot;
 use crate::expr::{Type, Value};
@@ -8,6 +9,7 @@ use crate::ids::ContractId;
 use crate::plan::Plan;
 use index_vec::IndexVec;
 use std::ops::Range;
+use std::sync::Arc;
 
 pub(crate) struct WovenMap {
     /// Starts the name of every export that was added, and of none that was there.
@@ -22,6 +24,7 @@ pub(crate) struct WovenMap {
     pub undone_globals: Vec<u32>,
     /// Set for a contract whose calls can begin unseen by the host.
     pub paths: IndexVec<ContractId, Option<CompiledPath>>,
+    pub probes: Option<Arc<Probes>>,
 }
 
 pub(crate) const CLOSED_GATE: i32 = -1;
@@ -84,7 +87,7 @@ impl WovenMap {
         }
         let (origins, global_count, shared, state, undone_globals) = Default::default();
         let paths = plan.contracts.iter().map(|_| None).collect();
-        WovenMap { prefix, origins, global_count, shared, state, undone_globals, paths }
+        WovenMap { prefix, origins, global_count, shared, state, undone_globals, paths, probes: None }
     }
 
     /// `None` if no wrapper needs it.
@@ -99,6 +102,10 @@ impl WovenMap {
 
     pub(crate) fn memory(&self) -> String {
         format!("{}memory", self.prefix)
+    }
+
+    pub(crate) fn probe_memory(&self) -> String {
+        format!("{}probes", self.prefix)
     }
 
     /// The start function runs too early to be checked, so it is exported for the host to call.

@@ -12,6 +12,7 @@ mod functions;
 pub(crate) mod hooks;
 pub(crate) mod map;
 mod passes;
+pub(crate) mod probes;
 mod purity;
 mod routes;
 mod sections;
@@ -19,6 +20,7 @@ mod wrapper;
 
 pub(crate) use map::WovenMap;
 pub(crate) use passes::undo::WRITES_MEMORY;
+pub(crate) use probes::{Probes, Probing};
 pub(crate) use purity::Lasting;
 
 use crate::diagnostic::Place;
@@ -46,6 +48,7 @@ pub(crate) enum Mode {
     Hosted {
         linkage: Linkage,
         compiles: bool,
+        probing: Probing,
     },
     /// Every check is compiled, and a violation traps or is counted.
     Standalone,
@@ -143,6 +146,7 @@ pub(crate) fn weave(plan: &Plan, mode: Mode) -> Result<Woven> {
         }
     }
     functions.map.undone_globals.extend(&routes.undone.globals_set);
+    functions.map.probes.clone_from(&routes.probes);
     functions.map.global_count = functions.additions.next_global() as usize;
     functions.map.state = functions.additions.state.iter().map(|global| global.ok()).collect();
     functions.map.shared = functions.additions.shared.into_iter().collect();

@@ -1,10 +1,11 @@
 //! Decides which function of the woven module holds each body and each wrapper.
 
 use super::purity::{Reach, is_wasi};
-use super::{Linkage, Mode};
+use super::{Linkage, Mode, Probes};
 use crate::ids::ContractId;
 use crate::plan::Plan;
 use std::collections::HashMap;
+use std::sync::Arc;
 
 /// What stands at a function index.
 #[derive(Clone, Copy)]
@@ -40,6 +41,7 @@ pub(super) struct Routes {
     pub reaches_other_modules: bool,
     /// The code whose changes the host undoes after a pure call.
     pub undone: Reach,
+    pub probes: Option<Arc<Probes>>,
 }
 
 impl Routes {
@@ -59,6 +61,10 @@ impl Routes {
             can_force_host_path: linkage == Linkage::Alone || plan.calls_its_guest(),
             has_foreign_callers: linkage == Linkage::Shared,
             reaches_other_modules: guest.shares_functions && linkage == Linkage::Shared,
+            probes: match mode {
+                Mode::Hosted { probing, .. } if probing.is_wanted() => Some(Arc::new(Probes::new(guest, probing))),
+                _ => None,
+            },
             undone: if undone.has_effects { undone } else { Reach::default() },
         };
         // Innermost first, so that an export's contract ends up around the others on its function.

@@ -52,7 +52,7 @@ pub(super) fn encode(functions: &Functions) -> Result<(Vec<u8>, Vec<String>)> {
             Payload::ImportSection(section) if guest.imports_shared_memory => {
                 Unshare.parse_import_section(&mut imports, section)?
             }
-            Payload::MemorySection(section) if guest.has_shared_memory() => {
+            Payload::MemorySection(section) if guest.has_shared_memory() || functions.routes.probes.is_some() => {
                 Unshare.parse_memory_section(&mut memories, section)?
             }
             Payload::TableSection(section) => redirect.parse_table_section(&mut tables, section)?,
@@ -74,6 +74,15 @@ pub(super) fn encode(functions: &Functions) -> Result<(Vec<u8>, Vec<String>)> {
         }
     }
     append(functions, &mut types, &mut globals);
+    if let Some(pages) = functions.routes.probes.as_ref().map(|probes| probes.pages()) {
+        memories.memory(MemoryType {
+            minimum: pages,
+            maximum: Some(pages),
+            memory64: false,
+            shared: false,
+            page_size_log2: None,
+        });
+    }
     let copy = |module: &mut Module, id: SectionId| {
         if let Some(range) = unchanged.get(&id.into()) {
             module.section(&RawSection { id: id.into(), data: &guest.bytes[range.clone()] });
@@ -149,6 +158,9 @@ fn exports(functions: &Functions) -> Result<ExportSection> {
         );
         if let Some(start) = guest.start {
             exports.export(&map.start(), ExportKind::Func, routes.entry(start));
+        }
+        if let Some(probes) = &routes.probes {
+            exports.export(&map.probe_memory(), ExportKind::Memory, probes.memory);
         }
         if guest.address_type.is_some() {
             exports.export(&map.memory(), ExportKind::Memory, 0);

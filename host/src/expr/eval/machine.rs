@@ -90,6 +90,11 @@ pub(crate) trait Machine {
         &mut []
     }
 
+    /// What the guest's probes have written, if it has any.
+    fn probe_memory(&mut self) -> &[u8] {
+        &[]
+    }
+
     /// The old number of pages, or `None` if the memory cannot grow so far.
     fn grow(&mut self, _pages: u64) -> Result<Option<u64>, Stop> {
         Ok(None)

@@ -32,6 +32,7 @@ pub(crate) struct Module {
     pub exports: Vec<Export>,
     pub globals: Vec<ValType>,
     pub has_tables: bool,
+    pub memory_count: u32,
     /// The type of memory 0's addresses, if there is a memory.
     pub address_type: Option<ValType>,
     /// By index, the type of the addresses of each memory that is shared.

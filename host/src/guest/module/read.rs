@@ -28,6 +28,7 @@ fn read(name: &str, bytes: Vec<u8>) -> Result<Module> {
         exports: Vec::new(),
         globals: (0..types.global_count()).map(|index| types.global_at(index).content_type).collect(),
         address_type: (types.memory_count() > 0).then(|| types.memory_at(0).index_type()),
+        memory_count: types.memory_count(),
         shared_memories,
         imports_shared_memory: false,
         type_count: types.core_type_count_in_module(),

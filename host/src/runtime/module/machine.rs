@@ -74,6 +74,10 @@ impl<T> Machine for ModuleMachine<'_, T> {
         self.checked.handles().memory.map_or(&mut [], |memory| memory.data_mut(&mut self.store))
     }
 
+    fn probe_memory(&mut self) -> &[u8] {
+        self.checked.handles().probe_memory.map_or(&[], |memory| memory.data(&self.store))
+    }
+
     fn grow(&mut self, pages: u64) -> Result<Option<u64>, Stop> {
         let Some(memory) = self.checked.handles().memory else { return Ok(None) };
         match (self.mode.grow)(memory, self.store.as_context_mut(), pages) {

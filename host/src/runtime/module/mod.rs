@@ -30,7 +30,7 @@ use crate::expr::eval::{Backtrace, Stop};
 use crate::ids::{CalleeId, ContractId};
 use crate::plan::{Check, Contract, Plan};
 use crate::weave::hooks::words_in;
-use crate::weave::{Linkage, Mode, WovenMap, weave};
+use crate::weave::{Linkage, Mode, Probing, WovenMap, weave};
 use index_vec::IndexVec;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicU32};
@@ -101,6 +101,7 @@ impl CompiledModule {
         plan: Arc<Plan>,
         linkage: Linkage,
         compiles: bool,
+        probing: Probing,
     ) -> Result<Arc<CompiledModule>> {
         wasmtime::ensure!(!plan.module().has_legacy_exceptions, LEGACY_EXCEPTIONS);
         wasmtime::ensure!(
@@ -112,7 +113,7 @@ impl CompiledModule {
         let has_buffers = plan.contracts.iter().flat_map(|it| &it.layout.parameters).any(|it| it.buffer.is_some());
         let lacks_vectors =
             has_buffers && Module::validate(engine, &wat::parse_str("(module (func (param v128)))")?).is_err();
-        let mode = Mode::Hosted { linkage, compiles: compiles && !lacks_vectors };
+        let mode = Mode::Hosted { linkage, compiles: compiles && !lacks_vectors, probing };
         let woven = weave(&plan, mode).map_err(wasmtime::Error::from_anyhow)?;
         // A spec's stub comes first, and wins.
         let stubbed = plan.contracts.iter_enumerated().rev().filter(|(_, contract)| contract.stub.is_some());
@@ -161,6 +162,7 @@ pub(crate) struct ModuleInstance {
 struct Handles {
     instance: Instance,
     memory: Option<Memory>,
+    probe_memory: Option<Memory>,
     globals: Vec<Global>,
     tags: Vec<(Arc<str>, Tag)>,
     /// By index, those of the woven module that the host has looked up.

@@ -76,6 +76,7 @@ impl ModuleInstance {
         self.handles.get_or_init(|| Handles {
             instance,
             tags,
+            probe_memory: instance.get_memory(&mut *store, &map.probe_memory()),
             memory: instance.get_memory(&mut *store, &map.memory()),
             globals: plan.globals.iter().filter_map(|name| instance.get_global(&mut *store, name)).collect(),
             by_index: (0..map.global_count).map(|_| OnceLock::new()).collect(),

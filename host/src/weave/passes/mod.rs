@@ -1,6 +1,7 @@
 //! The one pipeline that edits the guest's own code. Every instruction goes by each pass in turn.
 
 mod calls;
+mod probe;
 mod tail_calls;
 pub(super) mod undo;
 mod waits;
@@ -66,6 +67,9 @@ impl Edited {
 /// The passes that a function needs wherever its code goes. With none, it stays as it is.
 pub(super) fn needed<'a>(module: &'a Module, routes: &'a Routes, function: u32) -> Vec<Box<dyn Pass + 'a>> {
     let mut passes: Vec<Box<dyn Pass>> = Vec::new();
+    if let Some(probes) = &routes.probes {
+        passes.push(Box::new(probe::Probed::new(probes, function)));
+    }
     if routes.follows_tail_calls {
         passes.push(Box::new(tail_calls::TailCalls::new(routes.reaches_other_modules)));
     }
