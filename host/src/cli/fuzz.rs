@@ -12,12 +12,13 @@ use crate::report::Extent;
 use crate::run::replay::Command;
 use crate::run::{self, DEFAULT_TIMEOUT, Sandbox};
 use crate::runtime::Random;
-use crate::search::{Budget, Finding, Fuzzer, Summary};
+use crate::search::{Budget, Finding, Fuzzer, Progress, Summary};
 use crate::spec::Limits;
 use crate::terminal::printable;
 use crate::units;
 use crate::verdict::RunRecorder;
 use crate::weave::Probing;
+use anyhow::Context;
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use signal_hook::consts::SIGINT;
 use std::num::{NonZeroU64, NonZeroUsize};
@@ -67,6 +68,14 @@ pub(super) struct Args {
     #[arg(long, value_name = "NAME")]
     only: Vec<String>,
 
+    /// Start from the inputs in this folder, and add those that reach more of the guest
+    #[arg(long, value_name = "DIR")]
+    corpus: Option<PathBuf>,
+
+    /// Append the scenario of each failure to the spec
+    #[arg(long)]
+    save: bool,
+
     /// How many threads search [default: one for each core]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -96,6 +105,15 @@ pub(super) fn run(args: Args, results: &Results) -> anyhow::Result<Exit> {
     let mut notices = Diagnostics::default();
     notices.extend(remarks);
     diagnostics::print_all(&notices.clone().with(Ok(notices))?);
+    let mut corpus = args.corpus.as_deref().map(|folder| fuzzer.open_corpus(folder)).transpose()?;
+    for name in fuzzer.unstored_targets().filter(|_| corpus.is_some()) {
+        diagnostics::print(
+            &Diagnostic::new(format!(
+                "the corpus cannot hold inputs of `{name}`, which takes more than bytes or a string"
+            ))
+            .warning(),
+        );
+    }
     // A second Ctrl-C does not wait for the report.
     signal_hook::flag::register_conditional_shutdown(SIGINT, INTERRUPTED, interrupted.clone())?;
     signal_hook::flag::register(SIGINT, interrupted.clone())?;
@@ -103,23 +121,32 @@ pub(super) fn run(args: Args, results: &Results) -> anyhow::Result<Exit> {
     let style = ProgressStyle::with_template("{spinner} {human_pos} cases, {elapsed}{msg}")?;
     let progress = ProgressBar::new_spinner().with_style(style);
     progress.enable_steady_tick(Duration::from_millis(250));
-    let show = |cases, failures| {
-        progress.set_position(cases);
-        if failures > 0 {
-            progress.set_message(format!(", {}", counted(failures, "failure")));
-        }
-    };
     let started = Instant::now();
-    let summary = fuzzer.search(seed, args.budget(&sandbox), &recorder, &show)?;
+    let show = |now: Progress| {
+        progress.set_position(now.cases);
+        let failures = (now.failures > 0).then(|| counted(now.failures, "failure"));
+        let parts = [rate(now.cases, started.elapsed())].into_iter().chain(edges(now)).chain(failures);
+        progress.set_message(parts.map(|part| format!(", {part}")).collect::<String>());
+    };
+    let summary = fuzzer.search(seed, args.budget(&sandbox), &recorder, corpus.as_mut(), &show)?;
     progress.finish_and_clear();
 
     summary.warnings.iter().for_each(diagnostics::print);
     let shown = summary.findings.iter().try_for_each(|finding| args.show(finding, &replay));
     record(&summary, &recorder, &replay);
+    let saved = if args.save { args.save_scenarios(&summary) } else { Ok(()) };
+    let written = sandbox.plan().script.scenarios.iter().filter(|scenario| scenario.given.is_none()).count();
+    if written > 0 && args.only.is_empty() {
+        diagnostics::print_line(&format!(
+            "left out: {} with no `given`, for `proviso test` to run",
+            counted(written, "scenario")
+        ));
+    }
     print_totals(&summary, seed, started.elapsed(), interrupted.load(Relaxed));
     let finished = results.recorder.finish();
     let exit = gate.conclude(results.recorder.verdict(), Extent::Partial, results)?;
     shown?;
+    saved?;
     finished?;
     Ok(if summary.findings.iter().any(|finding| finding.is_unusable) { Exit::Unusable } else { exit })
 }
@@ -143,14 +170,33 @@ fn record(summary: &Summary, recorder: &RunRecorder, replay: &str) {
     }
 }
 
+fn rate(cases: u64, elapsed: Duration) -> String {
+    format!("{} a second", HumanCount((cases as f64 / elapsed.as_secs_f64()) as u64))
+}
+
+fn edges(progress: Progress) -> Option<String> {
+    let (taken, all, latest) = progress.edges?;
+    Some(format!(
+        "{} of {} edges, the last new one {} s ago",
+        HumanCount(taken as u64),
+        HumanCount(all as u64),
+        latest.elapsed().as_secs()
+    ))
+}
+
 fn print_totals(summary: &Summary, seed: u64, elapsed: Duration, was_interrupted: bool) {
     for (name, cases, discarded) in &summary.driven {
         let (name, cases, discarded) = (printable(name), HumanCount(*cases), HumanCount(*discarded));
         diagnostics::print_line(&format!("{name}: {cases} cases, {discarded} discarded"));
     }
-    let cases = HumanCount(summary.driven.iter().map(|(_, cases, _)| cases).sum());
+    let cases = summary.driven.iter().map(|(_, cases, _)| cases).sum();
+    edges(summary.progress).inspect(|line| diagnostics::print_line(line));
+    let (cases, rate) = (HumanCount(cases), rate(cases, elapsed));
     let ending = if was_interrupted { "; interrupted" } else { "" };
-    diagnostics::print_line(&format!("{cases} cases in {:.2} s, with --seed {seed}{ending}", elapsed.as_secs_f64()));
+    diagnostics::print_line(&format!(
+        "{cases} cases in {:.2} s, {rate}, with --seed {seed}{ending}",
+        elapsed.as_secs_f64()
+    ));
 }
 
 impl Args {
@@ -178,7 +224,32 @@ impl Args {
 
     fn replay(&self, seed: u64) -> String {
         let command = self.command("fuzz").flags("--seed", [seed]).flags("--only", &self.only);
-        command.flags("--cases", self.cases).flags("--time", self.time.map(units::duration_text)).to_string()
+        command
+            .flags("--corpus", self.corpus.as_deref().map(Path::display))
+            .flags("--cases", self.cases)
+            .flags("--time", self.time.map(units::duration_text))
+            .to_string()
+    }
+
+    /// The spec is replaced whole, and only if it is still TOML with them.
+    fn save_scenarios(&self, summary: &Summary) -> anyhow::Result<()> {
+        let scenarios: Vec<_> = summary.findings.iter().flat_map(|finding| &finding.scenario).collect();
+        if scenarios.is_empty() {
+            return Ok(());
+        }
+        let cannot = || format!("cannot add scenarios to {}", self.spec.display());
+        let mut text = std::fs::read_to_string(&self.spec).with_context(cannot)?;
+        let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
+        text += if text.ends_with('\n') { "" } else { newline };
+        text.extend(scenarios.iter().map(|scenario| format!("\n{}", scenario.toml()).replace('\n', newline)));
+        toml::de::DeTable::parse(text.trim_start_matches('\u{feff}')).with_context(cannot)?;
+        output::replace_file(&self.spec, text.as_bytes(), None)?;
+        diagnostics::print_line(&format!(
+            "saved: {} in {}",
+            counted(scenarios.len(), "scenario"),
+            printable(&self.spec.to_string_lossy())
+        ));
+        Ok(())
     }
 
     fn show(&self, finding: &Finding, replay: &str) -> anyhow::Result<()> {
@@ -188,7 +259,10 @@ impl Args {
             return Ok(());
         };
         let test = self.command("test").flags("--seed", scenario.seed).flags("--scenario", [&scenario.name]);
-        diagnostics::print(&diagnostic.help(format!("paste the scenario below into the spec, and run: {test}")));
+        diagnostics::print(&diagnostic.help(format!(
+            "{}run: {test}",
+            if self.save { "" } else { "paste the scenario below into the spec, and " }
+        )));
         if self.gate.prints_json() {
             diagnostics::print_line(&scenario.toml());
             return Ok(());

@@ -1,7 +1,8 @@
 //! A run of sequences on one thread. What it does depends only on its seed and on what was known before it.
 
 use super::Fuzzer;
-use super::sequence::{CaseCounts, Execution, RunSettings, Sequence};
+use super::pool::Pool;
+use super::sequence::{CaseCounts, Execution, PlannedCall, RunSettings, Sequence};
 use super::steer::Corpus;
 use crate::runtime::Random;
 use crate::verdict::RunRecorder;
@@ -11,6 +12,9 @@ use std::time::Instant;
 
 /// How many instances in a row may accept no input before the batch is given up.
 const PATIENCE: usize = 30;
+/// How many cases are mutants of kept inputs for each that is not. Fresh text soon stops finding anything.
+const TEXT_MUTANTS: usize = 32;
+const OTHER_MUTANTS: usize = 1;
 
 #[derive(Clone, Copy)]
 pub(super) struct Batch<'a> {
@@ -19,12 +23,16 @@ pub(super) struct Batch<'a> {
     pub sequences: usize,
     pub until: Option<Instant>,
     pub corpus: &'a Corpus,
+    pub pool: &'a Pool,
+    /// These are run first, as they are.
+    pub seeds: &'a [PlannedCall],
     /// Those that have not failed yet.
     pub targets: &'a [usize],
 }
 
 pub(super) struct BatchResult {
     pub corpus: Corpus,
+    pub pool: Pool,
     pub counts: Vec<CaseCounts>,
     /// How many ran before the one that failed.
     pub sequences: usize,
@@ -54,12 +62,19 @@ impl Fuzzer {
         let (scenarios, calls): (Vec<_>, Vec<_>) =
             batch.targets.iter().partition(|&&it| self.targets[it].is_scenario());
         let counts = vec![CaseCounts::default(); self.targets.len()];
-        let mut result = BatchResult { corpus: batch.corpus.clone(), counts, sequences: 0, failed: None };
+        let mut result =
+            BatchResult { corpus: batch.corpus.clone(), pool: batch.pool.clone(), counts, sequences: 0, failed: None };
         let (mut random, mut barren) = (Random::new(batch.seed), 0);
         // In cases, with a barren instance as one.
-        let [mut on_varied, mut on_scenarios, mut on_calls] = [0; 3];
+        let [mut on_varied, mut on_scenarios, mut on_calls, mut on_mutants] = [0; 4];
+        let mut seeds = batch.seeds;
+        let mutants_share = if batch.targets.iter().all(|&it| self.targets[it].inputs.only_text().is_some()) {
+            TEXT_MUTANTS
+        } else {
+            OTHER_MUTANTS
+        };
         let is_steered = self.is_steered(batch.corpus);
-        while barren < PATIENCE && result.sequences < batch.sequences {
+        while (barren < PATIENCE || !seeds.is_empty()) && result.sequences < batch.sequences {
             let room = (batch.cases - cases_in(&result.counts)) as usize;
             let is_over = batch.until.is_some_and(|until| result.sequences > 0 && Instant::now() > until);
             if room == 0 || is_over || self.is_interrupted() || setting.cancelled.load(Relaxed) {
@@ -67,9 +82,16 @@ impl Fuzzer {
             }
             let share = if is_steered || result.corpus.has_guidance() { 1 } else { 4 };
             let may_vary = (is_steered || !self.is_stateless) && on_varied * share < on_scenarios + on_calls;
-            let varied = may_vary.then(|| self.vary(&result.corpus, &calls, &mut random)).flatten();
+            let may_mutate = !result.pool.entries.is_empty() && on_mutants < mutants_share * (on_scenarios + on_calls);
+            let is_mutant = !seeds.is_empty() || may_mutate;
+            let varied = match seeds.split_off_first() {
+                Some(seed) => Some(Sequence { planned: vec![seed.clone()], ..self.fresh(Vec::new(), 1, &mut random) }),
+                None if may_mutate => Some(self.mutants(&result.pool, &calls, room, &mut random)),
+                None => may_vary.then(|| self.vary(&result.corpus, &calls, &mut random)).flatten(),
+            };
             let varied = varied.filter(|sequence| sequence.planned.iter().all(|it| batch.targets.contains(&it.target)));
             let (mut sequence, spent) = match varied {
+                Some(sequence) if is_mutant => (sequence, &mut on_mutants),
                 Some(sequence) => (sequence, &mut on_varied),
                 None if calls.is_empty() || (!scenarios.is_empty() && on_scenarios * 2 <= on_calls) => {
                     let next = scenarios[(batch.seed as usize % scenarios.len() + on_scenarios) % scenarios.len()];
@@ -78,6 +100,7 @@ impl Fuzzer {
                 None => (self.fresh_sequence(&calls, batch.cases, &mut random), &mut on_calls),
             };
             sequence.length = sequence.length.min(room);
+            sequence.seen = Some(result.pool.seen.clone());
             let execution = self.run_fairly(sequence, setting);
             let cases = cases_in(&execution.trace.counts) as usize;
             *spent += cases.max(1);
@@ -88,6 +111,7 @@ impl Fuzzer {
                 break;
             }
             result.corpus.learn(&execution, self.is_stateless);
+            result.pool.learn(self, &execution);
             result.sequences += 1;
         }
         result
@@ -102,7 +126,7 @@ impl Fuzzer {
 
     fn fresh(&self, targets: Vec<usize>, length: usize, random: &mut Random) -> Sequence {
         let guest_seed = if self.varies_seed { random.next() >> 32 } else { self.sandbox.seed.unwrap_or(0) };
-        Sequence { guest_seed, planned: Vec::new(), seed: Some(random.next()), targets, length }
+        Sequence { guest_seed, seed: Some(random.next()), targets, length, ..Sequence::default() }
     }
 
     fn fresh_sequence(&self, calls: &[usize], cases: u64, random: &mut Random) -> Sequence {

@@ -1,8 +1,11 @@
 //! The whole search: rounds of batches side by side, taken in order so that the number of threads never shows.
 
 use super::batch::{Batch, BatchResult, add_counts, cases_in};
-use super::sequence::{CaseCounts, Execution, RunSettings};
+use super::pool::Pool;
+use super::sequence::{CaseCounts, Execution, PlannedCall, RunSettings};
 use super::steer::Corpus;
+use super::stored::StoredCorpus;
+use super::tape::Tape;
 use super::targets::Kind;
 use super::{Finding, Fuzzer};
 use crate::diagnostic::Diagnostic;
@@ -16,8 +19,11 @@ use std::time::{Duration, Instant};
 /// Rounds start small, so that an easy failure is found at once and early news is shared soon.
 const FIRST_ROUND: (usize, u64) = (2, 64);
 const MOST_BATCHES: usize = 64;
-const CLIMBING_BATCHES: usize = 8;
-const BATCH_CASES: u64 = 1024;
+const BATCH_CASES: u64 = 4096;
+/// How many of the spec's literals are tried whole, for each text that a target takes.
+const LITERAL_SEEDS: usize = 64;
+/// How often a corpus on disk is brought up to date.
+const STORING_PERIOD: Duration = Duration::from_secs(60);
 const STATELESS_BATCH_CASES: u64 = 32_768;
 /// How many more cases look for other failures after one is found.
 const CASES_AFTER_FAILURE: u64 = 10_000;
@@ -29,8 +35,18 @@ pub(crate) struct Budget {
     pub threads: usize,
 }
 
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Progress {
+    pub cases: u64,
+    pub failures: usize,
+    /// How many of the guest's edges have been taken, how many it has, and when the last was first taken.
+    pub edges: Option<(usize, usize, Instant)>,
+}
+
 #[derive(Default)]
 pub(crate) struct Summary {
+    pub progress: Progress,
+
     pub findings: Vec<Finding>,
     pub warnings: Vec<Diagnostic>,
     /// Each function and scenario, with how many cases it ran and how many inputs were discarded.
@@ -40,8 +56,8 @@ pub(crate) struct Summary {
 impl Fuzzer {
     /// Runs a scenario's own number of cases, on this thread, which is one of `run::threads`. `recorder` is a new fork.
     pub(crate) fn test(self: &Arc<Self>, seed: u64, cases: u64, recorder: &RunRecorder) -> Summary {
-        let corpus = &Corpus::default();
-        let batch = Batch { seed, cases, sequences: usize::MAX, until: None, corpus, targets: &[0] };
+        let (corpus, pool) = (&Corpus::default(), &Pool::default());
+        let batch = Batch { seed, cases, sequences: usize::MAX, until: None, corpus, pool, seeds: &[], targets: &[0] };
         recorder.hold();
         let result = self.run_batch(batch, &self.setting(recorder.clone()));
         let mut summary = Summary::default();
@@ -62,15 +78,31 @@ impl Fuzzer {
         self.summarise(summary, &result.counts)
     }
 
-    /// `progress` is told the number of cases and of failures so far.
     pub(crate) fn search(
         self: &Arc<Self>,
         seed: u64,
         budget: Budget,
         recorder: &RunRecorder,
-        progress: &(dyn Fn(u64, usize) + Sync),
-    ) -> std::io::Result<Summary> {
-        on_deep_stack(|| self.run_rounds(seed, budget, recorder, progress))?
+        stored: Option<&mut StoredCorpus>,
+        progress: &(dyn Fn(Progress) + Sync),
+    ) -> anyhow::Result<Summary> {
+        on_deep_stack(|| self.run_rounds(seed, budget, recorder, stored, progress))?
+    }
+
+    /// Each literal of the spec, as each text that a target takes.
+    fn literal_seeds(&self) -> Vec<PlannedCall> {
+        let parts = self
+            .targets
+            .iter()
+            .enumerate()
+            .flat_map(|(target, own)| own.inputs.texts().map(move |part| (target, part)));
+        let seeds = |(target, part)| {
+            self.constants
+                .literals()
+                .take(LITERAL_SEEDS)
+                .map(move |text| PlannedCall { target, tape: Tape::of_text(part, text.into()) })
+        };
+        parts.flat_map(seeds).collect()
     }
 
     fn run_rounds(
@@ -78,8 +110,12 @@ impl Fuzzer {
         seed: u64,
         mut budget: Budget,
         recorder: &RunRecorder,
-        progress: &(dyn Fn(u64, usize) + Sync),
-    ) -> std::io::Result<Summary> {
+        mut stored: Option<&mut StoredCorpus>,
+        progress: &(dyn Fn(Progress) + Sync),
+    ) -> anyhow::Result<Summary> {
+        let (mut pool, mut stored_at) = (Pool::new(self), Instant::now());
+        let mut untried = stored.as_mut().map(|stored| std::mem::take(&mut stored.seeds)).unwrap_or_default();
+        let mut literals = self.literal_seeds();
         let until = budget.time.and_then(|time| Instant::now().checked_add(time));
         let (mut seeds, mut corpus, mut summary) = (Random::new(seed), Corpus::default(), Summary::default());
         let (mut counts, mut keys) = (vec![CaseCounts::default(); self.targets.len()], Vec::new());
@@ -87,22 +123,35 @@ impl Fuzzer {
         let ((mut width, mut size), mut done) = (FIRST_ROUND, 0);
         while done < budget.cases && !targets.is_empty() && !self.is_interrupted() {
             let shares = (0..width as u64).map(|index| (budget.cases - done).saturating_sub(index * size).min(size));
-            let (known, active) = (corpus.clone(), targets.clone());
+            let (known, kept, active) = (corpus.clone(), pool.clone(), targets.clone());
+            // The first round gives every target a turn.
+            if done > 0 {
+                untried.append(&mut literals);
+            }
             let batch = |cases| Batch {
                 seed: seeds.next(),
                 cases,
                 sequences: usize::MAX,
                 until,
                 corpus: &known,
+                pool: &kept,
+                seeds: &[],
                 targets: &active,
             };
-            let batches: Vec<_> = shares.filter(|cases| *cases > 0).map(batch).collect();
-            let found = summary.findings.len();
-            let results = self.run_round(&batches, budget.threads, recorder, &|cases| progress(done + cases, found))?;
+            let mut batches: Vec<_> = shares.filter(|cases| *cases > 0).map(batch).collect();
+            let first = std::mem::take(&mut untried);
+            if !first.is_empty() {
+                batches =
+                    vec![Batch { seeds: &first, cases: (first.len() as u64).min(budget.cases - done), ..batches[0] }];
+            }
+            let so_far = summary.progress;
+            let results = self.run_round(&batches, budget.threads, recorder, &|cases| {
+                progress(Progress { cases: done + cases, ..so_far })
+            })?;
             let (mut has_failed, mut has_learned) = (false, false);
             for result in results {
                 add_counts(&mut counts, &result.counts);
-                has_learned |= corpus.merge(result.corpus);
+                has_learned |= corpus.merge(result.corpus) | pool.merge(result.pool, kept.entries.len());
                 let Some(failed) = result.failed else { continue };
                 has_failed = true;
                 budget.cases = budget.cases.min(cases_in(&counts) + CASES_AFTER_FAILURE);
@@ -112,20 +161,29 @@ impl Fuzzer {
                 let key = failed.failure.as_ref().map(|failure| (failure.key.clone(), culprit));
                 if !keys.contains(&key) {
                     keys.push(key);
-                    progress(cases_in(&counts), found + 1);
+                    summary.progress.failures += 1;
+                    progress(Progress { cases: cases_in(&counts), ..summary.progress });
                     let fork = recorder.fork();
                     summary.findings.extend(self.minimal(failed, fork.clone(), &summary.findings));
                     fork.close();
                 }
             }
-            let is_barren = std::mem::replace(&mut done, cases_in(&counts)) == done && !has_failed;
+            if let Some(feedback) = self.feedback.as_ref().filter(|_| pool.seen.edges > kept.seen.edges) {
+                summary.progress.edges = Some((pool.seen.edges, feedback.all_edges(), Instant::now()));
+            }
+            if let Some(stored) = stored.as_mut().filter(|_| stored_at.elapsed() > STORING_PERIOD) {
+                stored.extend(self, &pool)?;
+                stored_at = Instant::now();
+            }
+            let is_barren = std::mem::replace(&mut done, cases_in(&counts)) == done && !has_failed && first.is_empty();
             if is_barren || until.is_some_and(|until| Instant::now() > until) {
                 break;
             }
             // The batches of a round cannot build on each other, so a search that is climbing stays narrow.
-            width = (width * 2).min(if has_learned { CLIMBING_BATCHES } else { MOST_BATCHES });
+            width = (if has_learned { width / 2 } else { width * 2 }).clamp(FIRST_ROUND.0, MOST_BATCHES);
             size = (size * 2).min(if self.is_stateless { STATELESS_BATCH_CASES } else { BATCH_CASES });
         }
+        stored.map_or(Ok(()), |stored| stored.extend(self, &pool))?;
         Ok(self.summarise(summary, &counts))
     }
 

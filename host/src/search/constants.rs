@@ -1,5 +1,6 @@
 //! The constants of a spec and of its guest. Code goes wrong at the values that it names.
 
+use super::finding::FOUND;
 use crate::expr::Value;
 use crate::expr::tree::{Node, Op};
 use crate::plan::Plan;
@@ -52,6 +53,11 @@ impl Constants {
         self.pick(random, |found| &found.doubles).copied().map(f64::from_bits)
     }
 
+    /// The bytes and strings of the spec.
+    pub(super) fn literals(&self) -> impl Iterator<Item = &[u8]> {
+        self.0[0].words.iter().map(Vec::as_slice)
+    }
+
     pub(super) fn word(&self, random: &mut Random) -> Option<&[u8]> {
         self.pick(random, |found| &found.words).map(Vec::as_slice)
     }
@@ -60,8 +66,8 @@ impl Constants {
 fn spec_nodes(plan: &Plan) -> impl Iterator<Item = &Node> {
     let checks = plan.contracts.iter().flat_map(|contract| contract.checks.nodes());
     let invariants = plan.invariants.iter().map(|invariant| &invariant.clause.node);
-    // The inputs of other scenarios are left out, so that pasting a finding does not change the search.
-    let generated = plan.script.scenarios.iter().filter(|scenario| scenario.given.is_some());
+    // Findings are left out, so that pasting one does not change the search.
+    let generated = plan.script.scenarios.iter().filter(|scenario| !scenario.id.name.starts_with(FOUND));
     let conditions = generated.clone().flat_map(|scenario| &scenario.given).flat_map(|given| &given.conditions);
     let steps = plan.steps_of(&plan.script).chain(generated.flat_map(|scenario| &scenario.steps));
     checks.chain(invariants.chain(conditions).flat_map(Node::walk)).chain(steps.flat_map(|step| step.nodes()))

@@ -2,8 +2,10 @@
 
 use super::Fuzzer;
 use super::draw::{Drawer, Undrawn};
+use super::feedback::Reader;
 use super::history::History;
 use super::inputs::Input;
+use super::pool::Entry;
 use super::rules::Bounds;
 use super::sequence::{ExecutedCall, Obstacle, PlannedCall, Sequence, Trace};
 use super::tape::{Chooser, Tape};
@@ -18,7 +20,7 @@ use crate::expr::{TrapKind, Value};
 use crate::guest::Guest;
 use crate::ids::PropertyId;
 use crate::plan::{Allocator, Contract};
-use crate::run::{Ending, Running};
+use crate::run::{Ending, Running, StopCause};
 use crate::runtime::{Random, lock};
 use std::sync::{Arc, Mutex};
 
@@ -41,6 +43,7 @@ pub(super) struct Executor<'a, 'r> {
     trace: &'a Mutex<Trace>,
     random: Option<Random>,
     history: History,
+    reader: Option<Reader<'a>>,
     /// The variables of `setup` and of scenarios.
     script_slots: Vec<Value>,
     slots: Vec<Value>,
@@ -56,7 +59,7 @@ impl<'a, 'r> Executor<'a, 'r> {
         fuzzer: &'a Fuzzer,
         running: &'a mut Running<'r>,
         trace: &'a Mutex<Trace>,
-        seed: Option<u64>,
+        sequence: &Sequence,
     ) -> Executor<'a, 'r> {
         let span = Span::whole(&Text::standalone("fuzz", "a generated call"));
         let undrawn = Value::Missing(Arc::new(Reason::new(&span, "it is not drawn yet")));
@@ -64,7 +67,12 @@ impl<'a, 'r> Executor<'a, 'r> {
             fuzzer,
             running,
             trace,
-            random: seed.map(Random::new),
+            random: sequence.seed.map(Random::new),
+            reader: fuzzer
+                .feedback
+                .as_ref()
+                .zip(sequence.seen.clone())
+                .map(|(feedback, seen)| Reader::new(feedback, seen)),
             history: History::new(!fuzzer.is_stateless),
             script_slots: vec![undrawn.clone(); fuzzer.sandbox.plan().script.slots],
             slots: Vec::new(),
@@ -87,9 +95,15 @@ impl<'a, 'r> Executor<'a, 'r> {
         for (name, slot, ty) in handles_of_setup(self.fuzzer.sandbox.plan()) {
             self.history.keep(None, spell(name).into(), &ty, &self.script_slots[slot]);
         }
-        for planned in &sequence.planned {
+        if let Some(reader) = &mut self.reader {
+            reader.catch_up(self.running.machine.probe_memory());
+        }
+        for (position, planned) in sequence.planned.iter().enumerate() {
             if self.executed == sequence.length
-                || matches!(self.attempt(planned.target, &planned.tape)?, Attempt::Ended)
+                || matches!(
+                    self.attempt(planned.target, &planned.tape, sequence.parents.get(position))?,
+                    Attempt::Ended
+                )
             {
                 return Ok(());
             }
@@ -97,7 +111,7 @@ impl<'a, 'r> Executor<'a, 'r> {
         let (mut refusals, blank) = (0, Tape::default());
         while self.executed < sequence.length && refusals < PATIENCE && !self.fuzzer.is_interrupted() {
             let Some(&target) = self.random.as_mut().and_then(|random| random.pick(&sequence.targets)) else { break };
-            refusals = match self.attempt(target, &blank)? {
+            refusals = match self.attempt(target, &blank, None)? {
                 Attempt::Made => 0,
                 Attempt::Refused => refusals + 1,
                 Attempt::Ended => break,
@@ -123,7 +137,7 @@ impl<'a, 'r> Executor<'a, 'r> {
         }
     }
 
-    fn attempt(&mut self, index: usize, tape: &Tape) -> Result<Attempt, Ending> {
+    fn attempt(&mut self, index: usize, tape: &Tape, parent: Option<&(usize, Arc<Entry>)>) -> Result<Attempt, Ending> {
         let (target, plan) = (&self.fuzzer.targets[index], self.fuzzer.sandbox.plan());
         // The limit is on a case. A scenario's takes in its `setup`, as it does under `test`.
         if let Some(fuel) = self.fuzzer.sandbox.limits.fuel.filter(|_| !target.is_scenario()) {
@@ -147,6 +161,7 @@ impl<'a, 'r> Executor<'a, 'r> {
             history: &mut self.history,
             chooser: Chooser::new(tape, self.random.as_mut()),
             fed: Vec::new(),
+            texts: Vec::new(),
             bounds: &mut self.bounds,
             rules: Vec::new(),
             seen: Vec::new(),
@@ -162,7 +177,7 @@ impl<'a, 'r> Executor<'a, 'r> {
             self.refuse(index, 0, None, || Diagnostic::new(why));
             return Ok(Attempt::Refused);
         }
-        let (tape, fed) = (drawer.chooser.tape, drawer.fed);
+        let (tape, fed, texts) = (drawer.chooser.tape, drawer.fed, drawer.texts);
         let arguments = match self.arguments(target) {
             Ok(arguments) => arguments,
             Err(why) => {
@@ -175,16 +190,30 @@ impl<'a, 'r> Executor<'a, 'r> {
             return Ok(Attempt::Refused);
         }
         let given: Vec<_> = fed.iter().filter(|fed| fed.is_given).map(|fed| fed.produced.value.clone()).collect();
-        let planned = PlannedCall { target: index, tape };
-        lock(self.trace).executed.push(ExecutedCall { planned, arguments: arguments.clone(), fed, expected: None });
+        let longer = parent.map(|(_, entry)| entry).filter(|entry| tape.text_bytes() < entry.size());
+        let (planned, parent) = (PlannedCall { target: index, tape }, parent.map(|(position, _)| *position));
+        lock(self.trace).executed.push(ExecutedCall {
+            planned,
+            arguments: arguments.clone(),
+            fed,
+            expected: None,
+            texts,
+            news: None,
+            parent,
+        });
         self.executed += 1;
         // A condition that meets a limit fails with the input that it was testing.
         admitted.map_err(|stop| self.ending(stop))?;
         self.history.handles.retain(|live| !given.iter().any(|handle| live.is_handle(handle)));
         let outcome = self.perform(index, target, &arguments);
-        let mut trace = lock(self.trace);
-        if let Some(count) = trace.counts.get_mut(index).filter(|_| !matches!(outcome, Ok((_, false)))) {
+        let wanted = longer.map(|entry| &entry.news.features[..]);
+        let news = self.reader.as_mut().and_then(|reader| reader.news(self.running.machine, wanted));
+        let (mut trace, has_run) = (lock(self.trace), !matches!(outcome, Ok((_, false))));
+        if let Some(count) = trace.counts.get_mut(index).filter(|_| has_run && target.kind != Kind::Drop) {
             count.accepted += 1;
+        }
+        if let Some(last) = trace.executed.last_mut().filter(|_| has_run) {
+            last.news = news.map(Box::new);
         }
         outcome.map(|(outcome, _)| if trace.broken.is_some() { Attempt::Ended } else { outcome })
     }
@@ -286,7 +315,16 @@ impl<'a, 'r> Executor<'a, 'r> {
             }
             Kind::Scenario(scenario) => {
                 std::mem::swap(&mut self.slots, &mut self.script_slots);
-                self.steps(&plan.script.scenarios[scenario].steps)?;
+                match self.steps(&plan.script.scenarios[scenario].steps) {
+                    // The rest of its steps were not checked, so it is no case.
+                    Err(Ending::Stopped(StopCause::Trap(_), trap)) if self.running.judge.has_excused_its_trap() => {
+                        let message =
+                            format!("a trap that `raises` allows, or that is waived, ended it: {}", trap.message);
+                        self.refuse(index, usize::MAX, None, || Diagnostic { message, ..trap });
+                        return Ok((Attempt::Ended, false));
+                    }
+                    other => other?,
+                }
                 return self.steps(&plan.script.teardown).map(|()| (Attempt::Ended, true));
             }
         };

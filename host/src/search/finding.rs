@@ -14,6 +14,8 @@ use std::fmt::Write;
 
 /// Longer text that repeats is written with `repeat`.
 const PLAIN_BYTES: usize = 64;
+/// Starts the name of a scenario that the search prints.
+pub(super) const FOUND: &str = "found in ";
 
 pub(crate) struct Finding {
     /// The function or scenario that was being driven.
@@ -74,16 +76,27 @@ impl Fuzzer {
         }
         let taken = plan.script.scenarios.iter().map(|scenario| &scenario.id.name);
         let taken: Vec<_> = taken.chain(earlier.iter().flat_map(|it| &it.scenario).map(|it| &it.name)).collect();
-        let mut name = format!("found in {target}");
+        let mut name = format!("{FOUND}{target}");
         for number in 2.. {
             if !taken.contains(&&name) {
                 break;
             }
-            name = format!("found in {target}, {number}");
+            name = format!("{FOUND}{target}, {number}");
         }
         let seed = Some(execution.guest_seed).filter(|seed| *seed != 0 && self.sandbox.depends_on_seed());
-        let (diagnostic, is_unusable) = (failure.diagnostic, failure.key == FailureKey::Unusable);
+        let (mut diagnostic, is_unusable) = (failure.diagnostic, failure.key == FailureKey::Unusable);
+        if moves.last().is_some_and(|last| self.has_invented_pointer(last)) {
+            let why = "a `ptr` that it was given is a made-up number; say what it points to, as with `*T`, `out T` or `handle<T>`, or bound it in `requires`";
+            diagnostic = diagnostic.note("note", why);
+        }
         Finding { target, diagnostic, scenario: (!is_unusable).then_some(Pasteable { name, steps, seed }), is_unusable }
+    }
+
+    fn has_invented_pointer(&self, made: &ExecutedCall) -> bool {
+        let mut inputs = self.targets[made.planned.target].inputs.all.iter().enumerate();
+        inputs.any(|(at, input)| {
+            input.declared == Some(ValueType::Pointer) && made.fed.iter().all(|fed| fed.input != Some(at))
+        })
     }
 
     fn step(&self, made: &ExecutedCall) -> String {
@@ -131,6 +144,7 @@ fn reference(fed: &Fed) -> String {
 fn annotation(ty: &ValueType) -> String {
     match ty {
         ValueType::Sized(run, _) => annotation(run),
+        ValueType::Char => format!(": {ty}"),
         _ if ty.is_plain() || ty.is_sized() || matches!(ty, ValueType::Handle(_)) => String::new(),
         ValueType::List(item) if matches!(**item, ValueType::Int(_)) => String::new(),
         _ => format!(": {ty}"),

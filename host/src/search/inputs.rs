@@ -70,6 +70,19 @@ impl Inputs {
         self.push(Input { slot, part, declared: Some(parameter.ty.clone()), passed: parameter.passed() });
     }
 
+    /// The parts that are bytes or a string, and in no list.
+    pub(super) fn texts(&self) -> impl Iterator<Item = usize> {
+        let is_text = |part: &Part| {
+            !part.is_in_list && matches!(part.ty.ty(), Type::Bytes | Type::String) && !matches!(part.ty, Wit::Enum(_))
+        };
+        (0..self.parts.len()).filter(move |&part| is_text(&self.parts[part]))
+    }
+
+    /// The part that is the only input, if that is bytes or a string.
+    pub(super) fn only_text(&self) -> Option<usize> {
+        self.texts().next().filter(|&part| matches!(&self.all[..], [only] if only.part == part))
+    }
+
     fn push(&mut self, input: Input) {
         self.order.push(self.all.len());
         self.all.push(input);
@@ -174,6 +187,12 @@ impl Inputs {
                     continue;
                 }
                 Rule::NotPositive(sum) => {
+                    // It is easy to make a size fit a product, and hard to find factors for a size.
+                    for &(part, ..) in
+                        sum.terms.iter().filter(|_| sum.terms.iter().any(|(.., factor)| factor.is_some()))
+                    {
+                        is_computed[self.parts[part].input] |= !matches!(self.parts[part].ty, Wit::Int(_));
+                    }
                     (sum.terms.iter().map(|term| term.0).collect(), sum.others.iter().map(|(_, node)| node).collect())
                 }
                 Rule::About(

@@ -5,23 +5,28 @@ mod campaign;
 mod constants;
 mod draw;
 mod executor;
+mod feedback;
 mod finding;
 mod history;
 mod inputs;
+mod mutate;
+mod pool;
 mod rules;
 mod sequence;
 mod shrink;
 mod steer;
+mod stored;
 mod tape;
 mod targets;
 
-pub(crate) use campaign::{Budget, Summary};
+pub(crate) use campaign::{Budget, Progress, Summary};
 pub(crate) use finding::Finding;
 
 use crate::diagnostic::Diagnostic;
 use crate::guest::Guest;
 use crate::run::Sandbox;
 use constants::Constants;
+use feedback::Feedback;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use targets::{FuzzTarget, Kind};
@@ -31,6 +36,8 @@ pub(crate) struct Fuzzer {
     sandbox: Arc<Sandbox>,
     targets: Vec<FuzzTarget>,
     constants: Constants,
+    /// With none, the search does not see the guest's code.
+    feedback: Option<Feedback>,
     /// The command that runs this search again.
     replay: String,
     /// Set from outside to end the search at once.
@@ -66,7 +73,8 @@ impl Fuzzer {
             diagnostics.push(warning.help("to check it on generated inputs, write a scenario with `given`"));
         }
         let varies_seed = sandbox.depends_on_seed();
-        (Arc::new(Fuzzer { interrupted, varies_seed, ..Fuzzer::over(sandbox, targets, replay) }), diagnostics)
+        let feedback = sandbox.probes().cloned().map(Feedback::new);
+        (Arc::new(Fuzzer { interrupted, varies_seed, feedback, ..Fuzzer::over(sandbox, targets, replay) }), diagnostics)
     }
 
     /// Drives the scenario at this position, if it has `given`.
@@ -82,7 +90,7 @@ impl Fuzzer {
                 if module.address_type.is_none() && module.globals.is_empty()
                     && !module.has_tables && module.imports.is_empty());
         let (constants, interrupted) = (Constants::of(plan), Arc::default());
-        Fuzzer { sandbox, targets, constants, replay, interrupted, is_stateless, varies_seed: false }
+        Fuzzer { sandbox, targets, constants, feedback: None, replay, interrupted, is_stateless, varies_seed: false }
     }
 
     fn is_interrupted(&self) -> bool {

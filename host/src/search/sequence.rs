@@ -1,8 +1,10 @@
 //! Runs one sequence of generated calls, or one case of a scenario, on a fresh instance.
 
 use super::Fuzzer;
-use super::draw::Fed;
+use super::draw::{DrawnText, Fed};
 use super::executor::Executor;
+use super::feedback::{News, Seen};
+use super::pool::Entry;
 use super::tape::Tape;
 use crate::catalog::Assertion;
 use crate::diagnostic::Diagnostic;
@@ -33,6 +35,10 @@ pub(super) struct Sequence {
     /// After the planned, calls of these targets follow until there are `length` in all.
     pub targets: Vec<usize>,
     pub length: usize,
+    /// Where each planned call is a mutant of a kept input, that input and its position.
+    pub parents: Vec<(usize, Arc<Entry>)>,
+    /// With none, the probes are not read.
+    pub seen: Option<Arc<Seen>>,
 }
 
 /// A call or a case that was begun.
@@ -42,6 +48,23 @@ pub(super) struct ExecutedCall {
     pub fed: Vec<Fed>,
     /// What a step must expect of it in order to go on: `trap` or `violation`.
     pub expected: Option<&'static str>,
+    pub texts: Vec<DrawnText>,
+    pub news: Option<Box<News>>,
+    /// The position of the kept input that it is a mutant of.
+    pub parent: Option<usize>,
+}
+
+impl ExecutedCall {
+    /// The same call, with its bytes and strings on the tape as they are.
+    pub(super) fn with_raw_texts(&self) -> PlannedCall {
+        let mut planned = self.planned.clone();
+        for text in self.texts.iter().rev() {
+            planned.tape.choices.drain(text.choices.clone());
+            planned.tape.items.clear();
+            planned.tape.texts.push((text.part, text.value.as_bytes().unwrap_or_default().into()));
+        }
+        planned
+    }
 }
 
 /// Why an input was not used.
@@ -146,7 +169,7 @@ impl Fuzzer {
         };
         let work = |trace: Arc<Mutex<Trace>>| {
             let (fuzzer, sequence) = (self.clone(), sequence.clone());
-            move |running: &mut Running| Executor::new(&fuzzer, running, &trace, sequence.seed).execute(&sequence)
+            move |running: &mut Running| Executor::new(&fuzzer, running, &trace, &sequence).execute(&sequence)
         };
         let mut outcome = session.run_with_control(work(trace.clone()), work(Arc::default()));
         let trace = std::mem::take(&mut *lock(&trace));

@@ -3,6 +3,7 @@
 use super::Fuzzer;
 use super::sequence::{Execution, FailureKey, RunSettings, Sequence};
 use super::tape::Choice;
+use crate::abi::Wit;
 use crate::verdict::RunRecorder;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -30,7 +31,9 @@ struct Shrinker<'a> {
 fn complexity(sequence: &Sequence) -> impl Ord + use<> {
     let choices = sequence.planned.iter().flat_map(|planned| &planned.tape.choices);
     let sizes: Vec<_> = choices.map(|choice| (choice.value.unsigned_abs(), choice.value < 0)).collect();
-    (sequence.planned.len(), sequence.guest_seed != 0, sizes.len(), sizes)
+    let texts = sequence.planned.iter().flat_map(|planned| &planned.tape.texts).flat_map(|(_, text)| text.iter());
+    let texts: Vec<_> = texts.map(|byte| (*byte != 0, *byte != b'a')).collect();
+    (sequence.planned.len(), sequence.guest_seed != 0, sizes.len() + texts.len(), sizes, texts)
 }
 
 impl Fuzzer {
@@ -45,6 +48,7 @@ impl Fuzzer {
         loop {
             let before = shrinker.improvements;
             shrinker.remove_moves();
+            shrinker.simplify_texts();
             shrinker.lower_each();
             shrinker.remove_items();
             if shrinker.improvements == before {
@@ -85,6 +89,11 @@ impl Shrinker<'_> {
 
     fn remove_moves(&mut self) {
         let count = |shrinker: &Self| shrinker.best.planned.len();
+        // Often the last call fails by itself.
+        let earlier = count(self).saturating_sub(1);
+        if earlier > 0 {
+            self.attempt(|sequence| _ = sequence.planned.drain(..earlier));
+        }
         let mut run = count(self).saturating_sub(1);
         while run > 0 {
             let mut start = 0;
@@ -106,6 +115,49 @@ impl Shrinker<'_> {
                 }
             }
         }
+    }
+
+    /// Removes runs of bytes from the texts that are held as they are, and then blanks them.
+    fn simplify_texts(&mut self) {
+        let steps = self.best.planned.iter().enumerate();
+        let texts: Vec<_> =
+            steps.flat_map(|(step, it)| it.tape.texts.iter().map(move |(part, _)| (step, it.target, *part))).collect();
+        for (step, target, part) in texts {
+            let blank = if self.fuzzer.targets[target].inputs.parts[part].ty == Wit::String { b'a' } else { 0 };
+            for replacement in [None, Some(blank)] {
+                let mut run = self.text(step, part).len().next_power_of_two();
+                while run > 0 {
+                    let mut start = 0;
+                    while start < self.text(step, part).len() && !self.is_spent() {
+                        let mut text = self.text(step, part).to_vec();
+                        let range = start..text.len().min(start + run);
+                        text.splice(range.clone(), replacement.into_iter().cycle().take(range.len()));
+                        let is_better = text != self.text(step, part)
+                            && self.attempt(|sequence| {
+                                sequence.planned[step]
+                                    .tape
+                                    .texts
+                                    .iter_mut()
+                                    .filter(|(own, _)| *own == part)
+                                    .for_each(|(_, old)| *old = text[..].into())
+                            });
+                        start += if is_better && replacement.is_none() {
+                            0
+                        } else if run <= 4 {
+                            1
+                        } else {
+                            run
+                        };
+                    }
+                    run = if run > 4 { run / 2 } else { run - 1 };
+                }
+            }
+        }
+    }
+
+    fn text(&self, step: usize, part: usize) -> &[u8] {
+        let mut texts = self.best.planned.get(step).into_iter().flat_map(|planned| &planned.tape.texts);
+        texts.find(|(own, _)| *own == part).map_or(&[], |(_, text)| text)
     }
 
     fn choice(&self, (step, position): At) -> Option<Choice> {

@@ -1,9 +1,14 @@
 //! Keeps the sequences that hit something new or came closest to a guided assertion, and varies them.
 
 use super::Fuzzer;
+use super::feedback::{News, Operands};
+use super::mutate::Mutator;
+use super::pool::Pool;
 use super::sequence::{Execution, PlannedCall, Sequence};
-use super::tape::Tape;
+use super::tape::{Choice, Tape};
+use crate::abi::Wit;
 use crate::catalog::Guidance;
+use crate::expr::IntType;
 use crate::runtime::Random;
 use crate::verdict::Signal;
 use indexmap::IndexMap;
@@ -109,7 +114,19 @@ impl Fuzzer {
     /// A kept sequence with a few changes. `calls` are the targets that may be added to it.
     pub(super) fn vary(&self, corpus: &Corpus, calls: &[usize], random: &mut Random) -> Option<Sequence> {
         let kept = corpus.pick(random)?;
-        let (mut sequence, gap) = ((*kept.sequence).clone(), kept.score.abs().min(u64::MAX as f64) as i128);
+        let gap = kept.score.abs().min(u64::MAX as f64) as i128;
+        Some(self.vary_sequence((*kept.sequence).clone(), gap, None, calls, random))
+    }
+
+    /// `kept` says what its last call compared.
+    pub(super) fn vary_sequence(
+        &self,
+        mut sequence: Sequence,
+        gap: i128,
+        kept: Option<(&Pool, &News)>,
+        calls: &[usize],
+        random: &mut Random,
+    ) -> Sequence {
         let planned = &mut sequence.planned;
         let is_sequence = !self.is_stateless && !self.targets[planned[0].target].is_scenario();
         // Often the last calls do all the work, and then the rest only slows the search.
@@ -124,14 +141,36 @@ impl Fuzzer {
                 (8, _) if planned.len() > 1 => _ = planned.remove(at),
                 (9, _) => planned.push(planned[at].clone()),
                 (10 | 11, Some(_)) => added += 1 + random.below(4),
-                _ => self.vary_tape(&mut planned[at].tape, gap, random),
+                _ => self.mutate(&mut planned[at], gap, kept, random),
             }
         }
         if self.varies_seed && random.one_in(8) {
             sequence.guest_seed = random.next() >> 32;
         }
         let targets = if added > 0 { calls.to_vec() } else { Vec::new() };
-        Some(Sequence { seed: Some(random.next()), targets, length: sequence.planned.len() + added, ..sequence })
+        Sequence { seed: Some(random.next()), targets, length: sequence.planned.len() + added, ..sequence }
+    }
+
+    pub(super) fn mutate(&self, call: &mut PlannedCall, gap: i128, kept: Option<(&Pool, &News)>, random: &mut Random) {
+        let tape = &mut call.tape;
+        let has_choices = tape.choices.iter().any(|choice| choice.low < choice.high)
+            && self.targets[call.target].inputs.only_text().is_none();
+        if tape.texts.is_empty() || (has_choices && random.one_in(3)) {
+            let operands = kept.and_then(|(_, news)| news.pick_operands(random).filter(|_| random.one_in(2)));
+            if operands.and_then(|operands| follow_comparison(tape, operands, random)).is_none() {
+                self.vary_tape(tape, gap, random);
+            }
+            return;
+        }
+        let at = random.below(tape.texts.len());
+        let (part, text) = &mut tape.texts[at];
+        let is_string = self.targets[call.target].inputs.parts[*part].ty == Wit::String;
+        let count = [1, 1, 1, 2, 2, 3, 4, 8][random.below(8)];
+        let mut mutator =
+            Mutator { text: Vec::with_capacity(text.len() + 32), is_string, random, constants: &self.constants, kept };
+        mutator.text.extend_from_slice(text);
+        (0..count).for_each(|_| mutator.mutate());
+        *text = mutator.text.into();
     }
 
     /// `gap` is how far apart the operands of a guided assertion still are.
@@ -166,4 +205,17 @@ impl Fuzzer {
             }
         };
     }
+}
+
+/// A choice that is one side of a comparison becomes the other.
+fn follow_comparison(tape: &mut Tape, operands: &Operands, random: &mut Random) -> Option<()> {
+    let &Operands::Integers { sides, bytes } = operands else { return None };
+    let int = |signed| IntType { signed, bits: 8 * bytes as u32 };
+    let side_of = |choice: &Choice| sides.iter().position(|side| int(false).wrap(choice.value) == i128::from(*side));
+    let found: Vec<_> = (0..tape.choices.len())
+        .filter(|&at| tape.choices[at].low < tape.choices[at].high && side_of(&tape.choices[at]).is_some())
+        .collect();
+    let choice = &mut tape.choices[*random.pick(&found)?];
+    choice.value = int(choice.low < 0).wrap(sides[1 - side_of(choice)?].into()) + [0, 0, 1, -1][random.below(4)];
+    Some(())
 }

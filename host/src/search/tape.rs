@@ -2,7 +2,9 @@
 //! rules, so mutation and shrinking need to know nothing of types.
 
 use crate::runtime::Random;
+use smallvec::{SmallVec, smallvec};
 use std::ops::Range;
+use std::sync::Arc;
 
 #[derive(Clone, Copy)]
 pub(super) struct Choice {
@@ -24,9 +26,21 @@ pub(super) struct Tape {
     pub choices: Vec<Choice>,
     /// For each item of a collection: the position of the length's choice, and those of the item's own.
     pub items: Vec<(usize, Range<usize>)>,
+    /// By part, the bytes and strings that are held as they are, in place of choices.
+    pub texts: Texts,
 }
 
+pub(super) type Texts = SmallVec<[(usize, Arc<[u8]>); 1]>;
+
 impl Tape {
+    pub(super) fn of_text(part: usize, text: Arc<[u8]>) -> Tape {
+        Tape { texts: smallvec![(part, text)], ..Tape::default() }
+    }
+
+    pub(super) fn text_bytes(&self) -> usize {
+        self.texts.iter().map(|(_, text)| text.len()).sum()
+    }
+
     pub(super) fn remove_item(&mut self, item: usize) {
         let (length, choices) = self.items[item].clone();
         self.choices[length].value -= 1;
@@ -38,6 +52,7 @@ impl Tape {
 /// Follows an old tape as far as it goes. Past that it chooses at random, or with no `random` the simplest.
 pub(super) struct Chooser<'a> {
     old: &'a [Choice],
+    old_texts: &'a Texts,
     unread: &'a [Choice],
     section: usize,
     pub random: Option<&'a mut Random>,
@@ -46,7 +61,14 @@ pub(super) struct Chooser<'a> {
 
 impl<'a> Chooser<'a> {
     pub(super) fn new(old: &'a Tape, random: Option<&'a mut Random>) -> Chooser<'a> {
-        Chooser { old: &old.choices, unread: &old.choices, section: 0, random, tape: Tape::default() }
+        Chooser {
+            old: &old.choices,
+            old_texts: &old.texts,
+            unread: &old.choices,
+            section: 0,
+            random,
+            tape: Tape::default(),
+        }
     }
 
     pub(super) fn begin_section(&mut self, section: usize) {
@@ -65,6 +87,10 @@ impl<'a> Chooser<'a> {
         let value = wanted.clamp(low, high);
         self.tape.choices.push(Choice { value, low, high, section: self.section });
         value
+    }
+
+    pub(super) fn old_text(&self, part: usize) -> Option<&'a Arc<[u8]>> {
+        self.old_texts.iter().find(|(own, _)| *own == part).map(|(_, text)| text)
     }
 
     /// One of `count`, which is not 0.

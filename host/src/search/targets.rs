@@ -18,6 +18,8 @@ pub(super) struct FuzzTarget {
     pub kind: Kind,
     pub inputs: Inputs,
     pub result: Option<Wit>,
+    /// What a call of it does is taken not to depend on the calls before it.
+    pub is_independent: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,7 +47,13 @@ impl FuzzTarget {
             );
         }
         inputs.constrain(given.conditions.iter(), [].into_iter());
-        Some(FuzzTarget { name: scenario.id.name.clone(), kind: Kind::Scenario(index), inputs, result: None })
+        Some(FuzzTarget {
+            name: scenario.id.name.clone(),
+            kind: Kind::Scenario(index),
+            inputs,
+            result: None,
+            is_independent: true,
+        })
     }
 
     fn of_export(plan: &Plan, index: ContractId, callee: CalleeId) -> FuzzTarget {
@@ -66,7 +74,9 @@ impl FuzzTarget {
         inputs.constrain(required, alike().flat_map(|contract| contract.checks.sometimes()).map(|clause| &clause.node));
         let mut required = contract.checks.preconditions().map(|clause| &clause.node);
         let may_refuse = plan.callees[callee].contracts.len() > 1 || required.any(|node| needs_address(contract, node));
+        let takes_handles = inputs.parts.iter().any(|part| matches!(part.ty, Wit::Handle { .. }));
         FuzzTarget {
+            is_independent: plan.state.is_empty() && !takes_handles && inputs.texts().next().is_some(),
             name: contract.label.clone(),
             kind: Kind::Call { callee, contract: index, may_refuse },
             inputs,
@@ -77,7 +87,7 @@ impl FuzzTarget {
     fn of_drop(ty: &Wit) -> FuzzTarget {
         let mut inputs = Inputs::default();
         inputs.declare(0, ty);
-        FuzzTarget { name: format!("drop of {ty}"), kind: Kind::Drop, inputs, result: None }
+        FuzzTarget { name: format!("drop of {ty}"), kind: Kind::Drop, inputs, result: None, is_independent: false }
     }
 
     pub(super) fn is_scenario(&self) -> bool {

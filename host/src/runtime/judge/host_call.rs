@@ -39,6 +39,8 @@ pub(super) struct HostCalls {
     expected_ids: Option<Arc<[String]>>,
     /// A clause of the outermost call was false, which ends its checks.
     pub is_broken: bool,
+    /// The last call that trapped has a `raises`, and that did not stop it.
+    is_trap_excused: bool,
     /// The step's call that is running, for a replay.
     step_call: Option<StepCall>,
 }
@@ -122,6 +124,9 @@ impl HostCallGuard<'_> {
         let plan = &self.judge.plan;
         if let Err(Stop::Trap(trap)) = &outcome {
             self.judge.unwind(machine, self.token, trap)?;
+            let mut contracts = self.callee.iter().flat_map(|&callee| &plan.callees[callee].contracts);
+            lock(&self.judge.host_calls).is_trap_excused =
+                contracts.any(|&it| plan.contracts[it].checks.raises().is_some());
         }
         let has_returned = match &outcome {
             // Exiting is how a command gives its status.
@@ -178,6 +183,10 @@ impl Judge {
 
     pub(crate) fn is_made_by_a_step(&self, call: &ActiveCall) -> bool {
         call.origin != Origin::Guest && lock(&self.host_calls).step_call.is_some()
+    }
+
+    pub(crate) fn has_excused_its_trap(&self) -> bool {
+        lock(&self.host_calls).is_trap_excused
     }
 
     pub(crate) fn step_call(&self) -> Option<StepCall> {

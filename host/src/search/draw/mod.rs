@@ -4,6 +4,9 @@ mod collection;
 mod declared;
 mod number;
 mod pattern;
+mod text;
+
+pub(super) use text::DrawnText;
 
 use super::constants::Constants;
 use super::history::{History, Produced};
@@ -40,6 +43,7 @@ pub(super) struct Drawer<'a> {
     pub history: &'a mut History,
     pub chooser: Chooser<'a>,
     pub fed: Vec<Fed>,
+    pub texts: Vec<DrawnText>,
     pub bounds: &'a mut Vec<Bounds>,
     pub rules: Vec<&'a Rule>,
     /// The values beside the part that is being drawn, for its length.
@@ -145,7 +149,8 @@ impl<'a> Drawer<'a> {
     fn input(&mut self, position: usize) -> Drawn<'a> {
         let input = &self.inputs.all[position];
         let Part { ty, declared, is_sized, factors, .. } = &self.inputs.parts[input.part];
-        let is_free = !is_sized
+        let is_free = self.chooser.old_text(input.part).is_none()
+            && !is_sized
             && *factors == 0
             && !matches!(declared, Some(ValueType::Enum(_)))
             && matches!(input.passed, Passed::Value | Passed::Optional);
@@ -231,8 +236,8 @@ impl<'a> Drawer<'a> {
             },
             Wit::Int(_) | Wit::Char => Value::Int(self.integer(part, &demands)),
             Wit::F32 | Wit::F64 => Value::Double(self.double(*ty == Wit::F32, &demands)),
-            Wit::String => self.string(part, &demands),
-            Wit::List(item) if **item == Wit::BYTE => self.bytes(part, &demands),
+            Wit::String => self.text(part, &demands),
+            Wit::List(item) if **item == Wit::BYTE => self.text(part, &demands),
             Wit::List(_) => self.list(part, &demands)?,
             Wit::Tuple(_) => Value::list(children.iter().map(|&child| self.value(child)).collect::<Result<_, _>>()?),
             Wit::Record(fields) => self.record(fields.iter().map(|(name, _)| name.clone()).collect(), children)?,

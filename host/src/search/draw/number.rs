@@ -2,8 +2,8 @@
 
 use super::Drawer;
 use crate::abi::Wit;
-use crate::expr::Value;
 use crate::expr::syntax::Comparison;
+use crate::expr::{Value, nan};
 use crate::runtime::Random;
 use crate::search::constants::Constants;
 use crate::search::rules::{Bounds, Demand};
@@ -33,28 +33,38 @@ fn interesting_integer(random: &mut Random, (low, high): Bounds, constants: &Con
     wanted.filter(|n| (low..=high).contains(n)).unwrap_or_else(|| random.within(low, high))
 }
 
-/// Numbers the floats of one width in their order, with zero at 0, -0.0 at -1 and NaN after infinity.
+/// Numbers the floats of one width in their order, with zero at 0, -0.0 at -1 and the NaNs of each sign beyond its infinity.
 #[derive(Clone, Copy)]
 struct Floats {
     is_single: bool,
 }
 
 impl Floats {
-    fn rank(self, x: f64) -> i128 {
-        let magnitude = if self.is_single { (x.abs() as f32).to_bits().into() } else { i128::from(x.abs().to_bits()) };
-        match x {
-            _ if x.is_nan() => self.rank(f64::INFINITY) + 1,
-            _ if x.is_sign_negative() => -1 - magnitude,
-            _ => magnitude,
+    /// The bits of infinity, and how many NaNs follow it.
+    fn limits(self) -> (i128, i128) {
+        if self.is_single { (0xff << 23, (1 << 23) - 1) } else { (0x7ff << 52, (1 << 52) - 1) }
+    }
+
+    /// The NaNs are turned round, so that the ordinary one is the simplest.
+    fn turned(self, magnitude: i128, direction: i128) -> i128 {
+        let (infinity, nans) = self.limits();
+        if magnitude <= infinity {
+            magnitude
+        } else {
+            infinity + 1 + (magnitude - infinity - 1 + direction * (nans / 2)).rem_euclid(nans)
         }
+    }
+
+    fn rank(self, x: f64) -> i128 {
+        let bits = if self.is_single { nan::narrow(x.abs()).to_bits().into() } else { i128::from(x.abs().to_bits()) };
+        if x.is_sign_negative() { -1 - self.turned(bits, -1) } else { self.turned(bits, -1) }
     }
 
     fn at(self, rank: i128) -> f64 {
         match rank {
             ..0 => -self.at(-1 - rank),
-            _ if rank > self.rank(f64::INFINITY) => f64::NAN,
-            _ if self.is_single => f32::from_bits(rank as u32).into(),
-            _ => f64::from_bits(rank as u64),
+            _ if self.is_single => nan::widen(f32::from_bits(self.turned(rank, 1) as u32)),
+            _ => f64::from_bits(self.turned(rank, 1) as u64),
         }
     }
 
@@ -64,7 +74,7 @@ impl Floats {
         let wanted = match random.below(12) {
             0 => Some(low + random.below(2) as i128),
             1 => Some(high - random.below(3) as i128),
-            2 | 3 => random.pick(&special).map(|x| self.rank(sign * x)),
+            2 | 3 => random.pick(&special).map(|x| self.rank(x.copysign(sign))),
             4 => constants.double(random).map(|x| self.rank(x) + random.within(-1, 1)),
             5 => constants.integer(random).map(|n| self.rank(n as f64)),
             6 => Some(self.rank(sign * 2f64.powi(random.below(66) as i32))),
@@ -108,7 +118,7 @@ impl Drawer<'_> {
     pub(super) fn double(&mut self, is_single: bool, demands: &[&Demand]) -> f64 {
         let floats = Floats { is_single };
         let (least, infinity) = (floats.rank(f64::NEG_INFINITY), floats.rank(f64::INFINITY));
-        let mut bounds = (least, floats.rank(f64::NAN));
+        let mut bounds = (least - floats.limits().1, infinity + floats.limits().1);
         for demand in demands {
             let (low, high) = match demand {
                 Demand::Finite => (least + 1, infinity - 1),
@@ -137,6 +147,8 @@ impl Drawer<'_> {
         let is_whole = self.chooser.choose((0, 1), |random| (!random.one_in(4)).into()) == 0;
         let constants = self.constants;
         let x = floats.at(self.chooser.choose(bounds, |random| floats.interesting(random, bounds, constants)));
-        Some(x.trunc()).filter(|whole| is_whole && (bounds.0..=bounds.1).contains(&floats.rank(*whole))).unwrap_or(x)
+        Some(x.trunc())
+            .filter(|whole| is_whole && !x.is_nan() && (bounds.0..=bounds.1).contains(&floats.rank(*whole)))
+            .unwrap_or(x)
     }
 }

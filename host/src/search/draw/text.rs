@@ -1,0 +1,74 @@
+//! Bytes and strings whose content the tape holds as it is, for mutation and a corpus to work on.
+
+use super::Drawer;
+use crate::abi::Wit;
+use crate::expr::Value;
+use crate::search::rules::Demand;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// Bytes or a string that was drawn choice by choice.
+pub(in crate::search) struct DrawnText {
+    pub part: usize,
+    pub choices: Range<usize>,
+    pub value: Value,
+}
+
+/// Each byte that is no part of a character loses its top bit.
+fn repaired(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().map(|byte| char::from(byte & 0x7f)));
+    }
+    text
+}
+
+impl Drawer<'_> {
+    pub(super) fn text(&mut self, part: usize, demands: &[&Demand]) -> Value {
+        let about = &self.inputs.parts[part];
+        let (is_string, start) = (about.ty == Wit::String, self.chooser.position());
+        if let Some(raw) = self.chooser.old_text(part) {
+            let value = self.fitted(part, raw, is_string, demands);
+            let kept = match &value {
+                Value::String(text) => Arc::<[u8]>::from(text.clone()),
+                Value::Bytes(bytes) => bytes.clone(),
+                _ => raw.clone(),
+            };
+            self.chooser.tape.texts.push((part, kept));
+            return value;
+        }
+        let value = if is_string { self.string(part, demands) } else { self.bytes(part, demands) };
+        if !about.is_in_list {
+            self.texts.push(DrawnText { part, choices: start..self.chooser.position(), value: value.clone() });
+        }
+        value
+    }
+
+    /// The nearest to `raw` that has a length and characters that are allowed. The conditions test the rest.
+    fn fitted(&mut self, part: usize, raw: &Arc<[u8]>, is_string: bool, demands: &[&Demand]) -> Value {
+        let has = |test: fn(&Demand) -> bool| demands.iter().any(|demand| test(demand));
+        let mut content = raw.clone();
+        if has(|it| matches!(it, Demand::Ascii)) && !content.is_ascii() {
+            content = content.iter().map(|byte| byte & 0x7f).collect();
+        }
+        if (is_string || has(|it| matches!(it, Demand::Utf8))) && str::from_utf8(&content).is_err() {
+            content = repaired(&content).as_bytes().into();
+        }
+        if has(|it| matches!(it, Demand::NoNul)) && content.contains(&0) {
+            content = content.iter().map(|&byte| if byte == 0 { b' ' } else { byte }).collect();
+        }
+        let text = str::from_utf8(&content).ok().filter(|_| is_string);
+        let (had, (low, high)) = (text.map_or(content.len(), |text| text.chars().count()), self.bounds_of(part));
+        let length = self.congruent((had as i128).clamp(low, high), (low, high), demands);
+        self.bounds[part] = (length, length);
+        match (text, length as usize) {
+            (Some(text), length) if length == had => Value::String(text.into()),
+            (Some(text), length) => {
+                Value::String(String::from_iter(text.chars().chain(std::iter::repeat('a')).take(length)).into())
+            }
+            (None, length) if length == had => Value::Bytes(content),
+            (None, length) => Value::Bytes(content.iter().copied().chain(std::iter::repeat(0)).take(length).collect()),
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! Reads the probes after each case, and tells whether it did anything that no case has done.
+
+use crate::expr::eval::Machine;
+use crate::weave::Probes;
+use crate::weave::probes::Compared;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// Counters are compared with their earlier values this many bytes at a time.
+const STRIDE: usize = 64;
+/// How much of two buffers that were compared is kept.
+const COMPARED_BYTES: usize = 32;
+const KEPT_OPERANDS: usize = 96;
+
+/// The probes of a guest, arranged for reading.
+pub(super) struct Feedback {
+    probes: Arc<Probes>,
+    /// By edge, the comparisons that lead to its branch, and all the edges of that branch.
+    branches: Vec<(Vec<u32>, Range<u32>)>,
+    /// By edge, whether a distance is measured for one of those comparisons.
+    has_distance: Vec<bool>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Feature {
+    /// An edge, and a bit for how often it was taken.
+    Edge(u32, u8),
+    /// A comparison, and by how many bits its operands differed.
+    Distance(u32, u8),
+}
+
+/// All the features so far.
+#[derive(Clone, Default)]
+pub(super) struct Seen {
+    buckets: Vec<u8>,
+    distances: Vec<u8>,
+    pub edges: usize,
+}
+
+/// The two sides of a comparison.
+#[derive(Clone, PartialEq)]
+pub(super) enum Operands {
+    Integers { sides: [u64; 2], bytes: usize },
+    Memory([Vec<u8>; 2]),
+}
+
+/// What a case is worth keeping for.
+#[derive(Clone)]
+pub(super) struct News {
+    pub features: Vec<Feature>,
+    /// How many edges it took in all, which stands for its time.
+    pub cost: u64,
+    pub operands: Vec<Operands>,
+    /// How many of those, from the first, are of a branch that has not gone every way.
+    pub open_operands: usize,
+}
+
+/// Follows the counters of one instance.
+pub(super) struct Reader<'a> {
+    feedback: &'a Feedback,
+    seen: Arc<Seen>,
+    earlier: Vec<[u8; STRIDE]>,
+    /// Each edge that the last case took, and how often.
+    taken: Vec<(u32, u32)>,
+}
+
+fn bucket(count: u32) -> u8 {
+    1 << match count {
+        ..=3 => count.saturating_sub(1),
+        4..=31 => count.ilog2() + 1,
+        32..=127 => 6,
+        _ => 7,
+    }
+}
+
+impl Feedback {
+    pub(super) fn new(probes: Arc<Probes>) -> Feedback {
+        let mut branches: Vec<_> = (0..probes.edges as u32).map(|edge| (Vec::new(), edge..edge + 1)).collect();
+        for (_, edges) in probes.functions.iter().flat_map(|function| &function.branches) {
+            edges.clone().for_each(|edge| branches[edge as usize].1 = edges.clone());
+        }
+        let mut has_distance = vec![false; probes.edges];
+        for (index, site) in (0..).zip(&probes.comparisons) {
+            for edge in branches[site.edge as usize].1.clone().map(|edge| edge as usize) {
+                branches[edge].0.push(index);
+                has_distance[edge] |= matches!(site.kind, Compared::Integers { is_magic: true, .. });
+            }
+        }
+        Feedback { probes, branches, has_distance }
+    }
+
+    pub(super) fn nothing_seen(&self) -> Seen {
+        Seen { buckets: vec![0; self.probes.edges], distances: vec![u8::MAX; self.probes.comparisons.len()], edges: 0 }
+    }
+
+    pub(super) fn all_edges(&self) -> usize {
+        self.probes.edges
+    }
+
+    fn slot(&self, memory: &[u8], comparison: u32) -> [u64; 2] {
+        let words = memory[self.probes.operands_at(comparison as usize)..].as_chunks().0;
+        [words[0], words[1]].map(u64::from_le_bytes)
+    }
+
+    fn integers(&self, memory: &[u8], comparison: u32, bytes: usize) -> [u64; 2] {
+        let slot @ [both, _] = self.slot(memory, comparison);
+        if bytes == 8 { slot } else { [both & 0xffff_ffff, both >> 32] }
+    }
+
+    /// Buffers are read as the case has left them.
+    fn operands(&self, machine: &mut dyn Machine, comparison: u32) -> Option<Operands> {
+        match self.probes.comparisons[comparison as usize].kind {
+            Compared::Integers { bytes, .. } => {
+                let sides = self.integers(machine.probe_memory(), comparison, bytes);
+                (sides[0] != sides[1]).then_some(Operands::Integers { sides, bytes })
+            }
+            Compared::Memory { has_length } => {
+                let [both, length] = self.slot(machine.probe_memory(), comparison);
+                let most = if has_length { COMPARED_BYTES.min(length as usize) } else { COMPARED_BYTES };
+                let memory = &*machine.memory();
+                let sides = [both & 0xffff_ffff, both >> 32].map(|address| {
+                    let bytes = memory.get(address as usize..).unwrap_or_default().iter().copied().take(most);
+                    Vec::from_iter(bytes.take_while(|byte| has_length || *byte != 0))
+                });
+                (sides[0] != sides[1]).then_some(Operands::Memory(sides))
+            }
+        }
+    }
+}
+
+impl Seen {
+    pub(super) fn lacks(&self, feature: Feature) -> bool {
+        match feature {
+            Feature::Edge(edge, bucket) => self.buckets[edge as usize] & bucket == 0,
+            Feature::Distance(comparison, bits) => bits < self.distances[comparison as usize],
+        }
+    }
+
+    pub(super) fn add(&mut self, feature: Feature) {
+        match feature {
+            Feature::Edge(edge, bucket) => {
+                self.edges += usize::from(self.buckets[edge as usize] == 0);
+                self.buckets[edge as usize] |= bucket;
+            }
+            Feature::Distance(comparison, bits) => {
+                self.distances[comparison as usize] = bits.min(self.distances[comparison as usize])
+            }
+        }
+    }
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn new(feedback: &'a Feedback, seen: Arc<Seen>) -> Reader<'a> {
+        let strides = (feedback.probes.edges * Probes::COUNTER_BYTES).div_ceil(STRIDE);
+        Reader { feedback, seen, earlier: vec![[0; STRIDE]; strides], taken: Vec::new() }
+    }
+
+    /// Finds the edges that were taken since it was last called.
+    pub(super) fn catch_up(&mut self, memory: &[u8]) {
+        self.taken.clear();
+        for (index, (now, earlier)) in memory.as_chunks().0.iter().zip(&mut self.earlier).enumerate() {
+            if now == earlier {
+                continue;
+            }
+            let edges = (index * STRIDE / Probes::COUNTER_BYTES) as u32..self.feedback.probes.edges as u32;
+            for (edge, (now, earlier)) in edges.zip(now.as_chunks().0.iter().zip(earlier.as_chunks().0)) {
+                if now != earlier {
+                    self.taken.push((edge, u32::from_le_bytes(*now).wrapping_sub(u32::from_le_bytes(*earlier))));
+                }
+            }
+            *earlier = *now;
+        }
+    }
+
+    /// Ends a case. `wanted` are the features of a kept input that this one is to replace, if it has them all.
+    pub(super) fn news(&mut self, machine: &mut dyn Machine, wanted: Option<&[Feature]>) -> Option<News> {
+        let (feedback, memory, mut features) = (self.feedback, machine.probe_memory(), Vec::new());
+        self.catch_up(memory);
+        for &(edge, count) in &self.taken {
+            features.extend(Some(Feature::Edge(edge, bucket(count))).filter(|it| self.seen.lacks(*it)));
+            if feedback.has_distance[edge as usize] {
+                let distances =
+                    feedback.branches[edge as usize].0.iter().filter_map(|&site| self.distance(memory, site));
+                features.extend(distances.filter(|it| self.seen.lacks(*it)));
+            }
+        }
+        if features.is_empty() && !wanted.is_some_and(|wanted| wanted.iter().all(|it| self.has(memory, *it))) {
+            return None;
+        }
+        features.iter().for_each(|feature| Arc::make_mut(&mut self.seen).add(*feature));
+
+        let is_open =
+            |edge: &u32| feedback.branches[*edge as usize].1.clone().any(|way| self.seen.buckets[way as usize] == 0);
+        let (open, closed): (Vec<_>, Vec<_>) = self.taken.iter().map(|(edge, _)| *edge).partition(is_open);
+        let mut operands = Vec::new();
+        let [open_operands, _] = [open, closed].map(|edges| {
+            let sites = edges.iter().flat_map(|&edge| &feedback.branches[edge as usize].0);
+            for found in sites.filter_map(|&site| feedback.operands(machine, site)) {
+                operands.extend((operands.len() < KEPT_OPERANDS && !operands.contains(&found)).then_some(found));
+            }
+            operands.len()
+        });
+        Some(News {
+            features,
+            cost: self.taken.iter().map(|(_, count)| u64::from(*count)).sum(),
+            operands,
+            open_operands,
+        })
+    }
+
+    fn distance(&self, memory: &[u8], comparison: u32) -> Option<Feature> {
+        let Compared::Integers { bytes, is_magic: true } = self.feedback.probes.comparisons[comparison as usize].kind
+        else {
+            return None;
+        };
+        let [left, right] = self.feedback.integers(memory, comparison, bytes);
+        Some(Feature::Distance(comparison, (left ^ right).count_ones() as u8))
+    }
+
+    fn has(&self, memory: &[u8], feature: Feature) -> bool {
+        let count =
+            |edge: u32| self.taken.binary_search_by_key(&edge, |(edge, _)| *edge).ok().map(|at| self.taken[at].1);
+        match feature {
+            Feature::Edge(edge, wanted) => count(edge).map(bucket) == Some(wanted),
+            Feature::Distance(comparison, bits) => {
+                let mut edges = self.feedback.branches
+                    [self.feedback.probes.comparisons[comparison as usize].edge as usize]
+                    .1
+                    .clone();
+                edges.any(|edge| count(edge).is_some())
+                    && matches!(self.distance(memory, comparison), Some(Feature::Distance(_, own)) if own <= bits)
+            }
+        }
+    }
+}
