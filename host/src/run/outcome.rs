@@ -13,7 +13,7 @@ pub(crate) enum Ending {
     /// The violation that stopped it is among the outcome's.
     Violated,
     StepFailed(Diagnostic),
-    Stopped(StopCause, Diagnostic),
+    Stopped(StopCause, Box<Diagnostic>),
     /// The guest could not be linked, so nothing ran.
     Unusable(Diagnostic),
 }
@@ -39,10 +39,10 @@ impl SessionResult {
     pub(crate) fn diagnostic(&self) -> Option<&Diagnostic> {
         match &self.ending {
             Ending::Completed | Ending::Violated => None,
-            Ending::Exited(_, diagnostic)
-            | Ending::StepFailed(diagnostic)
-            | Ending::Stopped(_, diagnostic)
-            | Ending::Unusable(diagnostic) => Some(diagnostic),
+            Ending::Exited(_, diagnostic) | Ending::StepFailed(diagnostic) | Ending::Unusable(diagnostic) => {
+                Some(diagnostic)
+            }
+            Ending::Stopped(_, diagnostic) => Some(diagnostic),
         }
     }
 

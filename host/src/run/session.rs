@@ -75,7 +75,9 @@ impl Session {
         let mut ending = match ended {
             Ok(Some(ending)) => ending,
             Ok(None) => limit(check_running().expect_err("it was left behind for this"), &watcher, None),
-            Err(error) => Ending::Stopped(StopCause::Other, Diagnostic::new(format!("cannot run this: {error}"))),
+            Err(error) => {
+                Ending::Stopped(StopCause::Other, Diagnostic::new(format!("cannot run this: {error}")).into())
+            }
         };
         watcher.pass_output_on();
         // The guest was refused the rest, so whatever it did next says nothing of it.
@@ -136,7 +138,7 @@ impl Session {
                 }
             }
         };
-        Ending::Stopped(cause, watcher.at_step(diagnostic, step))
+        Ending::Stopped(cause, watcher.at_step(diagnostic, step).into())
     }
 }
 
@@ -181,5 +183,5 @@ impl Running<'_> {
 }
 
 fn limit(reached: LimitReached, watcher: &Watcher, step: Option<Span>) -> Ending {
-    Ending::Stopped(StopCause::Limit(reached.0), watcher.at_step(Diagnostic::new(reached.to_string()), step))
+    Ending::Stopped(StopCause::Limit(reached.0), watcher.at_step(Diagnostic::new(reached.to_string()), step).into())
 }

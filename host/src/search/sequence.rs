@@ -170,7 +170,7 @@ fn failure(SessionResult { ending, violations, output }: SessionResult, trace: &
         (.., Ending::StepFailed(diagnostic) | Ending::Exited(_, diagnostic)) => {
             (FailureKey::Step(diagnostic.place.as_ref().map(|place| place.line_and_column().0)), diagnostic)
         }
-        (.., Ending::Stopped(cause, diagnostic)) => (FailureKey::Stopped(cause), diagnostic),
+        (.., Ending::Stopped(cause, diagnostic)) => (FailureKey::Stopped(cause), *diagnostic),
         (.., Ending::Unusable(diagnostic)) => (FailureKey::Unusable, diagnostic),
     };
     diagnostic.notes.extend(output);
