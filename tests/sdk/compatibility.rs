@@ -21,6 +21,8 @@ fn comparable(log: Vec<Value>) -> (Vec<Value>, Vec<Value>) {
             // The two crates have other names and reach the file by other paths, and we know no function.
             location.as_object_mut().unwrap().retain(|key, _| key.starts_with("begin_"));
         }
+        // Only our lines name their run.
+        body.as_object_mut().unwrap().remove("run");
         let body = body.clone();
         match name.as_str() {
             "antithesis_sdk" | "antithesis_warning" | "proviso_start" | "proviso_end" => {}
