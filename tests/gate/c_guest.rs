@@ -75,9 +75,11 @@ fn dwarf_names_and_types_a_contract_and_the_starter_spec() {
     for optimisation in ["-O0", "-O2"] {
         let Some(folder) = built(optimisation) else { return };
         let starter = folder.run("init probe.wasm").exits(0);
-        let starter = starter.prints(r#"signature = "(by: u8, amount: s64, negate: bool, unit: ptr) -> u16""#);
+        let starter = starter.prints(r#"signature = "(by: u8, amount: s64, negate: bool, unit: cstr) -> u16""#);
         // The struct comes back through a hidden first parameter, which must not be taken for `value`.
-        assert!(!starter.stdout.contains("(value:"), "{}", starter.stdout);
+        let starter = starter.prints("(value: u8) -> pair");
+        folder.write("twin.toml", "guest = 'probe.wasm'\nfunctions.twin.requires = 'value > 0'");
+        folder.run("check twin.toml").exits(2).complains("unknown name `value`");
         folder.write("starter.toml", starter.stdout).run("check starter.toml").exits(0);
 
         folder.write("scale.toml", "guest = 'probe.wasm'\nfunctions.scale.fn = 'negate || ret == by * amount'");

@@ -108,6 +108,8 @@ fn every_link_leads_somewhere() {
     };
     for (path, page) in pages() {
         let prose: String = page.split(FENCE).step_by(2).collect();
+        // Code, such as a call of a table's entry, can look like a link.
+        let prose = prose.replace("[i](", "");
         let links = prose.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());
         for link in links.filter(|link| !link.starts_with("https://")) {
             let (file, fragment) = link.split_once('#').unwrap_or((link, ""));
