@@ -313,7 +313,7 @@ impl<'a> Draft<'a> {
             self.checker.scope.returns = Some(result);
             let (property, steps) = self.steps(if is_procedure { "steps" } else { "stub" }, stub, properties);
             self.contract.stub = Some(Stub { steps, property, span: Span::whole(stub) });
-            if self.contract.layout.returns_a_buffer() && !self.checker.has_allocator() {
+            if !is_procedure && self.contract.layout.returns_a_buffer() && !self.checker.has_allocator() {
                 self.checker
                     .errors
                     .push(Diagnostic::at(&stub.place, "a stub that returns a buffer needs `[memory]` to allocate it"));
