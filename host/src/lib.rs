@@ -52,6 +52,9 @@ mod gate;
 
 mod embed;
 
+#[cfg(feature = "cli")]
+mod init;
+
 // Public only for the targets in `fuzz/`, and so no part of the library.
 #[cfg(any(test, feature = "fuzz-oracles"))]
 #[doc(hidden)]

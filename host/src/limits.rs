@@ -15,6 +15,10 @@ pub(crate) const GUEST_BYTES: usize = 1024 * MIB;
 const GUEST_TEXT_BYTES: usize = 256 * MIB;
 /// Bytes in a spec, in all the specs that a guest carries, or in a file of Rust source.
 pub(crate) const SOURCE_BYTES: usize = 16 * MIB;
+/// Bytes in a file of JavaScript or TypeScript that `init` reads.
+pub(crate) const GLUE_BYTES: usize = 16 * MIB;
+/// Files beside a guest that `init` looks into for its glue.
+pub(crate) const GLUE_FILES: usize = 32;
 /// Depth of an expression or of nested blocks, with predicates expanded.
 pub(crate) const NESTING: usize = 200;
 /// Parts of one expression, with predicates expanded.

@@ -16,7 +16,6 @@ mod output;
 mod report;
 mod results;
 mod run;
-mod starter;
 mod test;
 mod wave;
 mod weave;

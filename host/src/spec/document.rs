@@ -1,7 +1,7 @@
 //! Reads a spec's top level.
 
 use super::reader::{Reader, Toml};
-use super::{Calls, Document, GrantedFolder, Limits, OnError, Scenario, Section, Wasi, keys};
+use super::{Calls, Document, GrantedFolder, Limits, OnError, Scenario, Section, Toolchain, Wasi, keys};
 use crate::diagnostic::{Diagnostic, Place, Source, Text};
 use crate::limits;
 use crate::units;
@@ -61,6 +61,10 @@ impl Document {
             }
             "guest" => self.guest = reader.text(value, key),
             "sha256" => self.sha256 = reader.text(value, key),
+            "toolchain" => {
+                let toolchain = reader.choice(value, key, keys::TOOLCHAINS, &Toolchain::ALL);
+                self.toolchain = toolchain.map(|toolchain| (toolchain, reader.place(value)));
+            }
             "on_error" => self.on_error = reader.on_error(value),
             "calls" => self.calls = reader.calls(value),
             "setup" => self.setup = reader.text(value, key),

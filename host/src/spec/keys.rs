@@ -35,12 +35,14 @@ const fn key(name: &'static str, shape: Shape, meaning: &'static str) -> Key {
 
 pub(super) const ON_ERROR: &[&str] = &["fail", "record"];
 pub(super) const CALLS: &[&str] = &["all", "boundary"];
+pub(super) const TOOLCHAINS: &[&str] = &["wasm-bindgen", "emscripten", "assemblyscript"];
 
 pub(super) const TOP: &[Key] = &[
     key("version", Shape::Version, "The version of the spec format."),
     key("name", Shape::Text, "The prefix of this spec's property ids. By default, the file's stem."),
     key("guest", Shape::Text, "The .wasm or .wat file, relative to the spec."),
     key("sha256", Shape::Text, "The digest that the guest's file must have."),
+    key("toolchain", Shape::OneOf(TOOLCHAINS), "What built the guest. It supplies the allocator, start-up and imports."),
     key("on_error", Shape::OneOf(ON_ERROR), "Whether a violation stops the call, or is only recorded."),
     key("calls", Shape::OneOf(CALLS), "Whether the guest's own calls of its exports are checked too."),
     key("setup", Shape::Text, "Steps run on each new instance."),

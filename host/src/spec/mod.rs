@@ -17,10 +17,13 @@ pub(crate) struct Document {
     /// `None` for one that is embedded in a guest or given as text.
     pub path: Option<PathBuf>,
     pub is_embedded: bool,
+    /// It is part of what a `toolchain` supplies.
+    pub is_bundled: bool,
     /// The prefix of its ids.
     pub name: Option<String>,
     pub guest: Option<Arc<Text>>,
     pub sha256: Option<Arc<Text>>,
+    pub toolchain: Option<(Toolchain, Place)>,
     pub on_error: Option<OnError>,
     pub calls: Option<(Calls, Place)>,
     pub setup: Option<Arc<Text>>,
@@ -63,6 +66,21 @@ pub(crate) enum Calls {
     #[default]
     All,
     Boundary,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Toolchain {
+    WasmBindgen,
+    Emscripten,
+    AssemblyScript,
+}
+
+impl Toolchain {
+    const ALL: [Toolchain; 3] = [Toolchain::WasmBindgen, Toolchain::Emscripten, Toolchain::AssemblyScript];
+
+    pub(crate) fn name(self) -> &'static str {
+        keys::TOOLCHAINS[self as usize]
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -194,6 +212,11 @@ impl Document {
     /// `origin` says where in which guest it was found.
     pub(crate) fn embedded(origin: String, text: &str) -> Document {
         Document { is_embedded: true, ..Document::default() }.read(&Source::new(origin, text))
+    }
+
+    pub(crate) fn bundled(toolchain: Toolchain, text: &str) -> Document {
+        let (name, origin) = (Some(toolchain.name().to_owned()), format!("<toolchain {}>", toolchain.name()));
+        Document { is_bundled: true, name, ..Document::default() }.read(&Source::new(origin, text))
     }
 
     /// What its paths are relative to.

@@ -14,7 +14,7 @@ use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
 /// `plan` is that of the guest with no spec file.
-pub(crate) fn starter_spec(plan: &Plan, guest_path: &str) -> String {
+pub(super) fn starter_spec(plan: &Plan, guest_path: &str) -> String {
     let mut spec = Starter { text: format!("guest = {}\n", string(guest_path)), plan, aliases: 0 };
     let exports: Vec<_> = plan.callees.iter().filter_map(|callee| Some((callee.export.as_deref()?, callee))).collect();
     match &*plan.guest {
@@ -136,7 +136,7 @@ impl Starter<'_> {
 }
 
 /// A TOML string on one line, with nothing in it that a terminal would act on.
-fn string(text: &str) -> String {
+pub(super) fn string(text: &str) -> String {
     let escape = |c: char| match c {
         '"' | '\\' => format!("\\{c}"),
         _ if crate::terminal::is_invisible(c) => format!("\\u{:04x}", u32::from(c)),
