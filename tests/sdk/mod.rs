@@ -2,6 +2,7 @@
 
 mod abi;
 mod assertions;
+mod bindgen;
 mod by_hand;
 mod c_header;
 mod cargo_runner;

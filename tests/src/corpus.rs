@@ -22,7 +22,7 @@ enum Package {
     Pypi(&'static str),
 }
 
-const MODULES: [Published; 9] = [
+const MODULES: &[Published] = &[
     Published {
         name: "hashwasm_sha256",
         package: Package::Npm("hash-wasm@4.13.0"),
@@ -57,6 +57,34 @@ const MODULES: [Published; 9] = [
         path: "package/pkg.node/brotli_wasm_bg.wasm",
         is_base64: false,
         sha256: "6d5e77ad86911b665421dc98e6cedecb0977637afe5cf73d574758d9a2cade90",
+    },
+    Published {
+        name: "lz4",
+        package: Package::Npm("lz4-wasm-nodejs@0.9.2"),
+        path: "package/lz4_wasm_nodejs_bg.wasm",
+        is_base64: false,
+        sha256: "1ec38155af1d75ca420b7721cfd0112af191cf76acaf7debfb12ed2c176d43a5",
+    },
+    Published {
+        name: "markdown",
+        package: Package::Npm("markdown-wasm@1.2.0"),
+        path: "package/dist/markdown.wasm",
+        is_base64: false,
+        sha256: "2e8d10e83d9e247e506feb9c9a34e01d6f792c6fc8a5002dd4921ffa162a54e6",
+    },
+    Published {
+        name: "rabin",
+        package: Package::Npm("rabin-wasm@0.1.5"),
+        path: "package/dist/rabin.wasm",
+        is_base64: false,
+        sha256: "ec0c77d686a320fc30e5777d74e6b726f8cf9b3695f3158121269f6fe6fc4b7d",
+    },
+    Published {
+        name: "tiktoken",
+        package: Package::Npm("tiktoken@1.0.22"),
+        path: "package/tiktoken_bg.wasm",
+        is_base64: false,
+        sha256: "dedd9a7b5d8d98b44448bedb371ade1c5327f7bb5dd9effe159da816473a415f",
     },
     Published {
         name: "prism",
@@ -120,6 +148,22 @@ pub fn module(name: &str) -> Option<PathBuf> {
 /// Writes the JavaScript that holds a module, as it was published, to `copy`.
 pub fn glue(name: &str, copy: &Path) -> Option<()> {
     module(name).map(|module| _ = fs::copy(module.with_extension("js"), copy).unwrap())
+}
+
+/// The module where it lies in its package, beside its glue.
+pub fn in_package(name: &str) -> Option<PathBuf> {
+    let pinned = module(name)?;
+    let module = MODULES.iter().find(|module| module.name == name)?;
+    let lock = File::create(pinned.with_extension("lock")).unwrap();
+    lock.lock().unwrap();
+    let folder = pinned.with_extension("package");
+    if fs::read(folder.join(module.path)).ok() != fs::read(&pinned).ok() {
+        let scratch = tempfile::tempdir_in(pinned.parent()?).unwrap();
+        module.package.unpack(scratch.path()).inspect_err(|why| crate::skip(format_args!("no {name}: {why}"))).ok()?;
+        _ = fs::remove_dir_all(&folder);
+        fs::rename(scratch.keep(), &folder).unwrap();
+    }
+    Some(folder.join(module.path))
 }
 
 impl Package {

@@ -6,7 +6,7 @@ use syn::{Attribute, Block, Error, ItemFn, Result, Signature, parse_quote};
 
 use crate::attributes::{Attributes, Export};
 use crate::contract::Contract;
-use crate::{document, keep, signature};
+use crate::{bindgen, document, keep, signature};
 
 /// A free function or a method.
 pub struct Function<'a> {
@@ -29,13 +29,16 @@ pub fn fail_unless(conditions: &[TokenStream], span: Span, message: &str) -> Tok
 
 /// Applies a function's own contract.
 pub fn own(contract: &Contract, function: &mut ItemFn) -> Result<()> {
+    if bindgen::is_generated(&function.sig) {
+        return Ok(());
+    }
     let attributes = Attributes::new(&function.attrs)?;
     if let Some(second) = attributes.find("contract") {
         return Err(Error::new_spanned(second.path(), "a function has one contract: put the clauses together"));
     }
     let exports = match contract.text("export") {
         Some(name) => vec![Export { name: name.value(), condition: quote!(all()) }],
-        None => attributes.exports(&function.sig)?,
+        None => exports(&function.attrs, &function.sig)?,
     };
     if exports.is_empty() {
         let name = &function.sig.ident;
@@ -50,13 +53,22 @@ pub fn own(contract: &Contract, function: &mut ItemFn) -> Result<()> {
     apply(contract, function, &exports)
 }
 
+/// The names under which a function's attributes export it.
+pub fn exports(attributes: &[Attribute], signature: &Signature) -> Result<Vec<Export>> {
+    match bindgen::export(attributes, signature)? {
+        Some(export) => Ok(vec![export]),
+        None => Attributes::new(attributes)?.exports(signature),
+    }
+}
+
 /// Embeds the contract for each export.
 pub fn apply(contract: &Contract, function: Function, exports: &[Export]) -> Result<()> {
     let Function { attributes, signature, body } = function;
     let existing = Attributes::new(attributes)?;
     // Glue code may pass other values than this function takes, and a component has types of its own.
     let is_exported_directly = existing.find("no_mangle").or(existing.find("export_name")).is_some();
-    let derives_signature = is_exported_directly && contract.get("signature").is_none();
+    let has_bindings = bindgen::export(attributes, signature)?.is_some();
+    let derives_signature = (is_exported_directly || has_bindings) && contract.get("signature").is_none();
     if derives_signature {
         check_parameters(contract, signature)?;
     }
@@ -72,7 +84,11 @@ pub fn apply(contract: &Contract, function: Function, exports: &[Export]) -> Res
         let text = document::predicates(contract) + &document::function(contract, name, signature.ident.span());
         let mut pieces = vec![quote!(#text)];
         let mut support = TokenStream::new();
-        if derives_signature {
+        if derives_signature && has_bindings {
+            let line = format!("signature = \"{}\"", bindgen::signature(signature)?);
+            let line = document::line(line, signature.ident.span());
+            pieces.push(quote!(#line));
+        } else if derives_signature {
             pieces.extend(signature::pieces(signature));
             support = signature::type_names(signature);
         }

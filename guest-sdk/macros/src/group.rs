@@ -31,6 +31,13 @@ pub fn apply(contract: &Contract, group: &mut Item) -> Result<()> {
     Ok(())
 }
 
+/// Whether wasm-bindgen exports its methods. If that attribute came first, it has marked each of them instead.
+fn has_bindings(block: &ItemImpl) -> bool {
+    let has = |attributes: &[Attribute], name| Attributes::new(attributes).is_ok_and(|all| all.find(name).is_some());
+    let is_marked = |item: &ImplItem| matches!(item, ImplItem::Fn(it) if has(&it.attrs, "__wasm_bindgen_class_marker"));
+    has(&block.attrs, "wasm_bindgen") || block.items.iter().any(is_marked)
+}
+
 struct Walk<'a> {
     contract: &'a Contract,
     /// For each item around this point, the `cfg` predicate under which it has a contract of its own.
@@ -67,12 +74,7 @@ impl Walk<'_> {
     fn function(&mut self, function: Function) -> Result<()> {
         // Before the body gains items of ours.
         self.visit_block_mut(function.body);
-        let attributes = Attributes::new(function.attributes)?;
-        if let Some(generator) = attributes.find("wasm_bindgen") {
-            let message = r#"a contract cannot tell this export's name; give it `#[contract(export = "...")]`"#;
-            return Err(Error::new_spanned(generator, message));
-        }
-        let mut exports = attributes.exports(function.signature)?;
+        let mut exports = embed::exports(function.attributes, function.signature)?;
         if exports.is_empty() {
             return Ok(());
         }
@@ -105,6 +107,10 @@ impl VisitMut for Walk<'_> {
             Item::Mod(ItemMod { content: None, ident, .. }) => {
                 let message = "a contract cannot see into another file: declare this module outside";
                 self.note(Err(Error::new(ident.span(), message)));
+            }
+            Item::Impl(block) if has_bindings(block) => {
+                let message = r#"a contract cannot tell these exports' names; give each `#[contract(export = "...")]`"#;
+                self.note(Err(Error::new_spanned(&block.self_ty, message)));
             }
             Item::Mod(ItemMod { attrs, .. }) | Item::Impl(ItemImpl { attrs, .. }) => {
                 self.enter(&attrs.clone(), |walk| visit_mut::visit_item_mut(walk, item));

@@ -5,6 +5,7 @@
 #![deny(missing_docs)]
 
 mod attributes;
+mod bindgen;
 mod contract;
 mod document;
 mod embed;
@@ -20,8 +21,10 @@ use crate::contract::Contract;
 
 /// Embeds a contract in the guest, with a signature derived from the Rust types.
 ///
-/// It goes on an exported function, or on an `impl` or inline `mod` for all the exported functions inside. The nearest
-/// attribute applies alone. Arguments are the keys of a contract in a spec file, written as inline TOML:
+/// It goes on an exported function, which may be a `#[wasm_bindgen]` one, or on an `impl` or inline `mod` for all the
+/// exported functions inside. The nearest attribute applies alone.
+///
+/// Arguments are the keys of a contract in a spec file, written as inline TOML:
 ///
 /// ```
 /// # use wasm_proviso_guest_macros::contract;
