@@ -1,5 +1,7 @@
 //! Published modules under the specs in this folder.
 
+mod init;
+
 use std::path::PathBuf;
 
 use proviso_tests::corpus::{module, names};
@@ -103,10 +105,17 @@ fn llhttp() {
 fn brotli() {
     let Some(brotli) = Subject::new("brotli") else { return };
     brotli.passes();
-    let (options, call) = (r#"options_json = '{"quality":1.5}'"#, "compress(out, text, OPTIONS)");
-    brotli.catches(&format!("{options}\n{call}"), "brotli/compress: raises", "guest");
-    let goes_on = format!("{options}\nexpect violation 'compress: raises' {call}\ncompress(out, text, UNDEFINED)");
+    let call = "compress(text, {'quality': 1.5})";
+    brotli.catches(call, "brotli/compress: raises", "guest");
+    let goes_on = format!("expect violation 'compress: raises' {call}\ncompress(text)");
     brotli.catches(&goes_on, "brotli/invariant.no stack is leaked", "guest");
+}
+
+#[test]
+fn specs_of_three_toolchains() {
+    for subject in ["lz4", "markdown", "rabin", "tiktoken"].into_iter().filter_map(Subject::new) {
+        subject.passes();
+    }
 }
 
 #[test]

@@ -11,7 +11,8 @@ use wasmparser::ValType;
 
 pub(super) fn built(module: &Module) -> bool {
     let is_abort = |import: &crate::guest::module::Import| {
-        import.dotted_name() == "env.abort" && import.function.is_some_and(|it| module.function(it).parameters.len() == 4)
+        import.dotted_name() == "env.abort"
+            && import.function.is_some_and(|it| module.function(it).parameters.len() == 4)
     };
     module.exports.iter().any(|export| export.name == "__rtti_base") || module.imports.iter().any(is_abort)
 }
@@ -74,7 +75,9 @@ fn value_type(declared: &str, core: ValType) -> String {
         "i8" | "i16" | "i32" | "i64" => name.replace('i', "s"),
         "u8" | "u16" | "u32" | "u64" | "f32" | "f64" | "bool" => name.to_owned(),
         "usize" => "ptr".to_owned(),
-        _ if ty == declared && (matches!(name, "String" | "ArrayBuffer") || item_type(name).is_some()) => name.to_owned(),
+        _ if ty == declared && (matches!(name, "String" | "ArrayBuffer") || item_type(name).is_some()) => {
+            name.to_owned()
+        }
         _ if ty.contains('/') && core == ValType::I32 => "ptr".to_owned(),
         _ if core.is_reference_type() => "ref".to_owned(),
         _ => plain_type(core).to_owned(),

@@ -16,7 +16,7 @@ use wasmparser::ValType;
 const CONSTRUCTORS: &str = "__wasm_call_ctors";
 
 /// Imports whose names a minifier removed, each with a pattern that only its body has.
-const BODIES: [(&str, &str); 11] = [
+const BODIES: [(&str, &str); 10] = [
     ("emscripten_memcpy_big", r"^[^{]*[{>][\w$]+\.copyWithin\(([\w$]+,){2}[\w$]+\+[\w$]+\);?\}?$"),
     ("emscripten_resize_heap", r"\+100663296|'OOM'"),
     ("__assert_fail", r"Assertion failed: .*unknown filename"),
@@ -27,7 +27,6 @@ const BODIES: [(&str, &str); 11] = [
     ("fd_write", r"0===?[\w$]+\|\|10===?[\w$]+|[\w$]+===?0\|\|[\w$]+===?10"),
     ("fd_close", r"^(function ?[\w$]*\([\w$]*\)\{return |\(?[\w$]*\)?=>)52;?\}?$"),
     ("fd_seek", r"^(function ?[\w$]*\([\w$,]*\)\{return |\([\w$,]*\)=>)70;?\}?$"),
-    ("_tzset_js", r"getFullYear\(\).*getTimezoneOffset\(\).*Math\.max"),
 ];
 
 /// What the glue calls things, by their names in the guest.
@@ -38,6 +37,7 @@ struct Names {
     /// By a function's real name: the types that `cwrap` or `ccall` gives its result and then its parameters.
     wrapped: HashMap<String, Vec<String>>,
     has_assumed_constructors: bool,
+    has_read_bodies: bool,
 }
 
 fn shows_its_toolchain(module: &Module) -> bool {
@@ -68,7 +68,9 @@ pub(super) fn describe(package: &mut Package) -> Result<Option<bool>> {
         "The glue has no C types, so a number below may be an address. Write `bytes`, `cstr` or `*T` where it is one.",
     );
     if names.has_assumed_constructors {
-        package.draft.comment(&format!("`{CONSTRUCTORS}` is known only by its place as the first export, and its type."));
+        package
+            .draft
+            .comment(&format!("`{CONSTRUCTORS}` is known only by its place as the first export, and its type."));
     }
     let real = |export: &Export| match names.exports.get(export.name) {
         Some(name) => Some(name.clone()),
@@ -94,7 +96,11 @@ pub(super) fn describe(package: &mut Package) -> Result<Option<bool>> {
     for import in module.imports.iter().filter(|import| import.function.is_some()) {
         let Some(name) = real(import).filter(|name| import.name.len() <= 2 && seen.insert(*name)) else { continue };
         if seen.len() == 1 {
-            package.draft.line("\n[imports]");
+            package.draft.line("");
+            if names.has_read_bodies {
+                package.draft.comment("Where the glue has no name for an import, it is known by what its body does.");
+            }
+            package.draft.line("[imports]");
         }
         let line = format!("{}.import = {}", string(&format!("env.{name}")), string(&import.dotted_name()));
         package.draft.attempt(name, line, String::new());
@@ -179,6 +185,7 @@ fn names(script: &Script, module: &Module, exports: &IndexMap<&str, Export>) -> 
         let real = name.strip_prefix('_').filter(|name| name.len() > 2).or_else(|| {
             let body = script.compact(functions.get(name).copied().flatten().unwrap_or(value));
             let known = BODIES.iter().find(|(_, pattern)| matches(pattern, &body)).map(|(name, _)| *name);
+            names.has_read_bodies |= known.is_some();
             known.or(Some(name).filter(|name| name.len() > 3))
         });
         names.imports.extend(real.map(|real| (import.to_owned(), real.to_owned())));

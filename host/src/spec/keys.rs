@@ -42,7 +42,11 @@ pub(super) const TOP: &[Key] = &[
     key("name", Shape::Text, "The prefix of this spec's property ids. By default, the file's stem."),
     key("guest", Shape::Text, "The .wasm or .wat file, relative to the spec."),
     key("sha256", Shape::Text, "The digest that the guest's file must have."),
-    key("toolchain", Shape::OneOf(TOOLCHAINS), "What built the guest. It supplies the allocator, start-up and imports."),
+    key(
+        "toolchain",
+        Shape::OneOf(TOOLCHAINS),
+        "What built the guest. It supplies the allocator, start-up and imports.",
+    ),
     key("on_error", Shape::OneOf(ON_ERROR), "Whether a violation stops the call, or is only recorded."),
     key("calls", Shape::OneOf(CALLS), "Whether the guest's own calls of its exports are checked too."),
     key("setup", Shape::Text, "Steps run on each new instance."),

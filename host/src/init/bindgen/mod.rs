@@ -31,8 +31,11 @@ pub(super) fn built(module: &Module) -> bool {
 pub(super) fn describe(package: &mut Package) -> Result<bool> {
     package.begin(Toolchain::WasmBindgen);
     let exports = &package.exports;
+    // A package may hold the glue of an earlier build too, whose imports have other hashes.
+    let hashed = package.module.imports.iter().map(|import| &import.name).filter(|name| name.starts_with("__wbg_"));
+    let hashed: Vec<_> = hashed.take(50).collect();
     let found = package.candidates.find(
-        |text| text.contains("wasm.") || text.contains("wasm$"),
+        |text| (text.contains("wasm.") || text.contains("wasm$")) && hashed.iter().all(|name| text.contains(*name)),
         |script| Some(wrapper::find_all(script, exports)).filter(|wrappers| !wrappers.is_empty()),
     )?;
     let Some((script, mut wrappers)) = found else {
@@ -55,7 +58,8 @@ pub(super) fn describe(package: &mut Package) -> Result<bool> {
     js_values(package, &script);
 
     let words = regex(r"[\w$]+");
-    let used: HashSet<_> = signatures.iter().flatten().flat_map(|it| words.find_iter(it)).map(|it| it.as_str()).collect();
+    let used: HashSet<_> =
+        signatures.iter().flatten().flat_map(|it| words.find_iter(it)).map(|it| it.as_str()).collect();
     let used: Vec<_> = enums.iter().filter(|(name, _)| used.contains(name.as_str())).collect();
     if !used.is_empty() {
         package.draft.line("\n[types]");
@@ -67,7 +71,7 @@ pub(super) fn describe(package: &mut Package) -> Result<bool> {
 
     let (mut described, mut names) = (HashSet::new(), HashSet::new());
     for (wrapper, signature) in wrappers.iter().zip(signatures) {
-        let export = package.exports[wrapper.export.as_str()];
+        let export = own_export(package, wrapper);
         if !described.insert(export.name) {
             package.draft.comment(&format!("`{}` is also the export `{}`.", wrapper.name, export.name));
             continue;
@@ -79,6 +83,21 @@ pub(super) fn describe(package: &mut Package) -> Result<bool> {
     imports::describe(package, &script);
     package.list_unanswered(|import| import.name.clone());
     Ok(true)
+}
+
+/// Where the linker merged equal functions, the glue calls them all by one name. Each still has an export of its own.
+fn own_export<'a>(package: &Package<'a>, wrapper: &wrapper::Wrapper) -> super::Export<'a> {
+    let (called, class) = (package.exports[wrapper.export.as_str()], wrapper.class.to_lowercase());
+    let member = wrapper.name.split_once('.').map_or("new", |(_, member)| member);
+    let names = [
+        wrapper.name.clone(),
+        format!("{class}_{member}"),
+        format!("__wbg_{class}_{member}"),
+        format!("__wbg_get_{class}_{member}"),
+        format!("__wbg_set_{class}_{}", member.trim_start_matches("set_")),
+    ];
+    let mut namesakes = names.iter().filter_map(|name| package.exports.get(name.as_str()));
+    namesakes.find(|export| export.function == called.function).copied().unwrap_or(called)
 }
 
 fn has_plain_integer(parameters: &str) -> bool {
@@ -121,7 +140,11 @@ fn memory(package: &mut Package, script: &Script) {
         return;
     }
     let mut lines = vec!["[memory]".to_owned()];
-    let all = [("alloc", alloc, &["size", "align"][..]), ("free", free, &["ptr", "size", "align"]), ("stack", stack, &["size"])];
+    let all = [
+        ("alloc", alloc, &["size", "align"][..]),
+        ("free", free, &["ptr", "size", "align"]),
+        ("stack", stack, &["size"]),
+    ];
     for (key, export, arguments) in all {
         if let Some(export) = export {
             let arguments = arguments[..export.parameters.len().min(arguments.len())].join(", ");
@@ -158,10 +181,14 @@ fn enums(script: &Script) -> Enums {
         let Some((name, value)) = script.binding(node) else { return true };
         if let Some(name) = name.strip_prefix("__wbindgen_enum_") {
             let cases = super::script::parts(value).into_iter().filter_map(|case| script.name(case));
-            enums.insert(name.to_owned(), cases.enumerate().map(|(n, case)| format!("{} = {n}", spell(case))).collect());
+            enums
+                .insert(name.to_owned(), cases.enumerate().map(|(n, case)| format!("{} = {n}", spell(case))).collect());
         } else if script.text(value).starts_with("Object.freeze(") {
             let (text, case) = (script.compact(value), regex(r"[{,]([A-Za-z_$][\w$]*):(-?\d+)"));
-            enums.insert(name.to_owned(), case.captures_iter(&text).map(|it| format!("{} = {}", spell(&it[1]), &it[2])).collect());
+            enums.insert(
+                name.to_owned(),
+                case.captures_iter(&text).map(|it| format!("{} = {}", spell(&it[1]), &it[2])).collect(),
+            );
         } else {
             return true;
         }

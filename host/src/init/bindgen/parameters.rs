@@ -21,6 +21,11 @@ pub(super) fn read(wrapper: &Wrapper, enums: &Enums) -> Result<Vec<(String, Stri
     let mut all: Vec<(String, String)> = Vec::new();
     let mut at = usize::from(wrapper.has_return_pointer());
     while let Some(argument) = wrapper.arguments.get(at) {
+        if let Some(name) = split_integer(wrapper, argument) {
+            all.extend(["low", "high"].map(|half| (format!("{name}_{half}"), "u32".to_owned())));
+            at += 2;
+            continue;
+        }
         let Some(Parameter { name, ty, mode, width }) = optional(wrapper, at, enums) else {
             return Err(format!("the glue passes `{argument}` in a way that Proviso does not know"));
         };
@@ -39,6 +44,12 @@ pub(super) fn read(wrapper: &Wrapper, enums: &Enums) -> Result<Vec<(String, Stri
     Ok(all)
 }
 
+/// Old glue passes a 64-bit integer as two halves.
+fn split_integer<'a>(wrapper: &'a Wrapper, argument: &str) -> Option<&'a str> {
+    let (earlier, _) = wrapper.before.split_once(&format!("{argument}=u32CvtShim[0];"))?;
+    groups(r"int64CvtShim\[0\]=([\w$]+);$", earlier).map(|[name]| name)
+}
+
 /// What was last assigned to a variable before the call, or else the expression itself.
 fn value<'a>(wrapper: &'a Wrapper, expression: &'a str) -> &'a str {
     let mut statements = wrapper.before.rsplit([';', '{', '}']);
@@ -53,7 +64,11 @@ fn optional<'a>(wrapper: &'a Wrapper, at: usize, enums: &Enums) -> Option<Parame
     let Some([null, inner]) = groups(r"^isLikeNone\([\w$]+\)\?([\w.()]+):(.*)$", passed) else {
         let parameter = required(wrapper, passed, wrapper.core_parameters[at], enums).filter(|_| !has_flag)?;
         let starts_null = wrapper.before.contains(&format!("{argument}=0;if(!isLikeNone("));
-        return Some(if starts_null { Parameter { ty: format!("option<{}>", parameter.ty), ..parameter } } else { parameter });
+        return Some(if starts_null {
+            Parameter { ty: format!("option<{}>", parameter.ty), ..parameter }
+        } else {
+            parameter
+        });
     };
     let parameter = required(wrapper, value(wrapper, inner), wrapper.core_parameters[at], enums)?;
     let is_address = matches(r"^(string|bytes|list<|handle<|js)", &parameter.ty);
@@ -95,6 +110,10 @@ fn required<'a>(wrapper: &'a Wrapper, passed: &'a str, core: ValType, enums: &En
         let class = if name == "this" { &wrapper.class } else { asserted?.1.split(')').next()? };
         let is_taken = field != "ptr" || wrapper.before.contains(&format!("{name}.ptr=0;"));
         return one(name, &format!("handle<{class}>"), if is_taken { "owned " } else { "" });
+    }
+    if passed == "0" && wrapper.name.ends_with(".free") {
+        // The glue always passes 0, and so does a step that leaves it out.
+        return one("allow_delayed", "option<u32, 0>", "");
     }
     if let Some([ty, name]) = groups(r"^\(*__wbindgen_enum_([\w$]+)\.indexOf\(([\w$]+)\)", passed) {
         return one(name, ty, "");

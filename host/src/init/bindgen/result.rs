@@ -12,7 +12,12 @@ use wasmparser::ValType;
 pub(super) fn read(wrapper: &Wrapper, enums: &Enums) -> Result<String, String> {
     // Both conventions then name the values `r0`, `r1` and so on.
     let text = regex(r"\bret\[(\d)\]").replace_all(&wrapper.after, "r$1");
-    let text = regex(r"\bret\b").replace_all(&text, "r0");
+    let mut text = regex(r"\bret\b").replace_all(&text, "r0").into_owned();
+    // Old glue reads the return area where it uses it.
+    let reads = regex(r"memi32\[retptr/4\+(\d)\]");
+    if reads.is_match(&text) {
+        text = format!("r0=getInt32Memory()[];r1=getInt32Memory()[];{}", reads.replace_all(&text, "r$1"));
+    }
     let mut core = wrapper.core_results.clone();
     if wrapper.has_return_pointer() {
         let loads = regex(r"\br\d=get(?:DataViewMemory\(\)\.get)?(\w+?)(?:Memory\(\)\[|\()");
@@ -52,6 +57,9 @@ fn optional(wrapper: &Wrapper, text: &str, core: &[ValType], enums: &Enums) -> O
         };
         let ty = if text.contains("if(r0!==0)") || text.contains("r0===0?") { format!("option<{ty}>") } else { ty };
         return Some(if matches(r"wasm\.\w+\((r0|deferred\w+|ptr\d+),", text) { format!("owned {ty}") } else { ty });
+    }
+    if text.contains("u32CvtShim[0]=r0;") && core.len() == 2 {
+        return Some("(u32, u32)".to_owned());
     }
     if matches(r"this\.ptr=r0", text) && core.len() == 1 {
         return Some(format!("handle<{}>", wrapper.class));
