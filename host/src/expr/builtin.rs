@@ -34,10 +34,11 @@ pub(crate) enum Builtin {
     Unhex,
     Sha256,
     Crc32,
+    Kind,
 }
 
 /// Each one's name, and what it takes, for messages.
-const TABLE: [(&str, Builtin, &str); 29] = [
+const TABLE: [(&str, Builtin, &str); 30] = [
     ("size", Builtin::Size, "a string, bytes, a list or a map"),
     ("contains", Builtin::Contains, "two strings or two bytes"),
     ("startsWith", Builtin::StartsWith, "two strings or two bytes"),
@@ -66,6 +67,7 @@ const TABLE: [(&str, Builtin, &str); 29] = [
     ("hex", Builtin::Hex, "bytes"),
     ("unhex", Builtin::Unhex, "a string"),
     ("sha256", Builtin::Sha256, "bytes or a string"),
+    ("kind", Builtin::Kind, "a value"),
     ("crc32", Builtin::Crc32, "bytes or a string"),
 ];
 
@@ -115,6 +117,7 @@ impl Builtin {
             (B::Hex, [b]) if is_text(b) => Type::String,
             (B::Unhex, [s]) if s.fits(&Type::String) => Type::Bytes,
             (B::Sha256, [b]) if is_text(b) => Type::Bytes,
+            (B::Kind, [_]) => Type::String,
             (B::Crc32, [b]) if is_text(b) => Type::Int,
             _ => return None,
         })

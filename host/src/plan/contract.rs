@@ -4,7 +4,7 @@ use super::checks::Parts;
 use super::properties::{Properties, full_text};
 use super::select::Written;
 use super::{Clause, ClauseKind, Contract, Raises, Stub};
-use crate::abi::Layout;
+use crate::abi::{Layout, ValueType};
 use crate::catalog::{AssertionKind, ClauseText};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Span, Text};
 use crate::expr::Type;
@@ -41,6 +41,7 @@ impl Contract {
             claims_inner_calls: false,
             ends_at_exit: false,
             span: None,
+            is_bundled: false,
             is_watched: false,
             on_error: OnError::Fail,
             slots: layout.slots(),
@@ -119,7 +120,7 @@ impl<'a> Draft<'a> {
         place: &Place,
         mut text: ClauseText,
     ) -> PropertyId {
-        if !self.contract.covers_inner_calls {
+        if !self.contract.covers_inner_calls && self.contract.section == Section::Functions {
             text.text += "; calls = 'boundary'";
         }
         if let Some(real) = &self.written.alias_of {
@@ -157,12 +158,12 @@ impl<'a> Draft<'a> {
         let mut derive = |name: &str, is_listed: bool, declared: ClauseText| {
             let (key, kind) = (format!("type.{name}"), AssertionKind::AlwaysOrUnreachable);
             let index = self.property(properties, &key, kind, &text.place, declared);
-            properties.all[index].is_listed = is_listed;
+            properties.all[index].is_listed &= is_listed;
             index
         };
         let parameter_checks = (layout.parameters.iter().enumerate())
             .map(|(position, parameter)| {
-                let text = format!("parameter {}: {}", position + 1, parameter.declared);
+                let text = format!("parameter {}: {}", position + 1, layout.declared_parameter(position));
                 let declared = ClauseText { text, is_vacuous: !layout.can_mistype(position) };
                 Some(derive(&parameter.name, layout.lists_check_of(position)?, declared))
             })
@@ -269,7 +270,7 @@ impl<'a> Draft<'a> {
     fn steps(&mut self, key: &str, text: &Arc<Text>, properties: &mut Properties) -> (Option<PropertyId>, Vec<Step>) {
         let steps = self.checker.steps(text);
         let has = |test: fn(&Action) -> bool| steps.iter().any(|step| step.has(&test));
-        let is_stub = key == "stub";
+        let is_stub = matches!(key, "stub" | "steps");
         if steps.is_empty() || (is_stub && !has(Action::is_expectation)) {
             return (None, steps);
         }
@@ -303,9 +304,19 @@ impl<'a> Draft<'a> {
         }
         if let Some(stub) = &written.stub {
             self.see([], false);
+            let is_procedure = written.section == Section::Procedures;
+            if is_procedure {
+                (self.checker.scope.is_contract, self.checker.scope.is_script) = (false, true);
+                let outputs: Vec<_> = self.contract.layout.outputs().collect();
+                self.checker.scope.variables.iter_mut().for_each(|variable| variable.let_assign(&outputs));
+            } else if let Some(signature) = self.contract.layout.written() {
+                let types = signature.parameter_types().enumerate();
+                let objects: Vec<_> = types.filter(|(_, ty)| matches!(ty, ValueType::Js { .. })).map(|it| it.0).collect();
+                self.checker.scope.variables.iter_mut().for_each(|variable| variable.let_assign(&objects));
+            }
             let result = if self.has_signature { self.contract.layout.result_type.clone() } else { Type::Unknown };
             self.checker.scope.returns = Some(result);
-            let (property, steps) = self.steps("stub", stub, properties);
+            let (property, steps) = self.steps(if is_procedure { "steps" } else { "stub" }, stub, properties);
             self.contract.stub = Some(Stub { steps, property, span: Span::whole(stub) });
             if self.contract.layout.returns_a_buffer() && !self.checker.has_allocator() {
                 self.checker

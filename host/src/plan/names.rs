@@ -33,7 +33,7 @@ pub(super) fn guest_names(guest: &Guest) -> GuestNames {
 /// With no layout, the signature was unreadable, and any call is taken on trust.
 pub(super) fn callee(index: CalleeId, layout: Option<&Layout>, is_pure: bool, is_exported: bool) -> Arc<Callee> {
     let (parameters, result) =
-        layout.map_or((Vec::new(), Type::Unknown), |layout| (layout.parameters.clone(), layout.result_type.clone()));
+        layout.map_or((Vec::new(), Type::Unknown), |layout| (layout.parameters.clone(), layout.call_type()));
     Arc::new(Callee { index, parameters, result, is_pure, is_exported })
 }
 
@@ -54,6 +54,7 @@ pub(super) fn spec_names(documents: &[&Document], errors: &mut Diagnostics) -> (
             name: document.name.clone(),
             folder,
             has_allocator,
+            is_bundled: document.is_bundled,
             ..SpecNames::default()
         });
         for (key, ty) in &document.state {
@@ -83,7 +84,7 @@ pub(super) fn spec_names(documents: &[&Document], errors: &mut Diagnostics) -> (
 /// What `--invoke` sees: the names of every spec, an earlier one hiding a later.
 pub(super) fn merged(all: &[Arc<SpecNames>]) -> SpecNames {
     let mut merged = all.first().map(|first| (**first).clone()).unwrap_or_default();
-    for names in all {
+    for names in all.iter().filter(|names| !names.is_bundled) {
         for (name, predicate) in &names.predicates {
             merged.predicates.entry(name.clone()).or_insert_with(|| predicate.clone());
         }

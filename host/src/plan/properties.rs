@@ -44,7 +44,7 @@ impl Properties {
         self.all.push(Property {
             assertion: Assertion { clause: Some(text), ..Assertion::new(id, kind, location) },
             place: place.clone(),
-            is_listed: true,
+            is_listed: !spec.is_bundled,
             is_waived: false,
         })
     }

@@ -1,6 +1,7 @@
 //! Which contract applies to which function.
 
-use crate::abi::ComponentFunction;
+use super::{NO_FUNCTION, toolchain};
+use crate::abi::{ComponentFunction, TypeScope};
 use crate::catalog::GUEST_API;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::guest::Guest;
@@ -68,7 +69,7 @@ impl<'a> Subject<'a> {
 }
 
 /// Every export, and every import or internal function that has a contract.
-pub(super) fn select<'a>(guest: &Guest, documents: &[&'a Document], errors: &mut Diagnostics) -> Vec<Subject<'a>> {
+pub(super) fn select<'a>(guest: &Guest, types: &TypeScope, documents: &[&'a Document], errors: &mut Diagnostics) -> Vec<Subject<'a>> {
     let mut selected = Vec::new();
     for section in Section::ALL {
         let contracts = documents.iter().enumerate().flat_map(|(document, spec)| {
@@ -79,11 +80,19 @@ pub(super) fn select<'a>(guest: &Guest, documents: &[&'a Document], errors: &mut
                 is_pattern: false,
             })
         });
-        let contracts: Vec<_> = contracts.collect();
-        if contracts.is_empty() && section != Section::Functions {
+        let (bundled, mut contracts): (Vec<_>, Vec<_>) = contracts.partition(|it| documents[it.document].is_bundled);
+        if contracts.is_empty() && bundled.is_empty() && section != Section::Functions {
             continue;
         }
         let mut subjects = subjects(guest, section);
+        if section == Section::Procedures {
+            for &written in &bundled {
+                if contracts.iter().all(|other| other.contract.name.value != written.contract.name.value) {
+                    contracts.push(written);
+                }
+            }
+            subjects = procedures(&contracts, &selected, errors);
+        }
         attach(guest, &contracts, &mut subjects, errors);
         for subject in &mut subjects {
             subject.winners =
@@ -91,6 +100,11 @@ pub(super) fn select<'a>(guest: &Guest, documents: &[&'a Document], errors: &mut
             subject.shown = subject.winners.first().map_or(subject.spellings[0].clone(), |won| subject.name_in(*won));
         }
         check_aliases(&subjects, errors);
+        if let (Section::Imports, Guest::Module(module)) = (section, guest)
+            && !bundled.is_empty()
+        {
+            subjects.iter_mut().for_each(|subject| toolchain::answer(module, types, subject, &bundled));
+        }
         selected.extend(
             subjects.into_iter().filter(|subject| section == Section::Functions || !subject.matches.is_empty()),
         );
@@ -119,8 +133,22 @@ fn subjects<'a>(guest: &Guest, section: Section) -> Vec<Subject<'a>> {
         (Guest::Component(component), Section::Imports) => {
             component_subjects(section, &component.imports, component.exports.len() as u32)
         }
-        (Guest::Component(_), Section::Internal) => Vec::new(),
+        (Guest::Component(_), Section::Internal) | (_, Section::Procedures) => Vec::new(),
     }
+}
+
+/// One for each name.
+fn procedures<'a>(contracts: &[Written<'a>], exports: &[Subject], errors: &mut Diagnostics) -> Vec<Subject<'a>> {
+    let taken: HashSet<_> = exports.iter().flat_map(|export| export.spellings.iter().chain([&export.shown])).collect();
+    let (mut subjects, mut seen) = (Vec::new(), HashSet::new());
+    for name in contracts.iter().map(|written| &written.contract.name).filter(|name| seen.insert(&name.value)) {
+        if taken.contains(&name.value) {
+            let error = Diagnostic::at(&name.place, format!("`{}` is already a function of the guest", name.value));
+            errors.push(error.help("give the procedure a name of its own"));
+        }
+        subjects.push(Subject::new(Section::Procedures, name.value.clone(), NO_FUNCTION));
+    }
+    subjects
 }
 
 fn component_subjects<'a>(
@@ -203,7 +231,7 @@ fn attach<'a>(guest: &Guest, contracts: &[Written<'a>], subjects: &mut [Subject<
 fn matches_nothing(Written { contract, is_pattern, .. }: Written, subjects: &[Subject]) -> Diagnostic {
     let name = contract.alias_of.as_ref().unwrap_or(&contract.name);
     let what = match contract.section {
-        Section::Functions => "exported function",
+        Section::Functions | Section::Procedures => "exported function",
         Section::Imports => "imported function",
         Section::Internal => "function in its name section",
     };

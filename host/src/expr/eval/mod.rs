@@ -10,6 +10,7 @@ mod reason;
 mod step;
 pub(crate) mod weight;
 
+pub(crate) use integers::plain_truth;
 pub(crate) use machine::{Argument, Backtrace, Call, Host, Machine, NoGuest, Stop, Trap};
 pub(crate) use reason::Reason;
 pub(crate) use step::Flow;
@@ -18,11 +19,10 @@ use super::builtin::Builtin;
 use super::pattern::compile_pattern;
 use super::syntax::Comparison;
 use super::tree::{Comprehension, Expected, Node, Op, Slot};
-use super::{TrapKind, Value};
+use super::{TrapKind, Value, json};
 use crate::diagnostic::Span;
 use crate::limits::{Limit, LimitReached, VALUE_BYTES, VALUE_ITEMS};
 use crate::units::size_text;
-use integers::plain_truth;
 use items::Items;
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
@@ -186,6 +186,10 @@ impl<'a> Evaluator<'a> {
             }
             (Op::Unwrap, [Value::Null]) => Err(format!("`{}` is null", node.span.one_line()).into()),
             (Op::Unwrap, [some]) => Ok(some.clone()),
+            (Op::Address, [Value::Handle(handle)]) => Ok(Value::Int(handle.address.into())),
+            (Op::Address, [address]) => Ok(address.clone()),
+            (Op::ParseJson, [text]) if let Some(text) = text.as_bytes() => json::parse(text),
+            (Op::PrintJson, [value]) => json::of(value).map(|json| Value::String(json.to_string().into())),
             (Op::Drop, [handle]) => return self.machine.drop_handle(handle, &node.span).map(|()| Value::Nothing),
             (Op::Builtin(Builtin::Sum), _) if node.ty == super::Type::Double => {
                 builtin::sum(&values[0], Value::Double(0.0))
@@ -204,14 +208,9 @@ impl<'a> Evaluator<'a> {
         applied.map_err(|refusal| refusal.at(&node.span))
     }
 
-    #[inline]
-    fn plain_truth(&self, node: &Node) -> Option<bool> {
-        plain_truth(node, &|slot| if let Value::Int(n) = self.slots[slot] { Some(n) } else { None })
-    }
-
     pub(crate) fn truth(&mut self, node: &Node) -> Result<bool, Stop> {
         if matches!(node.op, Op::Compare(_))
-            && let Some(truth) = self.plain_truth(node)
+            && let Some(truth) = plain_truth(node, self.slots)
         {
             return Ok(truth);
         }

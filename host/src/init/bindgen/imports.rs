@@ -17,8 +17,6 @@ struct Known {
     stub: String,
     /// What an i32 result is, if not a `u32`.
     gives: Option<String>,
-    /// The parameter that it changes.
-    changes: Option<String>,
 }
 
 static KNOWN: LazyLock<HashMap<String, Known>> =
@@ -45,7 +43,13 @@ pub(super) fn describe(package: &mut Package, script: &Script) {
         if !std::mem::replace(&mut has_heading, true) {
             package.draft.line("\n[imports]");
         }
-        let (name, signature, stub) = (string(&import.dotted_name()), string(&signature), string(stub));
+        // A bare name would be ambiguous where the guest exports it too.
+        let qualify = |call: &regex::Captures| match package.exports.contains_key(&call[2]) {
+            true => format!("{}std.{}(", &call[1], &call[2]),
+            false => call[0].to_owned(),
+        };
+        let stub = regex(r"(^|[^.\w])(\w+)\(").replace_all(stub, qualify);
+        let (name, signature, stub) = (string(&import.dotted_name()), string(&signature), string(&stub));
         let line = format!("{name} = {{ signature = {signature}, stub = {stub} }}");
         package.draft.attempt(&import.name, line, String::new());
     }
@@ -59,13 +63,8 @@ fn recognise(text: &str, function: &Function) -> Option<(String, &'static str)> 
         None => (body.trim_end_matches(';'), ""),
     };
     let has_return_pointer = matches(r"\barg0\b", ending);
-    let (action, mut parameters) = name_parameters(action, function, usize::from(has_return_pointer), frees)?;
+    let (action, parameters) = name_parameters(action, function, usize::from(has_return_pointer), frees)?;
     let known = KNOWN.values().find(|known| known.bodies.contains(&action))?;
-    for (name, ty) in &mut parameters {
-        if known.changes.as_ref() == Some(name) {
-            *ty = format!("inout {ty}");
-        }
-    }
     let result = match (ending, function.results.as_slice()) {
         ("", []) => "",
         ("return addHeapObject(ret);", _) => "owned js",

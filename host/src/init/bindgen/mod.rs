@@ -54,6 +54,12 @@ pub(super) fn describe(package: &mut Package) -> Result<bool> {
              Narrow those that you know.",
         );
     }
+    if signatures.iter().flatten().any(|it| it.contains(&format!("{}: owned js", parameters::TAG))) {
+        package.draft.comment(
+            "A mutable slice is followed by a tag, which can be any value. After the call, `written_back(TAG)` gives \
+             the slice's bytes.",
+        );
+    }
     memory(package, &script);
     js_values(package, &script);
 

@@ -7,6 +7,9 @@ use crate::init::draft::plain_type;
 use crate::init::script::{groups, matches};
 use wasmparser::ValType;
 
+/// Ends the name of the parameter that stands for the array behind a mutable slice.
+pub(super) const TAG: &str = "_tag";
+
 struct Parameter<'a> {
     name: &'a str,
     ty: String,
@@ -36,7 +39,7 @@ pub(super) fn read(wrapper: &Wrapper, enums: &Enums) -> Result<Vec<(String, Stri
         };
         match all.last() {
             // The guest copies a mutable slice back into the array that follows it.
-            Some((last, _)) if last == name => all.push((format!("{name}_after"), "out js".to_owned())),
+            Some((last, _)) if last == name => all.push((format!("{name}{TAG}"), "owned js".to_owned())),
             _ => all.push((name.to_owned(), format!("{mode}{ty}"))),
         }
         at += width;
