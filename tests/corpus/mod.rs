@@ -108,7 +108,7 @@ fn brotli() {
     let call = "compress(text, {'quality': 1.5})";
     brotli.catches(call, "brotli/compress: raises", "guest");
     let goes_on = format!("expect violation 'compress: raises' {call}\ncompress(text)");
-    brotli.catches(&goes_on, "brotli/invariant.no stack is leaked", "guest");
+    brotli.catches(&goes_on, "brotli/compress: fn.no stack is leaked", "guest");
 }
 
 #[test]

@@ -45,7 +45,10 @@ pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
         let line = format!(
             "ok: {} ({}, {}, {})",
             spec.path.clone().unwrap_or_default().display(),
-            counted(plan.contracts.iter().filter(|contract| contract.span.is_some() && !contract.is_bundled).count(), "contract"),
+            counted(
+                plan.contracts.iter().filter(|contract| contract.span.is_some() && !contract.is_bundled).count(),
+                "contract"
+            ),
             counted(plan.listed_properties().chain(&plan.assertions).filter(|it| !it.is_vacuous()).count(), "check"),
             counted(plan.script.scenarios.len(), "scenario"),
         );

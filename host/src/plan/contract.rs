@@ -311,7 +311,8 @@ impl<'a> Draft<'a> {
                 self.checker.scope.variables.iter_mut().for_each(|variable| variable.let_assign(&outputs));
             } else if let Some(signature) = self.contract.layout.written() {
                 let types = signature.parameter_types().enumerate();
-                let objects: Vec<_> = types.filter(|(_, ty)| matches!(ty, ValueType::Js { .. })).map(|it| it.0).collect();
+                let objects: Vec<_> =
+                    types.filter(|(_, ty)| matches!(ty, ValueType::Js { .. })).map(|it| it.0).collect();
                 self.checker.scope.variables.iter_mut().for_each(|variable| variable.let_assign(&objects));
             }
             let result = if self.has_signature { self.contract.layout.result_type.clone() } else { Type::Unknown };

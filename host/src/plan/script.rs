@@ -19,7 +19,8 @@ impl Builder<'_> {
     }
 
     pub(super) fn check_predicates(&self, errors: &mut Diagnostics) {
-        for (heading, _) in self.documents.iter().filter(|it| !it.is_bundled).flat_map(|document| &document.predicates) {
+        for (heading, _) in self.documents.iter().filter(|it| !it.is_bundled).flat_map(|document| &document.predicates)
+        {
             let name = heading.value.split('(').next().unwrap_or_default().trim();
             if self.guest_names.has_function(name) {
                 let message = format!("`{name}` is also a function of the guest, so a scenario calls that");

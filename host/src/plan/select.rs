@@ -69,7 +69,12 @@ impl<'a> Subject<'a> {
 }
 
 /// Every export, and every import or internal function that has a contract.
-pub(super) fn select<'a>(guest: &Guest, types: &TypeScope, documents: &[&'a Document], errors: &mut Diagnostics) -> Vec<Subject<'a>> {
+pub(super) fn select<'a>(
+    guest: &Guest,
+    types: &TypeScope,
+    documents: &[&'a Document],
+    errors: &mut Diagnostics,
+) -> Vec<Subject<'a>> {
     let mut selected = Vec::new();
     for section in Section::ALL {
         let contracts = documents.iter().enumerate().flat_map(|(document, spec)| {

@@ -48,7 +48,7 @@ pub(super) fn describe(package: &mut Package, script: &Script) {
             true => format!("{}std.{}(", &call[1], &call[2]),
             false => call[0].to_owned(),
         };
-        let stub = regex(r"(^|[^.\w])(\w+)\(").replace_all(stub, qualify);
+        let stub = regex(r"(^|[^.\w])(\w+)\(").replace_all(&stub, qualify);
         let (name, signature, stub) = (string(&import.dotted_name()), string(&signature), string(&stub));
         let line = format!("{name} = {{ signature = {signature}, stub = {stub} }}");
         package.draft.attempt(&import.name, line, String::new());
@@ -56,7 +56,7 @@ pub(super) fn describe(package: &mut Package, script: &Script) {
 }
 
 /// A signature and a stub.
-fn recognise(text: &str, function: &Function) -> Option<(String, &'static str)> {
+fn recognise(text: &str, function: &Function) -> Option<(String, String)> {
     let (body, frees) = statements(text)?;
     let (action, ending) = match groups(r"^ret=([^;]*);(.*)$", &body) {
         Some([action, ending]) => (action, ending),
@@ -64,7 +64,7 @@ fn recognise(text: &str, function: &Function) -> Option<(String, &'static str)> 
     };
     let has_return_pointer = matches(r"\barg0\b", ending);
     let (action, parameters) = name_parameters(action, function, usize::from(has_return_pointer), frees)?;
-    let known = KNOWN.values().find(|known| known.bodies.contains(&action))?;
+    let known = KNOWN.values().find(|known| known.bodies.contains(&action));
     let result = match (ending, function.results.as_slice()) {
         ("", []) => "",
         ("return addHeapObject(ret);", _) => "owned js",
@@ -72,13 +72,31 @@ fn recognise(text: &str, function: &Function) -> Option<(String, &'static str)> 
             "owned option<js>"
         }
         ("return isLikeNone(ret)?0xFFFFFF:ret?1:0;", _) => "option<bool, 0xFFFFFF>",
-        ("return ret;", [ValType::I32]) => known.gives.as_deref().unwrap_or("u32"),
+        ("return ret;", [ValType::I32]) => known.map_or("s32", |it| it.gives.as_deref().unwrap_or("u32")),
         ("return ret;", [core]) => plain_type(*core),
         _ if matches(r"^ptr\d+=passStringToWasm\(ret,", ending) => "owned string",
         _ if matches(r"^ptr\d+=isLikeNone\(ret\)\?0:passStringToWasm\(ret,", ending) => "owned option<string>",
         _ => return None,
     };
-    Some((signature(&parameters, result), &known.stub))
+    let stub = known.map(|known| known.stub.clone()).or_else(|| property_stub(&action, result))?;
+    Some((signature(&parameters, result), stub))
+}
+
+/// The stub of an import that reads or sets one property of a plain object.
+fn property_stub(action: &str, result: &str) -> Option<String> {
+    let [name, assigned] = groups(r"^js1\.(\w+)(?:=((?:js|text|n)2))?$", action)?;
+    // An object or a `Map` inherits these.
+    if matches!(name, "size" | "constructor" | "toString" | "valueOf" | "hasOwnProperty" | "__proto__") {
+        return None;
+    }
+    let value = format!("__js_get(js1, '{name}')");
+    Some(match result {
+        "" if !assigned.is_empty() => format!("js1 = __js_with(js1, '{name}', {assigned})"),
+        "" => return None,
+        "s32" => format!("let own = {value}; return own == null ? 0 : s32(int(own))"),
+        "f32" | "f64" => format!("return double({value})"),
+        _ => format!("return {value}"),
+    })
 }
 
 /// What a function does, without its handling of errors and its temporary variables, and whether it frees a buffer.
@@ -98,6 +116,9 @@ fn statements(text: &str) -> Option<(String, bool)> {
         (r"deferred\d+_\d+(=arg\d+)?;", ""),
         (r"^try\{(.*)\}finally\{\}$", "$1"),
         (r"^result;try\{result=([^;]*);\}catch(\(\w+\))?\{result=false;\}ret=result;", "ret=$1;"),
+        (r"\)instanceof", ") instanceof"),
+        (r"\?16777215:", "?0xFFFFFF:"),
+        (r"getClampedArrayU8", "getArrayU8"),
         (r"_assert(Boolean|Num)\(ret\);", ""),
         (r"typeof\(((?:getObject\(\w+\))|\w+)\)", "typeof $1"),
     ];

@@ -14,12 +14,12 @@ use crate::guest::module::Module;
 use crate::spec::Toolchain;
 use anyhow::Result;
 use indexmap::IndexMap;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use tree_sitter::Node;
 use wasmparser::ExternalKind;
 
-/// Each enum's cases, as `NAME = N`.
-type Enums = IndexMap<String, Vec<String>>;
+/// Each enum's constants, with their numbers.
+type Enums = IndexMap<String, Vec<(String, String)>>;
 
 pub(super) fn built(module: &Module) -> bool {
     let imports = module.imports.iter().map(|import| &import.name);
@@ -63,17 +63,7 @@ pub(super) fn describe(package: &mut Package) -> Result<bool> {
     memory(package, &script);
     js_values(package, &script);
 
-    let words = regex(r"[\w$]+");
-    let used: HashSet<_> =
-        signatures.iter().flatten().flat_map(|it| words.find_iter(it)).map(|it| it.as_str()).collect();
-    let used: Vec<_> = enums.iter().filter(|(name, _)| used.contains(name.as_str())).collect();
-    if !used.is_empty() {
-        package.draft.line("\n[types]");
-    }
-    for (name, cases) in used {
-        let line = |ty: &str| format!("{} = {}", key(name), string(ty));
-        package.draft.attempt(name, line(&format!("enum {{ {} }}", cases.join(", "))), line("s32"));
-    }
+    types(package, &enums, &signatures);
 
     let (mut described, mut names) = (HashSet::new(), HashSet::new());
     for (wrapper, signature) in wrappers.iter().zip(signatures) {
@@ -181,6 +171,32 @@ fn js_values(package: &mut Package, script: &Script) {
     }
 }
 
+/// Declares the enums that the signatures use.
+fn types(package: &mut Package, enums: &Enums, signatures: &[Result<String, String>]) {
+    let word = regex(r"[\w$]+");
+    let words: HashSet<_> =
+        signatures.iter().flatten().flat_map(|it| word.find_iter(it)).map(|it| it.as_str()).collect();
+    let used: Vec<_> = enums.iter().filter(|(name, _)| words.contains(name.as_str())).collect();
+    let mut uses = HashMap::<&str, usize>::new();
+    used.iter().flat_map(|(_, constants)| *constants).for_each(|(name, _)| *uses.entry(name).or_default() += 1);
+    if !used.is_empty() {
+        package.draft.line("\n[types]");
+    }
+    for (name, constants) in used {
+        // All enums' constants share one namespace.
+        let is_shared = constants.iter().any(|(constant, _)| uses[constant.as_str()] > 1);
+        let prefix = if is_shared { format!("{name}_") } else { String::new() };
+        let constants =
+            constants.iter().map(|(own, number)| format!("{} = {number}", spell(&format!("{prefix}{own}"))));
+        let line = |ty: &str| format!("{} = {}", key(name), string(ty));
+        package.draft.attempt(
+            name,
+            line(&format!("enum {{ {} }}", constants.collect::<Vec<_>>().join(", "))),
+            line("s32"),
+        );
+    }
+}
+
 fn enums(script: &Script) -> Enums {
     let mut enums = Enums::new();
     walk(script.root(), |node| {
@@ -188,12 +204,12 @@ fn enums(script: &Script) -> Enums {
         if let Some(name) = name.strip_prefix("__wbindgen_enum_") {
             let cases = super::script::parts(value).into_iter().filter_map(|case| script.name(case));
             enums
-                .insert(name.to_owned(), cases.enumerate().map(|(n, case)| format!("{} = {n}", spell(case))).collect());
+                .insert(name.to_owned(), cases.enumerate().map(|(n, case)| (case.to_owned(), n.to_string())).collect());
         } else if script.text(value).starts_with("Object.freeze(") {
             let (text, case) = (script.compact(value), regex(r"[{,]([A-Za-z_$][\w$]*):(-?\d+)"));
             enums.insert(
                 name.to_owned(),
-                case.captures_iter(&text).map(|it| format!("{} = {}", spell(&it[1]), &it[2])).collect(),
+                case.captures_iter(&text).map(|it| (it[1].to_owned(), it[2].to_owned())).collect(),
             );
         } else {
             return true;

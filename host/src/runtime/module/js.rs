@@ -132,7 +132,8 @@ impl<T> ModuleMachine<'_, T> {
             }
             _ => None,
         };
-        let position = held.i32().and_then(|index| (index as usize).checked_sub(js.undefined as usize + CONSTANTS.len()));
+        let position =
+            held.i32().and_then(|index| (index as usize).checked_sub(js.undefined as usize + CONSTANTS.len()));
         if let Some(object) = reference.and_then(|it| it.data_mut(&mut self.store).ok()??.downcast_mut::<Value>()) {
             object.clone_from(value);
         } else if let Some(object) = position.and_then(|at| js.list.get_mut(at)?.as_mut()) {

@@ -38,7 +38,13 @@ pub(super) fn function<T: 'static>(
 
 impl<T> ModuleMachine<'_, T> {
     /// A stub that assigns to a `js` parameter changes the object that the guest holds.
-    fn change_objects(&mut self, contract: &Contract, stub: &Stub, arguments: &[Val], slots: &[Value]) -> Result<(), Stop> {
+    fn change_objects(
+        &mut self,
+        contract: &Contract,
+        stub: &Stub,
+        arguments: &[Val],
+        slots: &[Value],
+    ) -> Result<(), Stop> {
         let signature = contract.layout.signature();
         let mut at = usize::from(signature.has_return_area);
         for (slot, ty) in signature.parameter_types().enumerate() {
