@@ -15,8 +15,9 @@ struct Subject {
 
 impl Subject {
     fn new(name: &str) -> Option<Subject> {
-        let stem = name.split('_').next().unwrap();
-        Some(Subject { spec: root().join(format!("tests/corpus/{stem}.toml")), guest: module(name)? })
+        let spec = |stem: &str| root().join(format!("tests/corpus/{stem}.toml"));
+        let spec = if spec(name).exists() { spec(name) } else { spec(name.split('_').next().unwrap()) };
+        Some(Subject { spec, guest: module(name)? })
     }
 
     #[track_caller]
@@ -59,11 +60,11 @@ fn xxhash() {
     xxhash.passes();
 
     assert_eq!(xxhash.unchecked(&["xxh32(0xffffffff, 1, 0) != 0"]), "true\n");
-    xxhash.catches("xxh32(0xffffffff, 1, 0)", "xxhash/xxh32: requires", "caller");
+    xxhash.catches("xxh32(at(0xffffffff, 1), 0)", "xxhash/xxh32: type.input", "caller");
 
     let reuse = ["init64(1024, 0)", "update64(1024, 0, 3)", "init64(1024, 0)", "digest64(1024) == xxh64(0, 0, 0)"];
     assert_eq!(xxhash.unchecked(&reuse), "false\n");
-    xxhash.catches(&reuse[..3].join("\n"), "xxhash/init64: args.state.is zeroed", "caller");
+    xxhash.catches("init64(update64(init64(fresh(), 0).s, b'abc').s, 0)", "xxhash/init64: args.s.is unused", "caller");
 }
 
 #[test]
@@ -89,7 +90,7 @@ fn hashwasm() {
 fn zstddec() {
     let Some(zstd) = Subject::new("zstddec") else { return };
     zstd.passes();
-    zstd.catches("ZSTD_decompress(malloc(8), 47, frame)", "zstddec/ZSTD_decompress: requires.target", "caller");
+    zstd.catches("ZSTD_decompress(at(malloc(8), 47), frame)", "zstddec/ZSTD_decompress: requires.target", "caller");
     zstd.catches("malloc(ZSTD_findDecompressedSize(b'not a frame'))", "zstddec/malloc: args.size", "caller");
 }
 
@@ -98,7 +99,7 @@ fn llhttp() {
     let Some(llhttp) = Subject::new("llhttp_simd") else { return };
     llhttp.passes();
     let twice = "let parser = llhttp_alloc(RESPONSE)\nllhttp_free(parser)\nllhttp_free(parser)";
-    llhttp.catches(twice, "llhttp/llhttp_free: args.parser", "caller");
+    llhttp.catches(twice, "llhttp/llhttp_free: type.parser", "caller");
 }
 
 #[test]
@@ -122,8 +123,51 @@ fn specs_of_three_toolchains() {
 fn prism() {
     let Some(prism) = Subject::new("prism") else { return };
     prism.passes();
-    let nested = "pm_parse_success_p(repeat(b'[', 1000) + b'1' + repeat(b']', 1000), 0)";
+    let nested = "pm_parse_success_p(repeat(b'[', 1000) + b'1' + repeat(b']', 1000))";
     prism.catches(nested, "prism/pm_parse_success_p: raises", "guest");
+}
+
+#[test]
+fn nsgif() {
+    let Some(nsgif) = Subject::new("nsgif") else { return };
+    nsgif.passes();
+}
+
+#[test]
+fn gofmt() {
+    let Some(gofmt) = Subject::new("gofmt") else { return };
+    gofmt.passes();
+}
+
+#[test]
+fn hysnappy() {
+    let Some(compress) = Subject::new("hysnappy_compress") else { return };
+    compress.passes();
+    let Some(uncompress) = Subject::new("hysnappy_uncompress") else { return };
+    uncompress.passes();
+    let property = "hysnappy_uncompress/unsnappy: requires.is the input's own length";
+    uncompress.catches("unsnappy(unhex('0a00611501'), 4)", property, "caller");
+}
+
+#[test]
+fn lzo() {
+    let Some(lzo) = Subject::new("lzo") else { return };
+    lzo.passes();
+}
+
+#[test]
+fn qoi() {
+    let Some(encoder) = Subject::new("qoi_enc") else { return };
+    encoder.passes();
+    encoder.catches("encode(b'four', 2, 2)", "qoi_enc/encode: requires", "caller");
+    let Some(decoder) = Subject::new("qoi_dec") else { return };
+    decoder.passes();
+}
+
+#[test]
+fn boolector() {
+    let Some(boolector) = Subject::new("boolector") else { return };
+    boolector.passes();
 }
 
 #[test]

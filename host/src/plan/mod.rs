@@ -6,9 +6,12 @@ mod component;
 mod connect;
 mod contract;
 mod given;
+mod globals;
 pub(crate) mod load;
 mod names;
 mod properties;
+#[cfg(feature = "cli")]
+mod prototype;
 mod script;
 mod select;
 mod signature;
@@ -18,6 +21,8 @@ mod types;
 pub(crate) use build::{Request, build, read_guest};
 pub(crate) use checks::{Check, Checks, Clause, ClauseKind, Raises};
 pub(crate) use given::Given;
+#[cfg(feature = "cli")]
+pub(crate) use prototype::{Prototype, prototypes};
 pub(crate) use signature::infer_signature;
 
 use crate::abi::{Abi, Layout};
@@ -53,6 +58,8 @@ pub(crate) struct Plan {
     pub command: Option<CalleeId>,
     /// The exported globals that expressions index.
     pub globals: Vec<String>,
+    /// The values that specs give imported ones, by `MODULE.NAME`.
+    pub imported_globals: HashMap<String, crate::expr::Value>,
     pub state: Vec<Type>,
     pub invariants: Vec<Invariant>,
     pub allocator: Option<Allocator>,

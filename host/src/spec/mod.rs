@@ -42,6 +42,7 @@ pub(crate) struct Document {
     pub stack: Option<Arc<Text>>,
     pub types: Vec<Declaration>,
     pub js: Option<Js>,
+    pub globals: Vec<GlobalValue>,
     pub scenarios: Vec<Scenario>,
     pub limits: Limits,
     pub wasi: Wasi,
@@ -106,6 +107,14 @@ impl Section {
             Section::Imports => "imports",
         }
     }
+}
+
+/// What `[globals]` gives one imported global.
+pub(crate) struct GlobalValue {
+    pub name: Arc<Text>,
+    /// An int or a double.
+    pub value: crate::expr::Value,
+    pub place: Place,
 }
 
 pub(crate) struct Clause {

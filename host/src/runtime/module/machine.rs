@@ -1,7 +1,7 @@
 //! A core instance in its store, as expressions and the judge see it.
 
 use super::{ModuleInstance, values};
-use crate::expr::eval::{Backtrace, Call, Host, Machine, Stop};
+use crate::expr::eval::{Backtrace, Call, EntryCall, Host, Machine, Stop};
 use crate::expr::{Type, Value};
 use crate::limits::LimitReached;
 use crate::runtime::CallMode;
@@ -56,6 +56,10 @@ impl<T> Machine for ModuleMachine<'_, T> {
             true => judge.call_procedure(self, &call),
             false => self.call_function(&call),
         })
+    }
+
+    fn call_entry(&mut self, call: EntryCall) -> Result<Value, Stop> {
+        self.call_table_entry(&call)
     }
 
     fn refuel(&mut self, fuel: u64) {
