@@ -102,5 +102,9 @@ impl<'a> Package<'a> {
         self.draft.settle(&self.plan.guest);
         let names: Vec<_> = self.unanswered(&self.draft.text()).into_iter().map(shown).collect();
         self.draft.list("These imports have no stub, so a call of one stops the run", &names);
+        let globals = self.module.imports.iter().filter(|import| import.kind == ExternalKind::Global);
+        let globals: Vec<_> = globals.map(Import::dotted_name).collect();
+        self.draft
+            .list("The guest cannot run until the spec gives a value to each of these imported globals", &globals);
     }
 }

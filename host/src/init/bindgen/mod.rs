@@ -139,7 +139,7 @@ fn memory(package: &mut Package, script: &Script) {
     let all = [
         ("alloc", alloc, &["size", "align"][..]),
         ("free", free, &["ptr", "size", "align"]),
-        ("stack", stack, &["size"]),
+        ("stack", stack, &["-size"]),
     ];
     for (key, export, arguments) in all {
         if let Some(export) = export {
