@@ -37,6 +37,7 @@ pub(crate) enum Builtin {
     Unhex,
     Sha256,
     Crc32,
+    Kind,
 }
 
 /// Each one's name, and what it takes, for messages.
@@ -72,6 +73,7 @@ const TABLE: &[(&str, Builtin, &str)] = &[
     ("hex", Builtin::Hex, "bytes"),
     ("unhex", Builtin::Unhex, "a string"),
     ("sha256", Builtin::Sha256, "bytes or a string"),
+    ("kind", Builtin::Kind, "a value"),
     ("crc32", Builtin::Crc32, "bytes or a string"),
 ];
 
@@ -128,6 +130,7 @@ impl Builtin {
             (B::Hex, [b]) if is_text(b) => Type::String,
             (B::Unhex, [s]) if s.fits(&Type::String) => Type::Bytes,
             (B::Sha256, [b]) if is_text(b) => Type::Bytes,
+            (B::Kind, [_]) => Type::String,
             (B::Crc32, [b]) if is_text(b) => Type::Int,
             _ => return None,
         })

@@ -3,7 +3,7 @@
 use super::contract::Draft;
 use super::properties::Properties;
 use super::select::{Subject, Written, select};
-use super::{Callee, Contract, Plan, Raises, component, connect, names, signature, types};
+use super::{Callee, Contract, Plan, Raises, component, connect, names, signature, toolchain, types};
 use crate::abi::{Layout, Signature, TypeScope};
 use crate::catalog::{self, AssertionKind, ClauseText, Survey};
 use crate::diagnostic::{Diagnostic, Diagnostics, Text};
@@ -58,17 +58,19 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
             .map(|(number, text)| Document::embedded(format!("{} (proviso.spec {number})", guest.name()), text))
     });
     let embedded: Vec<_> = embedded.collect();
-    let documents: Vec<&Document> = request.specs.iter().map(|spec| &**spec).chain(&embedded).collect();
+    let bundled =
+        guest.as_ref().map(|guest| toolchain::documents(guest, request.specs, &mut errors)).unwrap_or_default();
+    let documents: Vec<&Document> = request.specs.iter().map(|spec| &**spec).chain(&embedded).chain(&bundled).collect();
     documents.iter().for_each(|document| errors.extend(document.errors.clone()));
     if documents.iter().any(|document| document.is_unreadable) {
         return Err(errors);
     }
-    let subjects = guest.as_ref().map(|guest| select(guest, &documents, &mut errors)).unwrap_or_default();
+    let types = types::scope(guest.as_ref(), &documents, &mut errors);
+    let subjects = guest.as_ref().map(|guest| select(guest, &types, &documents, &mut errors)).unwrap_or_default();
     if let Some(Guest::Component(_)) = guest.as_deref() {
         component::refuse_what_cannot_apply(&documents, &mut errors);
     }
     let (spec_names, state) = names::spec_names(&documents, &mut errors);
-    let types = types::scope(guest.as_ref(), &documents, &mut errors);
     let layouts: Vec<_> = guest.iter().flat_map(|guest| layouts(guest, &types, &subjects, &mut errors)).collect();
     let mut signatures = layouts.iter().flatten().flatten().filter_map(|layout| layout.written());
     let has_structures = signatures.any(|it| !it.is_plain()) || documents.iter().any(|it| !it.types.is_empty());
@@ -181,7 +183,7 @@ fn procedure_layout(types: &TypeScope, written: Written, errors: &mut Diagnostic
 
 pub(super) struct Builder<'a> {
     pub request: &'a Request<'a>,
-    /// The files, then what the guest embeds.
+    /// The files, then what the guest embeds, then what their toolchain supplies.
     pub documents: Vec<&'a Document>,
     /// For each document.
     pub spec_names: Vec<Arc<SpecNames>>,
@@ -244,6 +246,7 @@ impl<'a> Builder<'a> {
         let calls = written.contract.calls.as_ref().or(document.calls.as_ref()).map(|(calls, _)| *calls);
         let contract = Contract {
             id: document.id(&blank.label),
+            is_bundled: document.is_bundled,
             on_error: self.on_error(document, written.contract.on_error),
             covers_inner_calls: match blank.section {
                 Section::Functions => calls != Some(Calls::Boundary),
@@ -268,6 +271,7 @@ impl<'a> Builder<'a> {
             let mut forbids_traps = self.request.forbids_traps
                 && !with_raises.contains(&subject.function)
                 && subject.section != Section::Imports
+                && !subject.winners.iter().any(|won| self.documents[won.document].is_bundled)
                 && !is_command;
             for (&won, layout) in subject.winners.iter().zip(layouts) {
                 if properties.all.len() > PROPERTIES {
@@ -298,7 +302,7 @@ impl<'a> Builder<'a> {
         let address = |written: &Written| std::ptr::from_ref(written.contract);
         let applied: HashSet<_> = subjects.iter().flat_map(|subject| &subject.winners).map(address).collect();
         let matched: HashSet<_> = subjects.iter().flat_map(|subject| &subject.matches).map(address).collect();
-        for (document, spec) in self.documents.iter().enumerate() {
+        for (document, spec) in self.documents.iter().enumerate().filter(|(_, spec)| !spec.is_bundled) {
             for contract in spec.contracts.iter().filter(|contract| !applied.contains(&std::ptr::from_ref(*contract))) {
                 if contract.has_checks() && matched.contains(&std::ptr::from_ref(contract)) {
                     let message =

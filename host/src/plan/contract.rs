@@ -4,7 +4,7 @@ use super::checks::Parts;
 use super::properties::{Properties, full_text};
 use super::select::Written;
 use super::{Clause, ClauseKind, Contract, Raises, Stub};
-use crate::abi::Layout;
+use crate::abi::{Layout, ValueType};
 use crate::catalog::{AssertionKind, ClauseText};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Span, Text};
 use crate::expr::Type;
@@ -41,6 +41,7 @@ impl Contract {
             claims_inner_calls: false,
             ends_at_exit: false,
             span: None,
+            is_bundled: false,
             is_watched: false,
             on_error: OnError::Fail,
             slots: layout.slots(),
@@ -157,7 +158,7 @@ impl<'a> Draft<'a> {
         let mut derive = |name: &str, is_listed: bool, declared: ClauseText| {
             let (key, kind) = (format!("type.{name}"), AssertionKind::AlwaysOrUnreachable);
             let index = self.property(properties, &key, kind, &text.place, declared);
-            properties.all[index].is_listed = is_listed;
+            properties.all[index].is_listed &= is_listed;
             index
         };
         let parameter_checks = (layout.parameters.iter().enumerate())
@@ -308,6 +309,11 @@ impl<'a> Draft<'a> {
                 (self.checker.scope.is_contract, self.checker.scope.is_script) = (false, true);
                 let outputs: Vec<_> = self.contract.layout.outputs().collect();
                 self.checker.scope.variables.iter_mut().for_each(|variable| variable.let_assign(&outputs));
+            } else if let Some(signature) = self.contract.layout.written() {
+                let types = signature.parameter_types().enumerate();
+                let objects: Vec<_> =
+                    types.filter(|(_, ty)| matches!(ty, ValueType::Js { .. })).map(|it| it.0).collect();
+                self.checker.scope.variables.iter_mut().for_each(|variable| variable.let_assign(&objects));
             }
             let result = if self.has_signature { self.contract.layout.result_type.clone() } else { Type::Unknown };
             self.checker.scope.returns = Some(result);

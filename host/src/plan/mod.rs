@@ -15,6 +15,7 @@ mod prototype;
 mod script;
 mod select;
 mod signature;
+mod toolchain;
 mod types;
 
 pub(crate) use build::{Request, build, read_guest};
@@ -112,6 +113,8 @@ pub(crate) struct Contract {
     pub layout: Arc<Layout>,
     /// Its signature or its name. `None` if it exists only for `outer` to look at.
     pub span: Option<Span>,
+    /// A toolchain supplies it.
+    pub is_bundled: bool,
     /// Whether an import looks at it through `outer`.
     pub is_watched: bool,
     pub on_error: OnError,

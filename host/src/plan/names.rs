@@ -55,6 +55,7 @@ pub(super) fn spec_names(documents: &[&Document], errors: &mut Diagnostics) -> (
             name: document.name.clone(),
             folder,
             has_allocator,
+            is_bundled: document.is_bundled,
             ..SpecNames::default()
         });
         for (key, ty) in &document.state {
@@ -84,7 +85,7 @@ pub(super) fn spec_names(documents: &[&Document], errors: &mut Diagnostics) -> (
 /// What `--invoke` sees: the names of every spec, an earlier one hiding a later.
 pub(super) fn merged(all: &[Arc<SpecNames>]) -> SpecNames {
     let mut merged = all.first().map(|first| (**first).clone()).unwrap_or_default();
-    for names in all {
+    for names in all.iter().filter(|names| !names.is_bundled) {
         for (name, predicate) in &names.predicates {
             merged.predicates.entry(name.clone()).or_insert_with(|| predicate.clone());
         }

@@ -19,7 +19,8 @@ impl Builder<'_> {
     }
 
     pub(super) fn check_predicates(&self, errors: &mut Diagnostics) {
-        for (heading, _) in self.documents.iter().flat_map(|document| &document.predicates) {
+        for (heading, _) in self.documents.iter().filter(|it| !it.is_bundled).flat_map(|document| &document.predicates)
+        {
             let name = heading.value.split('(').next().unwrap_or_default().trim();
             if self.guest_names.has_function(name) {
                 let message = format!("`{name}` is also a function of the guest, so a scenario calls that");
@@ -69,7 +70,9 @@ impl Builder<'_> {
     pub(super) fn allocator(&self, errors: &mut Diagnostics) -> Option<Allocator> {
         let declared =
             self.documents.iter().zip(&self.spec_names).filter(|(it, _)| it.alloc.is_some() || it.stack.is_some());
-        let mut declared = declared.map(|(it, names)| ([&it.alloc, &it.free, &it.stack], names));
+        // A toolchain's is used only if it is the first.
+        let declared = declared.enumerate().filter(|(position, (it, _))| *position == 0 || !it.is_bundled);
+        let mut declared = declared.map(|(_, (it, names))| ([&it.alloc, &it.free, &it.stack], names));
         let (texts @ [alloc, free, stack], names) = declared.next()?;
         let values = |texts: [&Option<Arc<Text>>; 3]| texts.map(|text| text.as_ref().map(|text| text.value.clone()));
         let place = |texts: [&Option<Arc<Text>>; 3]| texts.into_iter().flatten().next().map(|text| text.place.clone());
@@ -108,7 +111,8 @@ impl Builder<'_> {
         let (mut scope, mut frame) =
             (Scope { is_script: true, clause_ids: clause_ids.clone(), ..Scope::default() }, SlotTable::default());
         let specs = || self.documents.iter().zip(&self.spec_names);
-        for (document, names) in specs() {
+        let (bundled, written): (Vec<_>, Vec<_>) = specs().partition(|(document, _)| document.is_bundled);
+        for (document, names) in bundled.into_iter().chain(written) {
             script.setup.extend(document.setup.iter().flat_map(|setup| check(setup, names, &mut scope, &mut frame)));
         }
         script.variables = scope.variables.iter().filter_map(Variable::stored).collect();

@@ -1,7 +1,7 @@
 //! Which contract applies to which function.
 
-use super::NO_FUNCTION;
-use crate::abi::ComponentFunction;
+use super::{NO_FUNCTION, toolchain};
+use crate::abi::{ComponentFunction, TypeScope};
 use crate::catalog::GUEST_API;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::guest::Guest;
@@ -69,7 +69,12 @@ impl<'a> Subject<'a> {
 }
 
 /// Every export, and every import or internal function that has a contract.
-pub(super) fn select<'a>(guest: &Guest, documents: &[&'a Document], errors: &mut Diagnostics) -> Vec<Subject<'a>> {
+pub(super) fn select<'a>(
+    guest: &Guest,
+    types: &TypeScope,
+    documents: &[&'a Document],
+    errors: &mut Diagnostics,
+) -> Vec<Subject<'a>> {
     let mut selected = Vec::new();
     for section in Section::ALL {
         let contracts = documents.iter().enumerate().flat_map(|(document, spec)| {
@@ -80,12 +85,17 @@ pub(super) fn select<'a>(guest: &Guest, documents: &[&'a Document], errors: &mut
                 is_pattern: false,
             })
         });
-        let contracts: Vec<_> = contracts.collect();
-        if contracts.is_empty() && section != Section::Functions {
+        let (bundled, mut contracts): (Vec<_>, Vec<_>) = contracts.partition(|it| documents[it.document].is_bundled);
+        if contracts.is_empty() && bundled.is_empty() && section != Section::Functions {
             continue;
         }
         let mut subjects = subjects(guest, section);
         if section == Section::Procedures {
+            for &written in &bundled {
+                if contracts.iter().all(|other| other.contract.name.value != written.contract.name.value) {
+                    contracts.push(written);
+                }
+            }
             subjects = procedures(&contracts, &selected, errors);
         }
         attach(guest, &contracts, &mut subjects, errors);
@@ -95,6 +105,11 @@ pub(super) fn select<'a>(guest: &Guest, documents: &[&'a Document], errors: &mut
             subject.shown = subject.winners.first().map_or(subject.spellings[0].clone(), |won| subject.name_in(*won));
         }
         check_aliases(&subjects, errors);
+        if let (Section::Imports, Guest::Module(module)) = (section, guest)
+            && !bundled.is_empty()
+        {
+            subjects.iter_mut().for_each(|subject| toolchain::answer(module, types, subject, &bundled));
+        }
         selected.extend(
             subjects.into_iter().filter(|subject| section == Section::Functions || !subject.matches.is_empty()),
         );

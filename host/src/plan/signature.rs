@@ -30,6 +30,12 @@ pub(super) fn resolve(
     Some(signature)
 }
 
+/// Whether a signature could be a function's.
+pub(super) fn fits(guest: &Module, types: &TypeScope, text: &Arc<Text>, function: u32) -> bool {
+    let (function, address) = (guest.function(function), guest.address_type.unwrap_or(ValType::I32));
+    types.parse_signature(text, true).is_ok_and(|mut it| it.fit_to(&function.parameters, &function.results, address))
+}
+
 fn is_carried_by(ty: &ValueType, core: &[ValType], guest: &Module) -> bool {
     matches!((&ty.flat()[..], core), ([part], [core]) if part.is(*core, guest.address_type.unwrap_or(ValType::I32)))
 }

@@ -165,6 +165,7 @@ pub(super) fn of(plan: &Plan, is_wanted: impl Fn(&String) -> bool) -> (Vec<FuzzT
     let contracted = plan.contracts.iter_enumerated().filter(|(_, contract)| {
         // Of a spec's contract and the guest's own, the one by whose signature a step calls.
         contract.span.is_some()
+            && !contract.is_bundled
             && contract.callee.is_some_and(|it| Arc::ptr_eq(&plan.callees[it].layout, &contract.layout))
     });
     let exports: Vec<_> =

@@ -27,7 +27,9 @@ impl<'a> Checker<'a> {
         let Some(receiver) = receiver else {
             let (is_check, of_guest) =
                 (!self.is_in_step || self.scope.is_contract, ("a function of the guest", "guest"));
-            return match (self.spec.predicates.get(&name.text), self.callable(name)) {
+            let predicate = self.spec.predicates.get(&name.text);
+            let hides_guest = self.spec.is_bundled && (predicate.is_some() || is_built_in(&name.text));
+            return match (predicate, if hides_guest { None } else { self.callable(name) }) {
                 (Some(predicate), None) => self.predicate(name, predicate, arguments, span),
                 // A guess could check the guest against itself. Only a scenario is there to call the guest.
                 (Some(_), Some(_)) if is_check => self.ambiguous(name, ("a predicate", "predicates"), of_guest),

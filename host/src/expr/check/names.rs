@@ -96,6 +96,8 @@ pub(crate) struct SpecNames {
     /// What `file()` may read.
     pub folder: Option<Arc<Path>>,
     pub has_allocator: bool,
+    /// It was written for any guest, so no function of this one hides a built-in or a predicate.
+    pub is_bundled: bool,
 }
 
 pub(crate) struct Predicate {

@@ -71,6 +71,7 @@ pub(super) fn apply(function: Builtin, arguments: &[Value]) -> Result<Value, Ref
             hex::decode(&**digits).map_err(|error| format!("{} is not hex: {error}", arguments[0].brief()))?.into(),
         ),
         (B::Sha256, [value]) => Bytes(Sha256::digest(content(value)?)[..].into()),
+        (B::Kind, [value]) => Value::String(kind(value)?.into()),
         (B::Crc32, [value]) => Int(crc32fast::hash(content(value)?).into()),
         _ => return Err(Refusal::mistyped()),
     })
@@ -203,4 +204,18 @@ impl ValueSet {
         }
         is_new
     }
+}
+
+fn kind(value: &Value) -> Result<&'static str, Refusal> {
+    Ok(match value {
+        Value::Null => "null",
+        Value::Bool(_) => "bool",
+        Value::Int(_) => "int",
+        Value::Double(_) => "double",
+        Value::String(_) => "string",
+        Value::Bytes(_) => "bytes",
+        Value::List(_) => "list",
+        Value::Map(_) => "map",
+        other => return Err(format!("{} is not data, so it has no kind", other.brief()).into()),
+    })
 }

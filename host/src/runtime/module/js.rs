@@ -26,6 +26,18 @@ pub(super) struct JsValues {
     bytes: usize,
 }
 
+impl JsValues {
+    fn check_size(&self) -> Result<(), Stop> {
+        if self.bytes > VARIABLE_BYTES || self.list.len() - self.unused.len() == HANDLES {
+            let bytes = size_text(VARIABLE_BYTES as u64);
+            let message =
+                format!("the guest holds more than {HANDLES} JavaScript values, or more than {bytes} of them");
+            return Err(LimitReached(Limit::Handles, message).into());
+        }
+        Ok(())
+    }
+}
+
 fn halt(error: wasmtime::Error) -> Stop {
     Stop::Halt(Box::new(error))
 }
@@ -102,17 +114,36 @@ impl<T> ModuleMachine<'_, T> {
                 .map_err(halt);
         }
         js.bytes += weight::own_bytes_of([value].into_iter());
-        if js.bytes > VARIABLE_BYTES || js.list.len() - js.unused.len() == HANDLES {
-            let bytes = size_text(VARIABLE_BYTES as u64);
-            let message =
-                format!("the guest holds more than {HANDLES} JavaScript values, or more than {bytes} of them");
-            return Err(LimitReached(Limit::Handles, message).into());
-        }
+        js.check_size()?;
         let at = js.unused.pop().unwrap_or(js.list.len());
         let length = js.list.len().max(at + 1);
         js.list.resize(length, None);
         js.list[at] = Some(value.clone());
         Ok(js.undefined + (CONSTANTS.len() + at) as u32)
+    }
+
+    /// Gives the object behind an index or an externref another value.
+    pub(super) fn change_js(&mut self, held: &Val, value: &Value, span: &Span) -> Result<(), Stop> {
+        let js = &mut *lock(&self.checked.js);
+        let reference = match (held, js.table) {
+            (Val::ExternRef(reference), _) => *reference,
+            (&Val::I32(index), Some(table)) => {
+                table.get(&mut self.store, (index as u32).into()).and_then(|it| it.as_extern()?.copied())
+            }
+            _ => None,
+        };
+        let position =
+            held.i32().and_then(|index| (index as usize).checked_sub(js.undefined as usize + CONSTANTS.len()));
+        if let Some(object) = reference.and_then(|it| it.data_mut(&mut self.store).ok()??.downcast_mut::<Value>()) {
+            object.clone_from(value);
+        } else if let Some(object) = position.and_then(|at| js.list.get_mut(at)?.as_mut()) {
+            js.bytes -= weight::own_bytes_of([&*object].into_iter());
+            js.bytes += weight::own_bytes_of([value].into_iter());
+            object.clone_from(value);
+        } else {
+            return Err(Stop::no_value(span, "this stub changes a JavaScript value that is no object"));
+        }
+        js.check_size()
     }
 
     pub(super) fn drop_js(&mut self, index: u32, span: &Span) -> Result<(), Stop> {

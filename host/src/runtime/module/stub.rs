@@ -8,6 +8,7 @@ use crate::abi::{ValueType, check_value};
 use crate::diagnostic::Diagnostic;
 use crate::expr::Value;
 use crate::expr::eval::{Argument, Machine, Stop, memory};
+use crate::expr::tree::{Assignee, Step};
 use crate::ids::ContractId;
 use crate::plan::{Contract, Stub};
 use crate::runtime::CallMode;
@@ -36,6 +37,26 @@ pub(super) fn function<T: 'static>(
 }
 
 impl<T> ModuleMachine<'_, T> {
+    /// A stub that assigns to a `js` parameter changes the object that the guest holds.
+    fn change_objects(
+        &mut self,
+        contract: &Contract,
+        stub: &Stub,
+        arguments: &[Val],
+        slots: &[Value],
+    ) -> Result<(), Stop> {
+        let signature = contract.layout.signature();
+        let mut at = usize::from(signature.has_return_area);
+        for (slot, ty) in signature.parameter_types().enumerate() {
+            let is_it = |target: Assignee| matches!(target, Assignee::Variable(own) if own == slot);
+            if matches!(ty, ValueType::Js { .. }) && stub.steps.iter().flat_map(Step::targets).any(is_it) {
+                self.change_js(&arguments[at], &slots[slot], &stub.span)?;
+            }
+            at += ty.width();
+        }
+        Ok(())
+    }
+
     fn answer(&mut self, contract: &Contract, stub: &Stub, ty: &FuncType, arguments: &[Val]) -> Result<Vec<Val>, Stop> {
         let signature = contract.layout.signature();
         let core = self.core_values(&signature.flat_parameters(), arguments);
@@ -47,6 +68,7 @@ impl<T> ModuleMachine<'_, T> {
             Value::List(parts) if signature.results.len() > 1 => parts.to_vec(),
             only => vec![only],
         };
+        self.change_objects(contract, stub, arguments, &slots)?;
         taken
             .into_iter()
             .try_for_each(|resource| self.release(resource, "while freeing what the stub took", &stub.span))?;
