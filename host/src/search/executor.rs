@@ -320,7 +320,7 @@ impl<'a, 'r> Executor<'a, 'r> {
                     Err(Ending::Stopped(StopCause::Trap(_), trap)) if self.running.judge.has_excused_its_trap() => {
                         let message =
                             format!("a trap that `raises` allows, or that is waived, ended it: {}", trap.message);
-                        self.refuse(index, usize::MAX, None, || Diagnostic { message, ..trap });
+                        self.refuse(index, usize::MAX, None, || Diagnostic { message, ..*trap });
                         return Ok((Attempt::Ended, false));
                     }
                     other => other?,

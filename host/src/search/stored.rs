@@ -92,7 +92,7 @@ impl StoredCorpus {
             let folder = self.folder.join(folder_name(target));
             let write = || -> std::io::Result<()> {
                 fs::create_dir_all(&folder)?;
-                let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+                let mut file = tempfile::Builder::new().make_in(&self.folder, |name| fs::File::create_new(name))?;
                 file.write_all(text)?;
                 Ok(file.persist(folder.join(&hex::encode(Sha256::digest(text))[..40])).map(drop)?)
             };
