@@ -171,7 +171,7 @@ fn record(summary: &Summary, recorder: &RunRecorder, replay: &str) {
 }
 
 fn rate(cases: u64, elapsed: Duration) -> String {
-    format!("{} a second", HumanCount((cases as f64 / elapsed.as_secs_f64()) as u64))
+    format!("{} cases a second", HumanCount((cases as f64 / elapsed.as_secs_f64()) as u64))
 }
 
 fn edges(progress: Progress) -> Option<String> {
@@ -190,13 +190,11 @@ fn print_totals(summary: &Summary, seed: u64, elapsed: Duration, was_interrupted
         diagnostics::print_line(&format!("{name}: {cases} cases, {discarded} discarded"));
     }
     let cases = summary.driven.iter().map(|(_, cases, _)| cases).sum();
-    edges(summary.progress).inspect(|line| diagnostics::print_line(line));
-    let (cases, rate) = (HumanCount(cases), rate(cases, elapsed));
+    let parts: Vec<_> = [rate(cases, elapsed)].into_iter().chain(edges(summary.progress)).collect();
+    diagnostics::print_line(&format!("speed: {}", parts.join(", ")));
+    let cases = HumanCount(cases);
     let ending = if was_interrupted { "; interrupted" } else { "" };
-    diagnostics::print_line(&format!(
-        "{cases} cases in {:.2} s, {rate}, with --seed {seed}{ending}",
-        elapsed.as_secs_f64()
-    ));
+    diagnostics::print_line(&format!("{cases} cases in {:.2} s, with --seed {seed}{ending}", elapsed.as_secs_f64()));
 }
 
 impl Args {

@@ -83,7 +83,11 @@ pub(super) const EMBEDDED: [&str; 7] = ["version", "name", "functions", "interna
 pub(super) const MEMORY: &[Key] = &[
     key("alloc", Shape::Text, "An expression that gives the address of `size` new bytes, aligned to `align`."),
     key("free", Shape::Text, "An expression that frees the `size` bytes at `ptr`."),
-    key("stack", Shape::Text, "An expression that moves the guest's stack pointer by `size`, and gives it."),
+    key(
+        "stack",
+        Shape::Text,
+        "An expression that takes `size` bytes of the guest's stack, and gives their address. A negative `size` gives them back.",
+    ),
 ];
 
 pub(super) const TYPE: &[Key] = &[
