@@ -58,8 +58,7 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
             .map(|(number, text)| Document::embedded(format!("{} (proviso.spec {number})", guest.name()), text))
     });
     let embedded: Vec<_> = embedded.collect();
-    let bundled =
-        guest.as_ref().map(|guest| toolchain::documents(guest, request.specs, &mut errors)).unwrap_or_default();
+    let bundled = toolchain::documents(guest.as_deref(), request.specs, &mut errors);
     let documents: Vec<&Document> = request.specs.iter().map(|spec| &**spec).chain(&embedded).chain(&bundled).collect();
     documents.iter().for_each(|document| errors.extend(document.errors.clone()));
     if documents.iter().any(|document| document.is_unreadable) {

@@ -22,15 +22,16 @@ fn source(toolchain: Toolchain) -> &'static str {
     }
 }
 
-/// The parts that apply to this guest, of the toolchain that the specs name.
-pub(super) fn documents(guest: &Guest, specs: &[Arc<Document>], errors: &mut Diagnostics) -> Vec<Document> {
+/// The parts that apply to this guest, of the toolchain that the specs name. With no guest, it is taken to export all.
+pub(super) fn documents(guest: Option<&Guest>, specs: &[Arc<Document>], errors: &mut Diagnostics) -> Vec<Document> {
     let mut named = specs.iter().filter_map(|spec| spec.toolchain.as_ref());
     let Some((toolchain, place)) = named.next() else { return Vec::new() };
     if let Some((_, other)) = named.find(|(other, _)| other != toolchain) {
         errors.push(Diagnostic::at(other, format!("this toolchain differs from the one at {place}")));
     }
     let module = match guest {
-        Guest::Module(module) if module.address_type == Some(wasmparser::ValType::I32) => module,
+        Some(Guest::Module(module)) if module.address_type == Some(wasmparser::ValType::I32) => Some(&**module),
+        None => None,
         _ => {
             errors.push(Diagnostic::at(place, "`toolchain` is for a core module with a 32-bit memory"));
             return Vec::new();
@@ -50,10 +51,11 @@ pub(super) fn documents(guest: &Guest, specs: &[Arc<Document>], errors: &mut Dia
     parts.iter().filter(|(applies, _)| *applies).map(|(_, text)| Document::bundled(*toolchain, text)).collect()
 }
 
-fn holds(condition: &str, module: &Module, specs: &[Arc<Document>]) -> bool {
+fn holds(condition: &str, module: Option<&Module>, specs: &[Arc<Document>]) -> bool {
     if let Some(opposite) = condition.strip_prefix('!') {
         return !holds(opposite, module, specs);
     }
+    let Some(module) = module else { return true };
     let (name, arity) = condition.split_once('/').unwrap_or((condition, ""));
     // An alias gives a minified export its real name.
     let mut contracts = specs.iter().flat_map(|spec| &spec.contracts);
