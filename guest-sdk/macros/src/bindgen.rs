@@ -5,7 +5,6 @@
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::parse::Parser;
-use syn::spanned::Spanned;
 use syn::{
     Attribute, Error, FnArg, GenericArgument, Lit, Meta, PathArguments, Result, ReturnType, Signature, Type,
     ext::IdentExt,
@@ -74,7 +73,7 @@ pub fn signature(function: &Signature) -> Result<String> {
 }
 
 fn unknown(rust: &impl ToTokens) -> Error {
-    let written = rust.span().source_text().unwrap_or_else(|| rust.to_token_stream().to_string());
+    let written = rust.to_token_stream().to_string().replace("& ", "&").replace(" < ", "<").replace(" >", ">");
     let message = format!("a contract cannot derive how wasm-bindgen passes `{written}`: give it a `signature`");
     Error::new_spanned(rust, message)
 }
