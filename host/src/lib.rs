@@ -40,6 +40,9 @@ mod weave;
 mod runtime;
 
 #[cfg(feature = "run")]
+mod coverage;
+
+#[cfg(feature = "run")]
 mod run;
 
 #[cfg(feature = "run")]

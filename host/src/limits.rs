@@ -15,6 +15,10 @@ pub(crate) const GUEST_BYTES: usize = 1024 * MIB;
 const GUEST_TEXT_BYTES: usize = 256 * MIB;
 /// Bytes in a spec, in all the specs that a guest carries, or in a file of Rust source.
 pub(crate) const SOURCE_BYTES: usize = 16 * MIB;
+/// Bytes in a guest's source map.
+pub(crate) const SOURCE_MAP_BYTES: usize = 256 * MIB;
+/// Bytes of source that one HTML page shows.
+pub(crate) const LISTED_BYTES: usize = 16 * MIB;
 /// Depth of an expression or of nested blocks, with predicates expanded.
 pub(crate) const NESTING: usize = 200;
 /// Parts of one expression, with predicates expanded.

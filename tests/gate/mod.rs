@@ -3,6 +3,7 @@
 mod c_guest;
 mod c_types;
 mod catalog;
+mod coverage;
 mod formats;
 mod layouts;
 mod logs;

@@ -116,9 +116,14 @@ impl Event {
         Event::named("proviso_refused", json!({"run": run, "reason": reason}))
     }
 
-    pub(crate) fn end(run: &str, counts: &[(&str, [u64; 2])], expects: u64) -> Self {
-        let counts: Map<_, _> = counts.iter().map(|(id, counts)| ((*id).to_owned(), json!(counts))).collect();
+    pub(crate) fn end(run: &str, clauses: &[(&str, [u64; 2], Option<bool>)], expects: u64) -> Self {
+        let premises: Map<_, _> =
+            clauses.iter().filter_map(|&(id, _, premise)| Some((id.to_owned(), premise?.into()))).collect();
+        let counts: Map<_, _> = clauses.iter().map(|(id, counts, _)| ((*id).to_owned(), json!(counts))).collect();
         let mut body = json!({"run": run, "counts": counts});
+        if !premises.is_empty() {
+            body["premises"] = premises.into();
+        }
         if expects > 0 {
             body["expects"] = expects.into();
         }

@@ -66,6 +66,8 @@ pub(crate) struct End {
     #[serde(default)]
     pub(crate) counts: BTreeMap<String, [u64; 2]>,
     #[serde(default)]
+    pub(crate) premises: BTreeMap<String, bool>,
+    #[serde(default)]
     pub(crate) expects: u64,
 }
 

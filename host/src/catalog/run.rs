@@ -66,6 +66,8 @@ pub(crate) struct Run {
     pub scenarios: Vec<ScenarioId>,
     /// Whether some run must run each of them.
     pub scenarios_due: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub exports_without_contract: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -79,17 +79,18 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, results: &Results) -> anyhow::Result<Exit> {
-    let (plan, gate) = (args.plan()?, args.gate.prepare()?);
+    let (plan, mut gate) = (args.plan()?, args.gate.prepare()?);
     diagnostics::print_all(&plan.warnings);
     let seed = args.options.seed.unwrap_or_else(|| Random::fresh_seed() >> 32);
     let limits =
         args.options.limits().or(plan.limits).or(Limits { timeout: Some(DEFAULT_TIMEOUT), ..Limits::default() });
     let mut inputs = InputFiles::default();
     inputs.add_plan(&plan);
+    let counting = args.options.coverage.prepare([&plan], limits, &mut inputs)?;
     args.options.claim(results, inputs, Some(&gate))?;
     let recorder = plan.begin(&results.recorder, false)?;
     // Probes would use the guest's fuel, and so could change the verdict.
-    let probing = Probing { guides_search: limits.fuel.is_none(), counts_blocks: false };
+    let probing = Probing { guides_search: limits.fuel.is_none(), ..args.options.coverage.probing() };
     let sandbox = Arc::new(Sandbox::new(&mut args.options.engines(), plan, limits, Some(seed), probing)?);
     let (replay, interrupted) = (args.replay(seed), Arc::new(AtomicBool::new(false)));
     let (fuzzer, remarks) = Fuzzer::new(sandbox.clone(), &args.only, replay.clone(), interrupted.clone());
@@ -118,7 +119,10 @@ pub(super) fn run(args: Args, results: &Results) -> anyhow::Result<Exit> {
     record(&summary, &recorder, &replay);
     print_totals(&summary, seed, started.elapsed(), interrupted.load(Relaxed));
     let finished = results.recorder.finish();
+    gate.coverage = counting.collect(&[sandbox]);
+    let covered = counting.write(&gate.coverage, results);
     let exit = gate.conclude(results.recorder.verdict(), Extent::Partial, results)?;
+    covered?;
     shown?;
     finished?;
     Ok(if summary.findings.iter().any(|finding| finding.is_unusable) { Exit::Unusable } else { exit })

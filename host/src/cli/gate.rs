@@ -4,6 +4,7 @@ use super::exit::Exit;
 use super::results::Results;
 use super::{diagnostics, files, output};
 use crate::catalog::{self};
+use crate::coverage::Coverage;
 use crate::report::{Extent, Report, github, html, json, junit, summary};
 use crate::verdict::{Baseline, Verdict};
 use anstream::{AutoStream, ColorChoice};
@@ -44,13 +45,20 @@ impl GateArgs {
     /// Reads the baseline, so that an unusable one is found before anything runs.
     pub(crate) fn prepare(&self) -> anyhow::Result<Reporter> {
         let baseline = self.baseline.as_deref().map(Baseline::load).transpose()?.unwrap_or_default();
-        Ok(Reporter { args: self.clone(), baseline, step_summary: files::from_variable("GITHUB_STEP_SUMMARY") })
+        Ok(Reporter {
+            args: self.clone(),
+            baseline,
+            coverage: Coverage::default(),
+            step_summary: files::from_variable("GITHUB_STEP_SUMMARY"),
+        })
     }
 }
 
 pub(crate) struct Reporter {
     args: GateArgs,
     pub baseline: Baseline,
+    /// For the page to show.
+    pub coverage: Coverage,
     step_summary: Option<PathBuf>,
 }
 
@@ -71,7 +79,10 @@ impl Reporter {
     pub(super) fn write(&self, report: &Report, results: &Results) -> anyhow::Result<Exit> {
         let written = [
             self.args.junit.as_deref().map_or(Ok(()), |path| results.write_report(path, &junit::render(report))),
-            self.args.html.as_deref().map_or(Ok(()), |path| results.write_report(path, &html::render(report))),
+            self.args
+                .html
+                .as_deref()
+                .map_or(Ok(()), |path| results.write_report(path, &html::render(report, &self.coverage))),
             self.print(report),
             self.tell_github(report),
         ];

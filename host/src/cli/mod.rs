@@ -2,6 +2,7 @@
 
 mod catalog;
 mod check;
+mod coverage;
 mod diagnostics;
 mod eval;
 mod exit;

@@ -1,5 +1,6 @@
 //! The flags that every command that runs a guest takes.
 
+use super::coverage::CoverageArgs;
 use super::diagnostics;
 use super::files::InputFiles;
 use super::gate::Reporter;
@@ -16,6 +17,9 @@ pub(super) struct RunOptions {
     /// Write the event log to this file, replacing it
     #[arg(long, value_name = "FILE")]
     events: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub coverage: CoverageArgs,
 
     /// Make the guest's clocks and randomness follow this number
     #[arg(long, value_name = "N")]
@@ -60,7 +64,9 @@ impl RunOptions {
         gate: Option<&Reporter>,
     ) -> anyhow::Result<()> {
         inputs.files.extend(gate.and_then(Reporter::baseline_file));
-        results.claim(self.events.as_deref(), &gate.map(Reporter::outputs).unwrap_or_default(), inputs)?;
+        let mut reports = gate.map(Reporter::outputs).unwrap_or_default();
+        reports.extend(self.coverage.output());
+        results.claim(self.events.as_deref(), &reports, inputs)?;
         let listed = diagnostics::warn_of_skipped(catalog::assertions()?)?;
         Ok(listed
             .iter()

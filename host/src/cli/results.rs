@@ -8,6 +8,7 @@ use super::files::{self, InputFiles};
 use super::logs::{self, LogFiles};
 use super::output;
 use crate::catalog::{self};
+use crate::coverage::lcov;
 use crate::report::{html, junit};
 use crate::verdict::Recorder;
 use clap::CommandFactory;
@@ -45,7 +46,9 @@ impl Results {
             !files::is_standard_input(path) && !others.iter().any(|other| files::is_same_file(path, other))
         };
         for path in reports.iter().filter(is_free) {
-            if !output::is_stream(path) && [junit::START, html::START].iter().any(|it| starts_with(path, it)) {
+            if !output::is_stream(path)
+                && [junit::START, html::START, lcov::START].iter().any(|it| starts_with(path, it))
+            {
                 results.remove(path);
             }
         }
@@ -129,7 +132,7 @@ impl CommandLine {
             let (flag, attached) = text.split_once('=').map_or((text, None), |(flag, path)| (flag, Some(path.into())));
             match flag {
                 "--" => line.others.extend(words.by_ref().map(PathBuf::from)),
-                "--events" | "--junit" | "--html" => {
+                "--events" | "--junit" | "--html" | "--coverage" => {
                     let is_path = |next: &&OsString| !next.as_encoded_bytes().starts_with(b"--");
                     let path = attached
                         .or_else(|| words.clone().next().filter(is_path).and_then(|_| words.next()).map(PathBuf::from));

@@ -103,10 +103,13 @@ pub(super) fn run(mut args: Args, results: &Results) -> anyhow::Result<Exit> {
     let mut inputs =
         InputFiles { folders: grants.dirs.iter().map(|it| it.host_path.clone()).collect(), ..InputFiles::default() };
     inputs.add_plan(&plan);
+    let counting = args.options.coverage.prepare([&plan], limits, &mut inputs)?;
     args.options.claim(results, inputs, None)?;
     let recorder = plan.begin(&results.recorder, false)?;
-    let mut sandbox = Sandbox::new(&mut args.options.engines(), plan, limits, args.options.seed, Default::default())?;
+    let probing = args.options.coverage.probing();
+    let mut sandbox = Sandbox::new(&mut args.options.engines(), plan, limits, args.options.seed, probing)?;
     sandbox.grants = grants;
+    let sandbox = Arc::new(sandbox);
     let seed = args.options.seed.unwrap_or_else(Random::fresh_seed);
     let replay = args.replay(&sandbox, seed).to_string();
     let wave_result = wave.map(|(_, result)| result);
@@ -116,7 +119,7 @@ pub(super) fn run(mut args: Args, results: &Results) -> anyhow::Result<Exit> {
         lost_output: Mutex::default(),
     });
     let (name, is_command) = (format!("run {}", sandbox.plan().guest.name()), matches!(work, Work::Command(_)));
-    let session = Session::new(Arc::new(sandbox), recorder.clone(), replay.clone(), seed);
+    let session = Session::new(sandbox.clone(), recorder.clone(), replay.clone(), seed);
     let outcome = Session { console: Some(terminal.clone()), traces: args.trace, ..session }.run_written(work);
 
     if wave_result == Some(None) && matches!(outcome.ending, Ending::Completed) {
@@ -142,7 +145,9 @@ pub(super) fn run(mut args: Args, results: &Results) -> anyhow::Result<Exit> {
     {
         recorder.result(&name, Some(failure));
     }
-    results.recorder.finish()?;
+    let finished = results.recorder.finish();
+    counting.write(&counting.collect(&[sandbox]), results)?;
+    finished?;
     if let Some(error) = lock(&terminal.lost_output).take().or(verdict.errors.first().cloned().map(Into::into)) {
         return Err(error);
     }

@@ -7,7 +7,7 @@ use super::gate::GateArgs;
 use super::options::RunOptions;
 use super::results::Results;
 use crate::diagnostic::Diagnostic;
-use crate::gate::{GateOptions, Progress, Shard};
+use crate::gate::{FinishedGate, GateOptions, Progress, Shard};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -78,22 +78,28 @@ pub(super) fn run(args: Args, results: &Results) -> anyhow::Result<Exit> {
         threads: args.jobs.map(usize::from),
         seed: args.options.seed,
         limits: args.options.limits(),
+        probing: args.options.coverage.probing(),
     };
     let (planned, reporter) = (options.plan(), args.gate.prepare());
     if let (Err(_), Err(error)) = (&planned, &reporter) {
         diagnostics::print_error(error);
     }
-    let (planned, reporter) = (planned?, reporter?);
+    let (planned, mut reporter) = (planned?, reporter?);
     let mut inputs = InputFiles::default();
     planned.plans.iter().for_each(|(_, plan)| inputs.add_plan(plan));
+    let plans = planned.plans.iter().map(|(_, plan)| plan);
+    let counting = args.options.coverage.prepare(plans, options.limits, &mut inputs)?;
     args.options.claim(results, inputs, Some(&reporter))?;
 
     let bar = Bar(OnceLock::new(), ProgressStyle::with_template("{bar:30} {pos}/{len} scenarios, {elapsed}")?);
     let ran = planned.run(&mut args.options.engines(), &results.recorder, &reporter.baseline, &bar);
     bar.0.get().map(ProgressBar::finish_and_clear);
-    let (report, are_linked) = ran?;
+    let FinishedGate { report, are_linked, sandboxes } = ran?;
     let finished = results.recorder.finish();
+    reporter.coverage = counting.collect(&sandboxes);
+    let covered = counting.write(&reporter.coverage, results);
     let exit = reporter.write(&report, results)?;
+    covered?;
     finished?;
     Ok(if are_linked { exit } else { Exit::Unusable })
 }

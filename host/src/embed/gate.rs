@@ -69,7 +69,7 @@ impl Gate {
     pub fn run(&self) -> Result<Verdict> {
         let planned = self.options.plan()?;
         let baseline = self.baseline.as_deref().map(Baseline::load).transpose()?.unwrap_or_default();
-        let (report, _) = planned.run(&mut Engines::new(true, true), &Recorder::new(), &baseline, &Silence)?;
-        Ok(Verdict(report))
+        let finished = planned.run(&mut Engines::new(true, true), &Recorder::new(), &baseline, &Silence)?;
+        Ok(Verdict(finished.report))
     }
 }

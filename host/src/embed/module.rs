@@ -66,13 +66,8 @@ impl CheckedModule {
 
     fn named(engine: &Engine, name: &str, wasm: &[u8], spec: &Spec) -> Result<CheckedModule> {
         let settings = Settings::new(name, wasm, spec, false)?;
-        let compiled = CompiledModule::new(
-            engine,
-            settings.plan.clone(),
-            Linkage::Shared,
-            !spec.is_interpreted,
-            Default::default(),
-        )?;
+        let compiled =
+            CompiledModule::new(engine, settings.plan.clone(), Linkage::Shared, !spec.is_interpreted, spec.probing)?;
         Ok(CheckedModule { compiled, settings })
     }
 

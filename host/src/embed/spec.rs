@@ -1,6 +1,7 @@
 //! A spec, as an embedder holds it.
 
 use crate::spec::Document;
+use crate::weave::Probing;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use wasmtime::Result;
 pub struct Spec {
     pub(super) document: Arc<Document>,
     pub(super) is_interpreted: bool,
+    pub(super) probing: Probing,
 }
 
 impl Spec {
@@ -44,9 +46,16 @@ impl Spec {
         Spec { is_interpreted: true, ..self }
     }
 
+    /// The same spec, with the probes of `--coverage` and of the search in its modules. Nothing reads them: it is for
+    /// the tests that they change no outcome, and no part of the library.
+    #[doc(hidden)]
+    pub fn probed(self) -> Spec {
+        Spec { probing: Probing { guides_search: true, counts_blocks: true }, ..self }
+    }
+
     fn new(document: Document) -> Result<Spec> {
         document.errors.clone().with(Ok(()))?;
-        Ok(Spec { document: Arc::new(document), is_interpreted: false })
+        Ok(Spec { document: Arc::new(document), is_interpreted: false, probing: Probing::default() })
     }
 }
 

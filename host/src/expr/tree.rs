@@ -163,6 +163,16 @@ impl Node {
         }
     }
 
+    /// Its two sides, if it is a `==>`.
+    #[inline]
+    pub(crate) fn implication(&self) -> Option<(&Node, &Node)> {
+        if let (Op::Implies, [premise, conclusion]) = (&self.op, &self.operands[..]) {
+            Some((premise, conclusion))
+        } else {
+            None
+        }
+    }
+
     /// Whether evaluating it can change the instance.
     pub(crate) fn has_effects(&self) -> bool {
         self.walk().any(Node::is_effect)

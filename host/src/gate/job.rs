@@ -97,7 +97,8 @@ impl<'a> Job<'a> {
         }
         let call = violation.step_call.as_ref()?;
         let text = call.text(sandbox.plan())?;
-        let trial = self.session(RunRecorder::trial()).run_written(Work::Call(call.clone()));
+        let trial =
+            Session { is_counted: false, ..self.session(RunRecorder::trial()) }.run_written(Work::Call(call.clone()));
         trial.violations.iter().find(|again| again.property() == violation.property())?;
         let command = Command::new("run")
             .path(Path::new(sandbox.plan().guest.name()))

@@ -9,6 +9,7 @@ use crate::report::{Extent, Report};
 use crate::run::{self, DEFAULT_TIMEOUT, Engines, Sandbox, threads};
 use crate::spec::{Document, Limits};
 use crate::verdict::{Baseline, Recorder, RunRecorder};
+use crate::weave::Probing;
 use job::Job;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -26,6 +27,7 @@ pub(crate) struct GateOptions {
     pub threads: Option<usize>,
     pub seed: Option<u64>,
     pub limits: Limits,
+    pub probing: Probing,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -47,6 +49,14 @@ pub(crate) trait Progress: Sync {
 pub(crate) struct PlannedGate<'a> {
     options: &'a GateOptions,
     pub plans: Vec<(Arc<Document>, Plan)>,
+}
+
+pub(crate) struct FinishedGate {
+    pub report: Report,
+    /// Whether every guest could be linked.
+    pub are_linked: bool,
+    /// In the order of the plans.
+    pub sandboxes: Vec<Arc<Sandbox>>,
 }
 
 struct Suite {
@@ -91,14 +101,14 @@ impl GateOptions {
 }
 
 impl PlannedGate<'_> {
-    /// Also gives whether every guest could be linked. The caller finishes `recorder`.
+    /// The caller finishes `recorder`.
     pub(crate) fn run(
         self,
         engines: &mut Engines,
         recorder: &Recorder,
         baseline: &Baseline,
         progress: &dyn Progress,
-    ) -> wasmtime::Result<(Report, bool)> {
+    ) -> wasmtime::Result<FinishedGate> {
         let PlannedGate { options, plans } = self;
         let recorders = plans.iter().map(|(_, plan)| plan.begin(recorder, true)).collect::<Result<Vec<_>, _>>()?;
         let mut suites = Vec::new();
@@ -114,7 +124,7 @@ impl PlannedGate<'_> {
             let limits =
                 options.limits.or(plan.limits).or(Limits { timeout: Some(DEFAULT_TIMEOUT), ..Limits::default() });
             let sandbox =
-                Arc::new(Sandbox::new(engines, plan, limits, Some(options.seed.unwrap_or(0)), Default::default())?);
+                Arc::new(Sandbox::new(engines, plan, limits, Some(options.seed.unwrap_or(0)), options.probing)?);
             suites.push(Suite { spec, recorder, sandbox });
         }
         let jobs = options.jobs(&suites);
@@ -130,6 +140,7 @@ impl PlannedGate<'_> {
             explanation.iter().for_each(|diagnostic| progress.tell(diagnostic));
             are_linked &= is_linked;
         })?;
-        Ok((Report::new(recorder.verdict(), baseline, options.extent()), are_linked))
+        let report = Report::new(recorder.verdict(), baseline, options.extent());
+        Ok(FinishedGate { report, are_linked, sandboxes: suites.iter().map(|suite| suite.sandbox.clone()).collect() })
     }
 }

@@ -1,5 +1,6 @@
 //! Specs and a guest, resolved into one typed plan. All that can be wrong with them is found here.
 
+mod bare_exports;
 mod build;
 mod checks;
 mod component;
@@ -185,6 +186,7 @@ impl Plan {
             waivers: self.waivers.clone(),
             scenarios: self.script.scenarios.iter().map(|scenario| scenario.id.clone()).collect(),
             scenarios_due: false,
+            exports_without_contract: self.exports_without_contract(),
         }
     }
 

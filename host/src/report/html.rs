@@ -2,9 +2,11 @@
 
 use super::escape::html;
 use super::finding::ReportItem;
-use super::{Report, Status};
+use super::{Report, Status, listing};
+use crate::coverage::Coverage;
 use crate::verdict::PropertyResult;
 use indexmap::IndexMap;
+use std::collections::HashMap;
 
 const STYLE: &str = include_str!("page/style.css");
 const SCRIPT: &str = include_str!("page/filter.js");
@@ -17,7 +19,7 @@ pub(crate) const START: &str = r#"<!doctype html>
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
 <title>Proviso: "#;
 
-pub(crate) fn render(report: &Report) -> String {
+pub(crate) fn render(report: &Report, coverage: &Coverage) -> String {
     let result = if report.passed() { "passed" } else { "failed" };
     let totals: String = report.totals().iter().map(|line| format!("<p>{}</p>", html(line))).collect();
     let partial = if report.is_partial() { "<p>A partial run: must-hit is left to a later report.</p>" } else { "" };
@@ -31,6 +33,7 @@ pub(crate) fn render(report: &Report) -> String {
         .map(|status| format!(r#"<option value="{}">{}</option>"#, status.key(), status.label()))
         .collect();
     let sections: String = sections.into_iter().map(|(_, section)| section).collect();
+    let (untested, listings) = (untested(report), listing::render(coverage));
     format!(
         r#"{START}{result}</title>
 <style>{STYLE}</style>
@@ -43,7 +46,7 @@ pub(crate) fn render(report: &Report) -> String {
 <output id="shown" aria-live="polite"></output>
 </search>
 <main>
-{sections}</main>
+{sections}{untested}{listings}</main>
 <script type="module">{SCRIPT}</script>
 </body>
 </html>
@@ -51,24 +54,49 @@ pub(crate) fn render(report: &Report) -> String {
     )
 }
 
+fn untested(report: &Report) -> String {
+    let list = |(what, names): (&str, Vec<String>)| {
+        let items: String = names.iter().map(|name| format!("<li><code>{}</code></li>", html(name))).collect();
+        format!("<p>{}:</p><ul>{items}</ul>", html(what))
+    };
+    match report.untested().map(list).collect::<String>() {
+        lists if lists.is_empty() => lists,
+        lists => format!("<article id=\"untested\"><h2>Not checked</h2>{lists}</article>\n"),
+    }
+}
+
 fn property_sections(report: &Report) -> Vec<(Status, String)> {
+    let explained = report.to_fix().into_iter().map(|finding| (finding.subject.clone(), finding)).collect();
     let mut functions = IndexMap::<&str, Vec<(Status, String)>>::new();
     for property in &report.verdict.properties {
         let status = report.status(property);
         functions
             .entry(property.assertion.location.owner())
             .or_default()
-            .push((status, property_row(report, property, status)));
+            .push((status, property_row(report, property, status, &explained)));
     }
     let columns = ["Property", "Kind", "True", "False"];
     functions.into_iter().filter_map(|(function, rows)| section(function, &columns, rows)).collect()
 }
 
-fn property_row(report: &Report, property: &PropertyResult, status: Status) -> String {
+fn property_row(
+    report: &Report,
+    property: &PropertyResult,
+    status: Status,
+    explained: &HashMap<String, ReportItem>,
+) -> String {
     let assertion = &property.assertion;
     let mut finding = report.property_finding(property, status);
     if !status.fails_the_gate() && status != Status::Waived {
         finding.message.clear();
+    }
+    if status != Status::Passed && !assertion.text().is_empty() {
+        finding.notes.insert(0, ("clause".to_owned(), assertion.text().to_owned()));
+    }
+    // A scenario keeps the backtrace and the case to paste, which the reader wants beside the clause.
+    if let Some(whole) = explained.get(&finding.subject).filter(|it| it.message == finding.message) {
+        let more = whole.notes.iter().filter(|(name, _)| matches!(name.as_str(), "backtrace" | "case"));
+        finding.notes.extend(more.cloned());
     }
     let count = |hits: u64| if property.exact || hits == 0 { hits.to_string() } else { format!("≥ {hits}") };
     row(status, &finding, &[assertion.kind.to_string(), count(property.trues), count(property.falses)])

@@ -17,6 +17,7 @@ pub(crate) fn render(report: &Report) -> String {
         "summary": summary,
         "nothing_checked": verdict.checked_nothing(),
         "unchecked": report.unchecked(),
+        "exports_without_contract": Value::from_iter(verdict.bare_exports.iter().map(|it| json!({"guest": it.guest, "name": it.name}))),
         "expects": verdict.expects,
         "errors": Value::from_iter(verdict.errors.iter().map(ToString::to_string)),
         "dead_runs": Value::from_iter(verdict.dead_runs.iter().map(dead_run)),
@@ -43,6 +44,7 @@ fn property(property: &PropertyResult, status: Status) -> Value {
         "counts": {"true": property.trues, "false": property.falses, "exact": property.exact},
         "first_failure": first_failure,
         "waiver": property.waiver,
+        "premise_never_true": property.is_idle,
     })
 }
 

@@ -9,7 +9,10 @@ pub(crate) mod html;
 pub(crate) mod json;
 #[cfg(feature = "cli")]
 pub(crate) mod junit;
+#[cfg(feature = "cli")]
+mod listing;
 pub(crate) mod summary;
+mod untested;
 
 use crate::verdict::{Baseline, Change, Dropped, Outcome, PropertyResult, ScenarioResult, Verdict};
 pub(crate) use finding::describe_dropped;

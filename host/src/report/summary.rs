@@ -1,12 +1,15 @@
-//! The summary for a terminal: what to fix, what is waived, then the totals.
+//! The summary for a terminal: what to fix, what is waived, what was not checked, then the totals.
 
-use super::escape::console;
+use super::escape::{clipped, console};
 use super::finding::ReportItem;
 use super::{Report, Status};
 
 const RED: &str = "1;31";
 const GREEN: &str = "1;32";
 const YELLOW: &str = "1;33";
+/// The JSON report and the page have all that was not checked.
+const NAMES_SHOWN: usize = 4;
+const LONGEST_NAME: usize = 80;
 
 pub(crate) fn render(report: &Report, colored: bool) -> String {
     let paint = |color, text: &str| if colored { format!("\x1b[{color}m{text}\x1b[0m") } else { text.to_owned() };
@@ -34,6 +37,12 @@ pub(crate) fn render(report: &Report, colored: bool) -> String {
     };
     report.to_fix().into_iter().for_each(|finding| show(finding, RED));
     report.findings(Status::Waived).for_each(|finding| show(finding, YELLOW));
+    for (what, names) in report.untested() {
+        let shown: Vec<_> = names.iter().take(NAMES_SHOWN).map(|name| clipped(name, LONGEST_NAME)).collect();
+        let rest = names.len() - shown.len();
+        let more = if rest > 0 { format!(" and {rest} more") } else { String::new() };
+        out += &format!("{what}: {}{more}\n", console(&shown.join(", ")));
+    }
     for line in report.totals() {
         out += &format!("{line}\n");
     }

@@ -2,6 +2,7 @@
 
 use super::sandbox::Resources;
 use crate::catalog::GUEST_API;
+use crate::coverage::Totals;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::expr::eval::{Machine, Stop};
 use crate::guest::Guest;
@@ -127,6 +128,7 @@ impl Linked {
         &self,
         mut store: StoreContextMut<Resources>,
         context: InstanceContext,
+        totals: Option<&Totals>,
         work: impl FnOnce(&mut dyn Machine, &Judge) -> R,
     ) -> Result<R, NotStarted> {
         match self {
@@ -147,6 +149,7 @@ impl Linked {
                 let started = checked.start(&mut store, start).map_err(NotStarted::Stopped);
                 let mut machine = checked.machine(store.as_context_mut(), CallMode::SYNC);
                 let outcome = started.map(|()| work(&mut machine, &checked.judge));
+                totals.inspect(|totals| totals.add(machine.probe_memory()));
                 // Reading a woven module's counts runs its code, which the guest's limits must not cut short.
                 _ = store.set_fuel(u64::MAX);
                 store.set_epoch_deadline(u32::MAX.into());

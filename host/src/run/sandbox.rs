@@ -6,6 +6,7 @@ use super::limiter::{DEFAULT_MEMORY, Limiter};
 use super::linked::Linked;
 use super::seeded::{self, Clock};
 use super::streams::Streams;
+use crate::coverage::Totals;
 use crate::expr::eval::CommandInput;
 use crate::limits::{HANDLES, HOSTCALL_BYTES, LimitReached};
 use crate::plan::Plan;
@@ -84,6 +85,8 @@ pub(crate) struct Sandbox {
     pub grants: Wasi,
     /// With none, clocks and randomness are the machine's.
     pub seed: Option<u64>,
+    /// Set if blocks are counted.
+    pub totals: Option<Totals>,
     engine: Engine,
     pub(super) linked: Linked,
 }
@@ -101,7 +104,9 @@ impl Sandbox {
         let compiles = engines.compiles_clauses && limits.fuel.is_none();
         let linked = Linked::new(&engine, &plan, seed.is_some(), compiles, probing)
             .with_context(|| format!("cannot compile {}", plan.guest.name()))?;
-        Ok(Sandbox { grants: plan.wasi.clone(), plan, limits, seed, engine, linked })
+        let mut sandbox = Sandbox { grants: plan.wasi.clone(), plan, limits, seed, totals: None, engine, linked };
+        sandbox.totals = sandbox.probes().filter(|_| probing.counts_blocks).cloned().map(Totals::new);
+        Ok(sandbox)
     }
 
     pub(crate) fn plan(&self) -> &Plan {

@@ -30,6 +30,8 @@ pub(crate) struct Session {
     /// With none, standard input is empty and the output is only captured.
     pub console: Option<Arc<dyn Console>>,
     pub traces: bool,
+    /// Whether what it runs adds to the sandbox's coverage.
+    pub is_counted: bool,
 }
 
 /// A session's instance, ready for steps.
@@ -43,7 +45,17 @@ pub(crate) struct Running<'a> {
 impl Session {
     pub(crate) fn new(sandbox: Arc<Sandbox>, recorder: RunRecorder, replay: String, seed: u64) -> Session {
         let timeout = sandbox.limits.timeout;
-        Session { sandbox, recorder, replay, seed, timeout, cancellations: Vec::new(), console: None, traces: false }
+        Session {
+            sandbox,
+            recorder,
+            replay,
+            seed,
+            timeout,
+            cancellations: Vec::new(),
+            console: None,
+            traces: false,
+            is_counted: true,
+        }
     }
 
     pub(super) fn watcher(&self) -> Arc<Watcher> {
@@ -97,7 +109,8 @@ impl Session {
         let context = InstanceContext { recorder, observer, deadline, seed, traces: self.traces };
         let store = sandbox.store(&watcher.streams, sandbox.seed.and(Some(self.seed)), check_running);
         let ran = store.map_err(NotStarted::Unlinkable).and_then(|mut store| {
-            sandbox.linked.with_instance(store.as_context_mut(), context, |machine, judge| {
+            let totals = sandbox.totals.as_ref().filter(|_| self.is_counted);
+            sandbox.linked.with_instance(store.as_context_mut(), context, totals, |machine, judge| {
                 work(&mut Running { machine, judge, session: self, watcher })
             })
         });

@@ -4,7 +4,7 @@ use super::disputed::Disputed;
 use super::identity;
 use super::ledger::{Account, Ledger, RunAccount};
 use super::matching::{Listing, Matcher};
-use super::results::{Holders, Outcome, PropertyResult, ScenarioResult, Verdict};
+use super::results::{BareExport, Holders, Outcome, PropertyResult, ScenarioResult, Verdict};
 use crate::catalog::AssertionKind;
 use crate::catalog::run::file_name;
 use indexmap::{IndexMap, IndexSet};
@@ -36,7 +36,8 @@ impl Ledger {
         });
         let expects = self.runs.iter().fold(0, |sum: u64, account| sum.saturating_add(account.expects));
         let disputed = Disputed::of(self, &guests);
-        Verdict { properties, scenarios, guests: ran, unchecked, disputed, expects, ..Verdict::default() }
+        let bare_exports = self.bare_exports(&guests);
+        Verdict { properties, scenarios, guests: ran, unchecked, bare_exports, disputed, expects, ..Verdict::default() }
     }
 
     fn property(&self, accounts: &[&Account]) -> PropertyResult {
@@ -67,6 +68,9 @@ impl Ledger {
             trues,
             falses,
             exact: accounts.iter().any(|account| account.is_exact),
+            is_idle: trues > 0
+                && falses == 0
+                && accounts.iter().all(|it| it.counts()[0] == 0 || it.premise == Some(false)),
             first_failure: witnesses.iter().find_map(|account| account.first_failure.clone()),
             waiver: waived_by.first().filter(|_| !fails).map(|(_, reason)| reason.clone()),
             waived_by: waived_by.into_iter().collect(),
@@ -91,6 +95,24 @@ impl Ledger {
             (specs, guest) => format!("{specs} on {guest}"),
         };
         subjects.into_values().filter(|(is_checked, _)| !is_checked).map(|(_, account)| name(account)).collect()
+    }
+
+    fn bare_exports(&self, guests: &[usize]) -> Vec<BareExport> {
+        let mut by_guest = IndexMap::<usize, (&str, Vec<&String>)>::new();
+        for (RunAccount { run, .. }, guest) in self.runs.iter().zip(guests).filter(|(it, _)| !it.is_catalog) {
+            if run.guest.is_known() && !run.guest.is_test_binary() {
+                let own: IndexSet<_> = run.exports_without_contract.iter().collect();
+                let first = || (run.guest.name.as_str(), own.iter().copied().collect());
+                by_guest.entry(*guest).or_insert_with(first).1.retain(|name| own.contains(name));
+            }
+        }
+        let mut bare = Vec::new();
+        for (guest, names) in by_guest.into_values() {
+            bare.extend(names.into_iter().map(|name| BareExport { guest: guest.to_owned(), name: name.clone() }));
+        }
+        // The order of the logs must not show.
+        bare.sort_by(|a, b| a.guest.cmp(&b.guest));
+        bare
     }
 
     fn scenario_results(&self, guests: &[usize]) -> Vec<ScenarioResult> {

@@ -55,6 +55,8 @@ pub(super) struct Account {
     /// Totals given at the ends of runs, which include the hits seen.
     totals: [u64; 2],
     pub is_exact: bool,
+    /// For a `==>` clause that a host has judged, whether its left side was ever true.
+    pub premise: Option<bool>,
     /// How many of its run's `ends` had it.
     pub ends: u64,
     pub first_failure: Option<Failure>,
@@ -86,7 +88,8 @@ impl Account {
         !self.sites.contains(site) && self.sites.len() < PROPERTIES && self.sites.insert(site.clone())
     }
 
-    pub(super) fn add_totals(&mut self, counts: [u64; 2]) {
+    pub(super) fn add_totals(&mut self, counts: [u64; 2], premise: Option<bool>) {
+        self.premise = self.premise.max(premise);
         self.totals = [0, 1].map(|side| self.totals[side].saturating_add(counts[side]));
     }
 
@@ -143,6 +146,7 @@ impl Ledger {
                 seen: [0; 2],
                 totals: [0; 2],
                 is_exact: site.clause.is_some(),
+                premise: None,
                 ends: 0,
                 first_failure: None,
             });

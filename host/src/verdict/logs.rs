@@ -169,7 +169,11 @@ impl LogReader {
         }
     }
 
-    fn end(&mut self, End { id, counts, expects }: End, anonymous: &mut Anonymous) -> Result<(), CatalogError> {
+    fn end(
+        &mut self,
+        End { id, counts, premises, expects }: End,
+        anonymous: &mut Anonymous,
+    ) -> Result<(), CatalogError> {
         let Some(open) = self.running.remove(&id) else {
             return Err(CatalogError::new(format_args!("run {id} ends but never started, so lines are missing")));
         };
@@ -179,7 +183,7 @@ impl LogReader {
             let undeclared = || CatalogError::new(format_args!("`{id}` has counts but was never declared"));
             let account = self.ledger.account(*accounts.get(&id).ok_or_else(undeclared)?);
             account.is_exact = true;
-            account.add_totals(counts);
+            account.add_totals(counts, premises.get(&id).copied());
         }
         for &account in open.accounts.values() {
             self.ledger.account(account).ends += 1;

@@ -16,12 +16,20 @@ pub(crate) struct Verdict {
     pub(crate) guests: IndexSet<String>,
     /// The specs, guests and logs of which nothing was checked.
     pub(crate) unchecked: Vec<String>,
+    /// The exports on which no run of their guest had a contract.
+    pub(crate) bare_exports: Vec<BareExport>,
     pub(crate) disputed: Disputed,
     pub(crate) dead_runs: Vec<DeadRun>,
     /// Faults that make the verdict unusable, such as one message with two kinds.
     pub(crate) errors: Vec<CatalogError>,
     /// How many `expect` steps held.
     pub(crate) expects: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct BareExport {
+    pub(crate) guest: String,
+    pub(crate) name: String,
 }
 
 impl Verdict {
@@ -43,6 +51,8 @@ pub(crate) struct PropertyResult {
     pub(crate) falses: u64,
     /// False where the counts are lower bounds: a guest need report only its first true and first false hit.
     pub(crate) exact: bool,
+    /// It is a `==>` clause that held only because its left side was never true.
+    pub(crate) is_idle: bool,
     pub(crate) first_failure: Option<Failure>,
     /// Set unless the property fails a run that does not waive it.
     pub(crate) waiver: Option<String>,

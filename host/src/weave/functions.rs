@@ -108,6 +108,7 @@ impl Functions<'_> {
             let mut policy = Hosted::new(&mut emitter, id, target, self.routes, &mut self.uncompiled);
             wrapper::write(&mut emitter, contract, &mut policy, &mut body);
             self.map.paths[id] = policy.path;
+            self.map.premises[id] = policy.premises;
         }
         let (code, start) = emitter.finish();
         self.add(function.type_index, &code, body.origin(module, start));

@@ -5,7 +5,7 @@ use super::hooks::SharedGlobal;
 use crate::expr::tree::Slot;
 use crate::expr::{Type, Value};
 use crate::guest::module::Module;
-use crate::ids::ContractId;
+use crate::ids::{ContractId, PropertyId};
 use crate::plan::Plan;
 use index_vec::IndexVec;
 use std::ops::Range;
@@ -24,6 +24,8 @@ pub(crate) struct WovenMap {
     pub undone_globals: Vec<u32>,
     /// Set for a contract whose calls can begin unseen by the host.
     pub paths: IndexVec<ContractId, Option<CompiledPath>>,
+    /// Each compiled `==>` clause, with the flag that the host sets once it has seen the left side true.
+    pub premises: IndexVec<ContractId, Vec<(PropertyId, u32)>>,
     pub probes: Option<Arc<Probes>>,
 }
 
@@ -87,7 +89,8 @@ impl WovenMap {
         }
         let (origins, global_count, shared, state, undone_globals) = Default::default();
         let paths = plan.contracts.iter().map(|_| None).collect();
-        WovenMap { prefix, origins, global_count, shared, state, undone_globals, paths, probes: None }
+        let premises = plan.contracts.iter().map(|_| Vec::new()).collect();
+        WovenMap { prefix, origins, global_count, shared, state, undone_globals, paths, premises, probes: None }
     }
 
     /// `None` if no wrapper needs it.

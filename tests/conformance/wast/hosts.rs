@@ -78,6 +78,8 @@ pub enum Wrapper {
     Framed,
     /// Compiled, and unseen by the host while all holds.
     Quick,
+    /// The same, with every block counted and every comparison watched.
+    Probed,
     /// From `proviso weave`.
     Standalone {
         judges_results: bool,
@@ -151,11 +153,12 @@ impl Host for Wrapped {
         let (wasm, spec) = match self.wrapper {
             _ if !has_function => (wasm.to_vec(), String::new()),
             Wrapper::Standalone { judges_results } => (woven(wasm, judges_results)?, String::new()),
-            Wrapper::Quick => (wasm.to_vec(), ALWAYS_HOLDS.to_owned()),
+            Wrapper::Quick | Wrapper::Probed => (wasm.to_vec(), ALWAYS_HOLDS.to_owned()),
             Wrapper::Interpreted | Wrapper::Framed => (wasm.to_vec(), [ALWAYS_HOLDS, ALLOWS_EVERY_TRAP].concat()),
         };
         let spec = Spec::parse("wast", &spec)?;
         let spec = if self.wrapper == Wrapper::Interpreted { spec.interpreted() } else { spec };
+        let spec = if self.wrapper == Wrapper::Probed { spec.probed() } else { spec };
         CheckedModule::new(engine, wasm, &spec)?.with_recorder(&self.recorder)
     }
 

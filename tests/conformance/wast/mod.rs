@@ -39,9 +39,11 @@ fn check(engine: &Engine, path: &Path) -> Result<()> {
     let plain = script::run(engine, &Plain, &text).map_err(|error| error.context("unwrapped"))?;
     // In a woven module a postcondition makes a tail call use stack, and some scripts make very many in a row.
     let standalone = Wrapper::Standalone { judges_results: !text.contains("return_call") };
-    [Wrapper::Interpreted, Wrapper::Framed, Wrapper::Quick, standalone].into_iter().try_for_each(|wrapper| {
-        compare(engine, &text, &plain, wrapper).map_err(|error| error.context(format!("{wrapper:?} wrappers")))
-    })
+    [Wrapper::Interpreted, Wrapper::Framed, Wrapper::Quick, Wrapper::Probed, standalone].into_iter().try_for_each(
+        |wrapper| {
+            compare(engine, &text, &plain, wrapper).map_err(|error| error.context(format!("{wrapper:?} wrappers")))
+        },
+    )
 }
 
 fn compare(engine: &Engine, text: &str, plain: &script::Transcript, wrapper: Wrapper) -> Result<()> {

@@ -84,6 +84,20 @@ impl Evaluator<'_> {
         }
     }
 
+    /// As `why_false` of a `==>`, and also whether its left side is true.
+    pub(crate) fn why_not_implied(
+        &mut self,
+        premise: &Node,
+        conclusion: &Node,
+    ) -> Result<(Option<Box<Reason>>, bool), Stop> {
+        match super::plain_truth(premise, self.slots).map_or_else(|| self.truth(premise), Ok) {
+            Ok(true) => Ok((self.why_false(conclusion)?, true)),
+            Ok(false) => Ok((None, false)),
+            Err(Stop::NoValue(reason)) => Ok((Some(Box::new(Arc::unwrap_or_clone(reason))), false)),
+            Err(stop) => Err(stop),
+        }
+    }
+
     /// `None` if `node` is `wanted`.
     fn why_not(&mut self, wanted: bool, node: &Node) -> Judged {
         let operands = &node.operands[..];

@@ -108,6 +108,16 @@ impl Module {
         (0..).zip(&self.functions).filter(|(_, function)| function.body.is_some()).map(|(index, _)| index)
     }
 
+    /// The first name under which each function is exported.
+    pub(crate) fn export_names(&self) -> HashMap<u32, &str> {
+        let functions = self.exports.iter().rev().filter(|export| export.kind == ExternalKind::Func);
+        functions.map(|export| (export.index, export.name.as_str())).collect()
+    }
+
+    pub(crate) fn source_map_url(&self) -> Option<&str> {
+        BinaryReader::new(self.custom_section("sourceMappingURL")?, 0).read_string().ok()
+    }
+
     fn custom_section(&self, name: &str) -> Option<&[u8]> {
         self.custom_sections.get(name).map(|range| &self.bytes[range.clone()])
     }

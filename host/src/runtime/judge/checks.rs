@@ -87,12 +87,21 @@ impl Judge {
                     }
                 },
                 // A step's argument may be one that its core value, which compiled code saw, could not carry.
-                Check::Clause(clause) if position < call.proven && call.all_held => self.count(clause.property, true),
-                Check::Clause(clause) if plain_truth(&clause.node, &call.slots) == Some(true) => {
+                Check::Clause(clause) if position < call.proven && call.all_held => {
+                    if clause.node.implication().is_some() {
+                        // Had its left side been true for the first time, compiled code would not have come through.
+                        self.note_premise(clause.property, false);
+                    }
                     self.count(clause.property, true)
                 }
-                &Check::Clause(Clause { property, kind, ref node }) => {
-                    match Evaluator::new(machine, &mut call.slots).why_false(node)? {
+                Check::Clause(clause)
+                    if clause.node.implication().is_none() && plain_truth(&clause.node, &call.slots) == Some(true) =>
+                {
+                    self.count(clause.property, true)
+                }
+                Check::Clause(clause) => {
+                    let Clause { property, kind, .. } = *clause;
+                    match self.why_false(machine, &mut call.slots, clause)? {
                         None => self.count(property, true),
                         Some(reason) => self.fail_call(
                             machine,
@@ -116,6 +125,20 @@ impl Judge {
             }
         }
         Ok(())
+    }
+
+    /// `None` if the clause is true.
+    pub(super) fn why_false(
+        &self,
+        machine: &mut dyn Machine,
+        slots: &mut [Value],
+        clause: &Clause,
+    ) -> Result<Option<Box<Reason>>, Stop> {
+        let mut evaluator = Evaluator::new(machine, slots);
+        let Some((premise, conclusion)) = clause.node.implication() else { return evaluator.why_false(&clause.node) };
+        let (reason, premise_is_true) = evaluator.why_not_implied(premise, conclusion)?;
+        self.note_premise(clause.property, premise_is_true);
+        Ok(reason)
     }
 
     /// Judges the calls that a trap has ended, innermost first, down to the one that began at `token`.

@@ -4,7 +4,7 @@ use super::failure::{Cause, FailedCheck};
 use super::stack::Origin;
 use super::{ActiveCall, Judge, Mistyped, Token, lock};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::expr::eval::{self, Argument, Evaluator, Machine, Stop};
+use crate::expr::eval::{self, Argument, Machine, Stop};
 use crate::expr::syntax::spell;
 use crate::expr::tree::Expected;
 use crate::expr::{TrapKind, Value};
@@ -248,7 +248,7 @@ impl Judge {
     ) -> Result<(), Stop> {
         for invariant in self.plan.invariants.iter().filter(|_| self.is_set_up.load(Relaxed)) {
             let (property, mut slots) = (invariant.clause.property, vec![Value::Nothing; invariant.slots]);
-            let Some(reason) = Evaluator::new(machine, &mut slots).why_false(&invariant.clause.node)? else {
+            let Some(reason) = self.why_false(machine, &mut slots, &invariant.clause)? else {
                 self.count(property, true);
                 continue;
             };

@@ -124,6 +124,15 @@ impl Judge {
         self.properties[id].get_or_init(declare).as_ref()
     }
 
+    fn note_premise(&self, id: PropertyId, is_true: bool) {
+        self.property(id).inspect(|property| property.note_premise(is_true));
+    }
+
+    /// Whether the left side of a `==>` clause has been seen true.
+    pub(crate) fn has_seen_premise(&self, id: PropertyId) -> bool {
+        self.properties[id].get().and_then(Option::as_ref).is_some_and(PropertyCounter::has_seen_premise)
+    }
+
     #[inline]
     fn count(&self, id: PropertyId, condition: bool) {
         self.count_many(id, condition, 1);

@@ -10,6 +10,11 @@ impl<T> ModuleMachine<'_, T> {
     /// Lets a wrapper count such hits as the host has now seen for itself.
     pub(super) fn let_wrapper_count(&mut self, call: &ActiveCall) {
         let checked = self.checked;
+        for &(property, flag) in &checked.compiled.map.premises[call.contract] {
+            if checked.judge.has_seen_premise(property) {
+                self.set(flag, 1);
+            }
+        }
         let Some(path) = &checked.compiled.map.paths[call.contract] else { return };
         if call.is_broken {
             return;

@@ -17,7 +17,7 @@ use std::time::SystemTime;
 pub(super) enum Occurrence {
     Declared(Arc<Assertion>),
     Hit { site: Arc<Assertion>, condition: bool, details: Option<Value> },
-    Totals { site: Arc<Assertion>, counts: [u64; 2] },
+    Totals { site: Arc<Assertion>, counts: [u64; 2], premise: Option<bool> },
     Guidance { site: Arc<Assertion>, data: Value },
     Scenario { id: ScenarioId, shown: String, failure: Option<ScenarioFailure> },
     Expects(u64),
@@ -82,9 +82,9 @@ impl Journal {
                     self.write(|journal| [Event::hit(journal.id_of(run), &site, condition, details.as_ref())]);
                 }
             }
-            Occurrence::Totals { site, counts } => {
+            Occurrence::Totals { site, counts, premise } => {
                 let Ok(account) = self.ledger.open(run, &site) else { return };
-                self.ledger.account(account).add_totals(counts);
+                self.ledger.account(account).add_totals(counts, premise);
                 // A thread that was abandoned while it built its details has counted a hit, but not told of it.
                 for condition in self.ledger.account(account).untold() {
                     self.record(run, Occurrence::Hit { site: site.clone(), condition, details: None });
@@ -137,7 +137,9 @@ impl Journal {
     pub(super) fn end(&mut self, whole: &Ledger) {
         let mut counts: IndexMap<_, Vec<_>> = self.runs.keys().map(|run| (*run, Vec::new())).collect();
         for account in whole.accounts.iter().filter(|account| account.is_exact) {
-            counts.entry(account.run).and_modify(|own| own.push((account.assertion.id.as_str(), account.counts())));
+            counts
+                .entry(account.run)
+                .and_modify(|own| own.push((account.assertion.id.as_str(), account.counts(), account.premise)));
         }
         for (run, counts) in counts {
             self.write(|journal| [Event::end(journal.id_of(run), &counts, whole.run(run).expects)]);

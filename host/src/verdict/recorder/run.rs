@@ -219,6 +219,15 @@ impl PropertyCounter {
         }
     }
 
+    /// Notes what the left side of a `==>` clause was.
+    pub(crate) fn note_premise(&self, is_true: bool) {
+        self.counter.premises[side(is_true)].store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn has_seen_premise(&self) -> bool {
+        self.counter.premises[side(true)].load(Ordering::Relaxed)
+    }
+
     #[cold]
     fn first_hit(&self, condition: bool, details: Option<Value>) {
         let site = self.counter.site.clone();

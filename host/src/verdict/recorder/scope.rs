@@ -7,12 +7,14 @@ use crate::units::size_text;
 use crate::verdict::guidance::GuidanceFilter;
 use indexmap::IndexMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 /// The hits of one property in one scope, as `[true, false]`.
 pub(super) struct Counter {
     pub(super) site: Arc<Assertion>,
     pub(super) counts: [AtomicU64; 2],
+    /// Whether the left side of a `==>` clause has been true, and whether it has been false.
+    pub(super) premises: [AtomicBool; 2],
 }
 
 #[derive(Default)]
@@ -44,7 +46,9 @@ impl HitCounts {
         for counter in self.declared.values() {
             let counts = [0, 1].map(|side| counter.counts[side].load(Ordering::Relaxed));
             if counts != [0, 0] {
-                entries.push(Occurrence::Totals { site: counter.site.clone(), counts });
+                let [was_true, was_false] = [0, 1].map(|side| counter.premises[side].load(Ordering::Relaxed));
+                let premise = (was_true || was_false).then_some(was_true);
+                entries.push(Occurrence::Totals { site: counter.site.clone(), counts, premise });
             }
         }
         entries

@@ -172,5 +172,5 @@ impl State {
 }
 
 fn new_counter(site: Arc<Assertion>) -> Arc<Counter> {
-    Arc::new(Counter { site, counts: Default::default() })
+    Arc::new(Counter { site, counts: Default::default(), premises: Default::default() })
 }

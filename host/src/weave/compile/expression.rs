@@ -18,12 +18,7 @@ impl Emitter<'_> {
             (Op::And | Op::Predicate(_), operands) => {
                 return operands.iter().try_for_each(|operand| self.require(operand));
             }
-            (Op::Implies, [premise, conclusion]) => {
-                self.truth(premise)?;
-                self.when(None);
-                self.require(conclusion)?;
-                self.close();
-            }
+            (Op::Implies, [premise, conclusion]) => self.require_implied(premise, conclusion, None)?,
             (Op::Comprehension(Comprehension::All, slot, _), [collection, condition]) => {
                 self.for_each(collection, &mut |emitter, item| {
                     emitter.slots.insert(*slot, item);
@@ -35,6 +30,24 @@ impl Emitter<'_> {
                 self.fail_unless();
             }
         }
+        Ok(())
+    }
+
+    /// As `require` of a `==>`. While the global `flag` is 0, a true premise does not go on either.
+    pub(in crate::weave) fn require_implied(
+        &mut self,
+        premise: &Node,
+        conclusion: &Node,
+        flag: Option<u32>,
+    ) -> Compilation<()> {
+        self.truth(premise)?;
+        self.when(None);
+        if let Some(flag) = flag {
+            self.op().global_get(flag);
+            self.fail_unless();
+        }
+        self.require(conclusion)?;
+        self.close();
         Ok(())
     }
 

@@ -24,6 +24,7 @@ const MOST_KEPT: usize = 900;
 const MOST_SOMETIMES: usize = 64;
 /// A module can have a million, and as many exports.
 const MOST_GLOBALS: u32 = 400_000;
+const TOO_MANY: &str = "the module has too many contracts";
 
 pub(in crate::weave) struct Hosted<'a> {
     id: ContractId,
@@ -32,6 +33,7 @@ pub(in crate::weave) struct Hosted<'a> {
     uncompiled: &'a mut UncompiledClauses,
     /// Set once the body has been written.
     pub path: Option<CompiledPath>,
+    pub premises: Vec<(PropertyId, u32)>,
     /// Where the checks on this side of the body go if one does not hold.
     handed_over: Label,
     /// The function that it wraps.
@@ -63,6 +65,7 @@ impl<'a> Hosted<'a> {
             routes,
             uncompiled,
             path: None,
+            premises: Vec::new(),
             handed_over,
             target,
             proven: (emitter.local(I32), 0),
@@ -116,7 +119,7 @@ impl<'a> Hosted<'a> {
             (self.routes.follows_tail_calls, "the guest makes tail calls"),
             (checks.sometimes().count() > MOST_SOMETIMES, "there are too many `sometimes`"),
             (2 * values > MOST_KEPT, "it has too many values"),
-            (emitter.additions.next_global() > MOST_GLOBALS, "the module has too many contracts"),
+            (emitter.additions.next_global() > MOST_GLOBALS, TOO_MANY),
         ];
         match obstacles.into_iter().find(|(applies, _)| *applies) {
             Some((_, why)) => Err(Unsupported(why.to_owned())),
@@ -160,7 +163,16 @@ impl Policy for Hosted<'_> {
         requirement: Requirement,
         write: impl FnOnce(&mut Emitter) -> Compilation<()>,
     ) {
-        self.check(emitter, requirement.property, write);
+        let implication = requirement.node.and_then(Node::implication).filter(|_| self.obstacle.is_none());
+        let Some((property, (premise, conclusion))) = requirement.property.zip(implication) else {
+            return self.check(emitter, requirement.property, write);
+        };
+        if emitter.additions.next_global() > MOST_GLOBALS {
+            return self.check(emitter, Some(property), |_| Err(Unsupported(TOO_MANY.to_owned())));
+        }
+        let flag = emitter.additions.flag(0);
+        self.premises.push((property, flag));
+        self.check(emitter, Some(property), |emitter| emitter.require_implied(premise, conclusion, Some(flag)));
     }
 
     fn keep(&mut self, emitter: &mut Emitter, slot: Slot, node: &Node) {

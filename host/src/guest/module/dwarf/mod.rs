@@ -106,6 +106,20 @@ impl<'a> Lines<'a> {
 }
 
 impl Module {
+    /// Tells, for each function in turn, the offsets in the module from which its code has another file and line.
+    pub(crate) fn visit_lines(&self, mut visit: impl FnMut(u32, usize, Option<(&str, u32)>)) {
+        let Some(context) = Lines::new(self).context else { return };
+        for function in self.defined_functions() {
+            let body = self.function(function).body.clone().unwrap_or_default();
+            let [low, high] = [body.start, body.end].map(|offset| (offset - self.code_start) as u64);
+            let offset = |address: u64| address.clamp(low, high) as usize + self.code_start;
+            for (address, length, place) in context.find_location_range(low, high).into_iter().flatten() {
+                visit(function, offset(address), place.file.zip(place.line));
+                visit(function, offset(address.saturating_add(length)), None);
+            }
+        }
+    }
+
     pub(crate) fn source_signature(&self, function: u32) -> Option<&SourceSignature> {
         self.source_signatures.get_or_init(|| source_signatures(self)).get(&function)
     }
