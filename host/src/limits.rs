@@ -19,6 +19,10 @@ pub(crate) const SOURCE_BYTES: usize = 16 * MIB;
 pub(crate) const GLUE_BYTES: usize = 16 * MIB;
 /// Files beside a guest that `init` looks into for its glue.
 pub(crate) const GLUE_FILES: usize = 32;
+/// Bytes in a guest's source map.
+pub(crate) const SOURCE_MAP_BYTES: usize = 256 * MIB;
+/// Bytes of source that one HTML page shows.
+pub(crate) const LISTED_BYTES: usize = 16 * MIB;
 /// Depth of an expression or of nested blocks, with predicates expanded.
 pub(crate) const NESTING: usize = 200;
 /// Parts of one expression, with predicates expanded.
