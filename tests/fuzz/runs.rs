@@ -33,8 +33,12 @@ fn a_seed_gives_the_same_run_on_any_number_of_threads() {
         let project = Project::beside(&spec);
         let run = |flags| {
             let run = project.run("fuzz", &format!("--cases 3000 --events log.jsonl {flags}"));
-            let untimed: Vec<_> =
-                run.stderr.lines().filter(|line| !line.contains(" cases in ")).map(str::to_owned).collect();
+            let untimed: Vec<_> = run
+                .stderr
+                .lines()
+                .filter(|line| !line.contains(" cases in ") && !line.starts_with("speed: "))
+                .map(str::to_owned)
+                .collect();
             (run.stdout, untimed, log(&project))
         };
         let alone = run("--seed 5 -j 1");

@@ -319,7 +319,9 @@ impl<'a> Draft<'a> {
             self.checker.scope.returns = Some(result);
             let (property, steps) = self.steps(if is_procedure { "steps" } else { "stub" }, stub, properties);
             self.contract.stub = Some(Stub { steps, property, span: Span::whole(stub) });
-            if !is_procedure && self.contract.layout.returns_a_buffer() && !self.checker.has_allocator() {
+            // A toolchain's stub may never be called, and says what it lacks if it is.
+            let is_own_stub = !is_procedure && !self.contract.is_bundled;
+            if is_own_stub && self.contract.layout.returns_a_buffer() && !self.checker.has_allocator() {
                 self.checker
                     .errors
                     .push(Diagnostic::at(&stub.place, "a stub that returns a buffer needs `[memory]` to allocate it"));

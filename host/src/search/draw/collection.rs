@@ -32,6 +32,13 @@ impl<T: Clone> Fixed<T> {
     }
 }
 
+fn bytes_of(piece: Value) -> Option<Vec<u8>> {
+    match piece {
+        Value::Int(byte) => Some(vec![byte.try_into().ok()?]),
+        other => other.as_bytes().map(<[u8]>::to_vec),
+    }
+}
+
 /// ASCII is turned round on the tape, so that the simplest character is `a`.
 fn character(choice: i128) -> char {
     let code = if choice < 128 { (choice + i128::from(b'a')) % 128 } else { choice };
@@ -166,10 +173,7 @@ impl<'a> Drawer<'a> {
         if let Some(text) = self.matching(part, demands, true) {
             return Value::Bytes(text.into_iter().map(|character| character as u8).collect());
         }
-        let fixed = self.fixed(demands, |piece| match piece {
-            Value::Int(byte) => Some(vec![byte.try_into().ok()?]),
-            other => other.as_bytes().map(<[u8]>::to_vec),
-        });
+        let fixed = self.fixed(demands, bytes_of);
         let length = self.length(part, fixed.length(), demands);
         let item = self.inputs.parts[part].children[0];
         let (mut bounds, item_demands) = (self.bounds_of(item), self.demands(item));
@@ -205,6 +209,14 @@ impl<'a> Drawer<'a> {
         Value::Bytes(bytes.into())
     }
 
+    /// At least `length` bytes, with what the rules fix of them.
+    pub(super) fn with_fixed_bytes(&mut self, mut bytes: Vec<u8>, length: usize, demands: &[&Demand]) -> Vec<u8> {
+        let fixed = self.fixed(demands, bytes_of);
+        bytes.resize(length.max(fixed.length().min(LONGEST_TEXT as usize)), b'a');
+        self.overlay(&mut bytes, fixed);
+        bytes
+    }
+
     pub(super) fn list(&mut self, part: usize, demands: &[&Demand]) -> Drawn<'a> {
         let fixed = self.fixed(demands, |item| Some(vec![item]));
         let (length, position) = self.length(part, fixed.length(), demands);
@@ -220,7 +232,7 @@ impl<'a> Drawer<'a> {
         Ok(Value::list(items))
     }
 
-    fn choices_of_item(&self, part: usize) -> Vec<&'a [Vec<Rule>]> {
+    pub(super) fn choices_of_item(&self, part: usize) -> Vec<&'a [Vec<Rule>]> {
         let of_item = |rule: &&'a Rule| match rule {
             Rule::EachOneOf(item, branches) if *item == part => Some(&branches[..]),
             _ => None,

@@ -39,16 +39,33 @@ impl Drawer<'_> {
             return value;
         }
         let value = if is_string { self.string(part, demands) } else { self.bytes(part, demands) };
-        if !about.is_in_list {
+        if !about.is_in_list && self.can_be_fitted(part, demands) {
             self.texts.push(DrawnText { part, choices: start..self.chooser.position(), value: value.clone() });
         }
         value
     }
 
-    /// The nearest to `raw` that has a length and characters that are allowed. The conditions test the rest.
+    /// Any other text is mutated through its choices, since few mutants of its bytes would meet its rules.
+    fn can_be_fitted(&mut self, part: usize, demands: &[&Demand]) -> bool {
+        let is_strict = |demand: &&Demand| {
+            matches!(demand, Demand::Pattern(_) | Demand::Contains(_) | Demand::Sorted | Demand::Unique)
+        };
+        let items = &self.inputs.parts[part].children;
+        let is_free = |item| {
+            self.bounds_of(item) == (0, 255) && self.demands(item).is_empty() && self.choices_of_item(item).is_empty()
+        };
+        !demands.iter().any(is_strict) && items.iter().copied().all(is_free)
+    }
+
+    /// The nearest to `raw` that has a length, ends and characters that are allowed. The conditions test the rest.
     fn fitted(&mut self, part: usize, raw: &Arc<[u8]>, is_string: bool, demands: &[&Demand]) -> Value {
         let has = |test: fn(&Demand) -> bool| demands.iter().any(|demand| test(demand));
         let mut content = raw.clone();
+        if has(|it| matches!(it, Demand::StartsWith(_) | Demand::EndsWith(_) | Demand::ItemAt(..))) {
+            let (low, high) = self.bounds_of(part);
+            let length = (content.len() as i128).clamp(low, high) as usize;
+            content = self.with_fixed_bytes(content.to_vec(), length, demands).into();
+        }
         if has(|it| matches!(it, Demand::Ascii)) && !content.is_ascii() {
             content = content.iter().map(|byte| byte & 0x7f).collect();
         }
