@@ -93,7 +93,7 @@ impl<'a, 'r> Executor<'a, 'r> {
             }
         }
         for (name, slot, ty) in handles_of_setup(self.fuzzer.sandbox.plan()) {
-            self.history.keep(None, spell(name).into(), &ty, &self.script_slots[slot]);
+            self.history.keep(None, spell(name), &ty, &self.script_slots[slot]);
         }
         if let Some(reader) = &mut self.reader {
             reader.catch_up(self.running.machine.probe_memory());

@@ -122,7 +122,7 @@ impl Inputs {
         self.rules.extend(demand.map(|demand| Rule::About(index, demand)));
 
         within.is_in_list |= matches!(ty, Wit::List(_));
-        let inner = declared.map_or(Vec::new(), |declared| declared_parts(declared));
+        let inner = declared.map_or(Vec::new(), declared_parts);
         let children =
             ty.parts().into_iter().enumerate().map(|(at, child)| self.add_part(child, inner.get(at), within));
         self.parts[index].children = children.collect();

@@ -4,7 +4,11 @@ use super::{ActiveCall, Judge, lock};
 use crate::abi::Unfit;
 use crate::expr::{Handle, Value};
 use crate::limits::{HANDLES, Limit, LimitReached};
+use std::collections::HashMap;
 use std::sync::Arc;
+
+/// By kind and address.
+pub(super) type LiveHandles = HashMap<(Arc<str>, u64), Arc<Handle>>;
 
 impl Judge {
     /// The live handle at an address. If it `is_given` out, it becomes live.

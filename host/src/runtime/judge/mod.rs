@@ -15,16 +15,16 @@ pub(crate) use steps::impure;
 
 use super::{InstanceContext, Random};
 use crate::catalog::{CatalogError, GUEST_API};
+use crate::expr::Value;
 use crate::expr::eval::{CommandInput, Host, Stop, weight};
 use crate::expr::tree::{Slot, Stream};
-use crate::expr::{Handle, Value};
 use crate::ids::{CalleeId, PropertyId};
 use crate::limits::{Limit, LimitReached, VARIABLE_BYTES};
 use crate::plan::Plan;
 use crate::units::size_text;
 use crate::verdict::{PropertyCounter, RunRecorder};
 use index_vec::IndexVec;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
@@ -41,8 +41,7 @@ pub(crate) struct Judge {
     /// The bytes that steps have stored since the variables were last weighed.
     stored: AtomicUsize,
     failed: Mutex<HashSet<PropertyId>>,
-    /// Those that are live, by kind and address.
-    handles: Mutex<HashMap<(Arc<str>, u64), Arc<Handle>>>,
+    handles: Mutex<handles::LiveHandles>,
     /// How many pure calls are running. Beneath one, nothing is checked.
     pure_calls: AtomicU32,
     is_set_up: AtomicBool,
