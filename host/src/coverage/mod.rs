@@ -10,7 +10,7 @@ pub(crate) use lines::LineTable;
 pub(crate) use totals::Totals;
 
 use crate::guest::module::Module;
-use crate::weave::probes::{FunctionProbes, Probes, operators};
+use crate::weave::probes::{FunctionProbes, Probes};
 use lines::Line;
 use std::collections::{BTreeMap, HashMap};
 use wasmparser::Operator;
@@ -59,7 +59,7 @@ impl Coverage {
             }
             // A line ran as often as its busiest instruction. The copies of a generic or inlined function add up.
             let mut lines: HashMap<Line, u64> = first.map(|line| (line, calls)).into_iter().collect();
-            for (_, offset) in operators(module, function).filter(|(operator, _)| !is_structure(operator)) {
+            for (_, offset) in module.operators_with_offsets(function).filter(|(operator, _)| !is_structure(operator)) {
                 if let Some(line) = table.at(function, offset) {
                     let most = lines.entry(line).or_default();
                     *most = count_at(own, counts, offset).max(*most);

@@ -242,6 +242,10 @@ impl Plan {
             .or_else(|| self.callees.position(|it| it.layout.is_procedure() && it.name == name))
     }
 
+    pub(crate) fn address_bits(&self) -> u32 {
+        8 * self.address_bytes() as u32
+    }
+
     pub(crate) fn address_bytes(&self) -> usize {
         if matches!(&*self.guest, Guest::Module(it) if it.address_type == Some(wasmparser::ValType::I64)) {
             8

@@ -43,7 +43,7 @@ impl FuzzTarget {
             inputs.declare_core(
                 variable.slot,
                 &Parameter::new(variable.name.clone(), variable.ty.clone()),
-                address_bits(plan),
+                plan.address_bits(),
             );
         }
         inputs.constrain(given.conditions.iter(), [].into_iter());
@@ -61,8 +61,8 @@ impl FuzzTarget {
         let result = match &contract.layout.abi {
             Abi::Core(signature) | Abi::Procedure(signature) => {
                 let parameters = signature.parameters.iter().enumerate();
-                parameters.for_each(|(slot, parameter)| inputs.declare_core(slot, parameter, address_bits(plan)));
-                shape_of_call(&contract.layout, address_bits(plan))
+                parameters.for_each(|(slot, parameter)| inputs.declare_core(slot, parameter, plan.address_bits()));
+                shape_of_call(&contract.layout, plan.address_bits())
             }
             Abi::Component(function) => {
                 function.parameters.iter().enumerate().for_each(|(slot, (_, ty))| inputs.declare(slot, ty));
@@ -93,10 +93,6 @@ impl FuzzTarget {
     pub(super) fn is_scenario(&self) -> bool {
         matches!(self.kind, Kind::Scenario(_))
     }
-}
-
-fn address_bits(plan: &Plan) -> u32 {
-    8 * plan.address_bytes() as u32
 }
 
 /// The shape of what a call gives.

@@ -6,7 +6,7 @@
 use crate::guest::module::Module;
 use std::collections::HashMap;
 use std::ops::Range;
-use wasmparser::{BinaryReader, FunctionBody, Operator, ValType};
+use wasmparser::{Operator, ValType};
 
 const PAGE_BYTES: usize = 1 << 16;
 /// The functions that compare memory at their first two arguments. A third is a length.
@@ -126,7 +126,7 @@ impl Probes {
         own.probes.push((0, Probe::Count(entry)));
         own.blocks.extend(module.function(function).body.as_ref().map(|body| (body.start, Some(entry))));
         let (mut constant, mut unbranched) = (None, self.comparisons.len());
-        for (position, (operator, offset)) in (0..).zip(operators(module, function)) {
+        for (position, (operator, offset)) in (0..).zip(module.operators_with_offsets(function)) {
             let ways = match &operator {
                 Operator::If { .. } | Operator::BrIf { .. } => 2,
                 Operator::BrTable { targets } => distinct_targets(targets).1,
@@ -160,7 +160,7 @@ impl Probes {
         use Operator::*;
         let mut own = std::mem::take(&mut self.functions[function as usize]);
         let (mut branches, mut previous) = (own.branches.iter().map(|(_, counters)| counters.start), None);
-        for (position, (operator, offset)) in (0..).zip(operators(module, function)) {
+        for (position, (operator, offset)) in (0..).zip(module.operators_with_offsets(function)) {
             let counter = match previous.replace(operator) {
                 Some(If { .. }) => branches.next().map(|first| first + 1),
                 Some(BrIf { .. }) => branches.next(),
@@ -190,13 +190,6 @@ impl Probes {
         own.probes.sort_by_key(|(position, _)| *position);
         self.functions[function as usize] = own;
     }
-}
-
-/// Each with its offset in the module.
-pub(crate) fn operators(module: &Module, function: u32) -> impl Iterator<Item = (Operator<'_>, usize)> {
-    let extent = module.function(function).body.clone().unwrap_or_default();
-    let body = FunctionBody::new(BinaryReader::new(&module.bytes[extent.clone()], extent.start));
-    body.get_operators_reader().into_iter().flat_map(|reader| reader.into_iter_with_offsets()).map_while(Result::ok)
 }
 
 /// For each entry of a `br_table`, with its default last, a number that only the entries with its target have. Also how

@@ -26,9 +26,15 @@ impl Module {
 
     /// An import has none.
     pub(crate) fn operators(&self, function: u32) -> impl Iterator<Item = Operator<'_>> {
+        self.operators_with_offsets(function).map(|(operator, _)| operator)
+    }
+
+    /// The offsets are in the module.
+    pub(crate) fn operators_with_offsets(&self, function: u32) -> impl Iterator<Item = (Operator<'_>, usize)> {
         let extent = self.function(function).body.clone();
-        let body = extent.map(|extent| FunctionBody::new(BinaryReader::new(&self.bytes[extent], 0)));
-        body.and_then(|body| body.get_operators_reader().ok()).into_iter().flatten().map_while(Result::ok)
+        let body = extent.map(|extent| FunctionBody::new(BinaryReader::new(&self.bytes[extent.clone()], extent.start)));
+        let reader = body.and_then(|body| body.get_operators_reader().ok());
+        reader.into_iter().flat_map(|reader| reader.into_iter_with_offsets()).map_while(Result::ok)
     }
 
     fn usage(&self) -> &Usage {

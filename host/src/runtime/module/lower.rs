@@ -64,8 +64,8 @@ impl<'m, 'a, T> Lowerer<'m, 'a, T> {
             Argument::Value(value) => value,
         };
         if ty.is_scalar() {
-            let (core, fault) =
-                lower_scalar(ty, value, 8 * self.address_bytes() as u32).map_err(|why| self.refused(why))?;
+            let (core, fault) = lower_scalar(ty, value, self.machine.checked.judge.plan.address_bits())
+                .map_err(|why| self.refused(why))?;
             self.core.push(core);
             self.unfit.extend(fault.map(|why| (position, value.clone(), why)));
             return Ok(());
@@ -206,7 +206,9 @@ impl<'m, 'a, T> Lowerer<'m, 'a, T> {
                     .map_err(|stop| self.machine.aside(stop, self.span, "while passing this"))?;
                 self.flat(&Ty::Pointer, &written)?
             }
-            _ => one(lower_scalar(ty, value, 8 * self.address_bytes() as u32).map_err(|why| self.refused(why))?.0),
+            _ => one(lower_scalar(ty, value, self.machine.checked.judge.plan.address_bits())
+                .map_err(|why| self.refused(why))?
+                .0),
         })
     }
 
