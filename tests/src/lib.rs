@@ -15,18 +15,22 @@ pub fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the tests crate is inside the workspace").to_owned()
 }
 
-/// The `proviso` binary that `cargo build` made.
+/// The `proviso` binary that `cargo build` made, or the one that `PROVISO_BINARY` names.
 pub fn binary() -> PathBuf {
-    let test = std::env::current_exe().expect("a test knows its own path");
-    let profile = test.ancestors().nth(2).expect("a test runs from TARGET/PROFILE/deps");
-    let binary = profile.join(format!("proviso{}", std::env::consts::EXE_SUFFIX));
+    let built = || profile_folder().join(format!("proviso{}", std::env::consts::EXE_SUFFIX));
+    let binary = std::env::var_os("PROVISO_BINARY").map_or_else(built, PathBuf::from);
     assert!(binary.exists(), "{} is missing: use tests/run", binary.display());
     binary
 }
 
+fn profile_folder() -> PathBuf {
+    let test = std::env::current_exe().expect("a test knows its own path");
+    test.ancestors().nth(2).expect("a test runs from TARGET/PROFILE/deps").to_owned()
+}
+
 /// Cargo's target folder, where fetched and built things go.
 pub fn target() -> PathBuf {
-    binary().ancestors().nth(2).expect("the binary is in TARGET/PROFILE").to_owned()
+    profile_folder().parent().expect("a profile's folder is in TARGET").to_owned()
 }
 
 /// The binary, shielded from the variables that change what it writes.
