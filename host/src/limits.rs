@@ -58,7 +58,8 @@ pub(crate) const CAPTURED_OUTPUT: usize = 256 * MIB;
 pub(crate) const VALUE_BYTES: usize = if cfg!(fuzzing) { 1 << 14 } else { 1024 * MIB };
 /// Items in one list or map.
 pub(crate) const VALUE_ITEMS: usize = if cfg!(fuzzing) { 1 << 8 } else { 1 << 24 };
-/// Bytes in the files of a corpus.
+/// Files in a corpus or in a spec's seeds, and the bytes in them.
+pub(crate) const CORPUS_FILES: usize = 1_000_000;
 pub(crate) const CORPUS_BYTES: usize = 1024 * MIB;
 /// Bytes in a text of JSON, which takes many times its size once it is parsed.
 pub(crate) const JSON_BYTES: usize = 16 * MIB;

@@ -4,12 +4,11 @@ use super::diagnostics;
 use super::files::InputFiles;
 use super::results::Results;
 use crate::coverage::{Coverage, LineTable, lcov};
-use crate::guest::Guest;
 use crate::plan::Plan;
 use crate::run::Sandbox;
 use crate::spec::Limits;
 use crate::weave::Probing;
-use anyhow::{bail, ensure};
+use anyhow::ensure;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -27,8 +26,8 @@ pub(super) struct CoverageArgs {
 /// Does nothing without `--coverage`.
 pub(super) struct Counting {
     path: Option<PathBuf>,
-    /// One for each plan.
-    tables: Vec<LineTable>,
+    /// For each plan, one for each module of its guest.
+    tables: Vec<Vec<LineTable>>,
 }
 
 impl CoverageArgs {
@@ -50,21 +49,19 @@ impl CoverageArgs {
         let mut tables = Vec::new();
         for plan in plans.into_iter().filter(|_| self.coverage.is_some()) {
             let name = plan.guest.name();
-            let Guest::Module(module) = &*plan.guest else {
-                bail!("`--coverage` counts in core modules, and {name} is a component");
-            };
             ensure!(
                 limits.or(plan.limits).fuel.is_none(),
                 "`--coverage` cannot be used with a fuel limit, since counting would use the fuel of {name}"
             );
-            let table = LineTable::read(module, self.coverage_std)?;
-            if table.is_empty() {
+            let own = plan.guest.modules().into_iter().map(|module| LineTable::read(module, self.coverage_std));
+            let own = own.collect::<anyhow::Result<Vec<_>>>()?;
+            if own.iter().all(LineTable::is_empty) {
                 diagnostics::warn(&format!(
                     "{name} has no lines of its own in DWARF or in a source map beside it, so its coverage is by function"
                 ));
             }
-            inputs.files.extend(table.source_map.clone());
-            tables.push(table);
+            inputs.files.extend(own.iter().filter_map(|table| table.source_map.clone()));
+            tables.push(own);
         }
         Ok(Counting { path: self.coverage.clone(), tables })
     }
@@ -74,9 +71,11 @@ impl Counting {
     /// `sandboxes` are in the order of the plans.
     pub(super) fn collect(&self, sandboxes: &[Arc<Sandbox>]) -> Coverage {
         let mut coverage = Coverage::default();
-        for (table, sandbox) in self.tables.iter().zip(sandboxes) {
-            if let Some(totals) = &sandbox.totals {
-                coverage.add(sandbox.plan().module(), table, &totals.probes, &totals.counts());
+        for (tables, sandbox) in self.tables.iter().zip(sandboxes) {
+            let Some(totals) = &sandbox.totals else { continue };
+            let (modules, counts) = (sandbox.plan().guest.modules(), totals.counts());
+            for ((module, table), probes) in modules.into_iter().zip(tables).zip(&totals.probes.modules) {
+                coverage.add(module, table, probes, &counts);
             }
         }
         coverage

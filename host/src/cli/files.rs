@@ -52,6 +52,8 @@ impl InputFiles {
     pub(super) fn add_plan(&mut self, plan: &Plan) {
         self.files.extend(plan.spec_paths.iter().cloned().chain([plan.guest.name().into()]));
         self.folders.extend(plan.wasi.dirs.iter().map(|folder| folder.host_path.clone()));
+        self.files.extend(plan.search.seeds.iter().cloned());
+        self.folders.extend(plan.search.seeds.iter().chain(&plan.search.corpus).cloned());
         for node in plan.nodes() {
             let (Op::File(folder), [name]) = (&node.op, &node.operands[..]) else { continue };
             match &name.op {

@@ -2,6 +2,7 @@
 
 use super::exit::Exit;
 use super::files::InputFiles;
+use super::fuzz_progress::Display;
 use super::gate::GateArgs;
 use super::options::RunOptions;
 use super::results::Results;
@@ -12,20 +13,19 @@ use crate::report::Extent;
 use crate::run::replay::Command;
 use crate::run::{self, DEFAULT_TIMEOUT, Sandbox};
 use crate::runtime::Random;
-use crate::search::{Budget, Finding, Fuzzer, Progress, Summary};
+use crate::search::{Budget, Finding, Fuzzer, StoredCorpus, Summary};
 use crate::spec::Limits;
 use crate::terminal::printable;
 use crate::units;
 use crate::verdict::RunRecorder;
 use crate::weave::Probing;
 use anyhow::Context;
-use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use signal_hook::consts::SIGINT;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 const DEFAULT_CASES: u64 = 100_000;
 const DEFAULT_TIME: Duration = Duration::from_secs(60);
@@ -72,6 +72,14 @@ pub(super) struct Args {
     #[arg(long, value_name = "DIR")]
     corpus: Option<PathBuf>,
 
+    /// Instead of searching, remove the files of the corpus that add nothing to it, and run the rest
+    #[arg(long, conflicts_with_all = ["cases", "time"])]
+    minimize: bool,
+
+    /// Stop after this many different failures
+    #[arg(long, value_name = "N", default_value = "20")]
+    failures: NonZeroUsize,
+
     /// Append the scenario of each failure to the spec
     #[arg(long)]
     save: bool,
@@ -106,44 +114,30 @@ pub(super) fn run(args: Args, results: &Results) -> anyhow::Result<Exit> {
     let mut notices = Diagnostics::default();
     notices.extend(remarks);
     diagnostics::print_all(&notices.clone().with(Ok(notices))?);
-    let mut corpus = args.corpus.as_deref().map(|folder| fuzzer.open_corpus(folder)).transpose()?;
-    for name in fuzzer.unstored_targets().filter(|_| corpus.is_some()) {
-        diagnostics::print(
-            &Diagnostic::new(format!(
-                "the corpus cannot hold inputs of `{name}`, which takes more than bytes or a string"
-            ))
-            .warning(),
-        );
+    let folder = args.corpus.as_deref().or(sandbox.plan().search.corpus.as_deref());
+    let mut corpus = folder.map(|folder| open_corpus(&fuzzer, folder)).transpose()?;
+    if args.minimize {
+        let folder = folder.context("`--minimize` needs `--corpus`, or a `corpus` under `[fuzz]` in the spec")?;
+        let (removed, kept) = fuzzer.minimize(&open_corpus(&fuzzer, folder)?)?;
+        diagnostics::print_line(&format!("minimized: {} removed, {kept} kept", counted(removed, "file")));
+        corpus = Some(open_corpus(&fuzzer, folder)?);
     }
     // A second Ctrl-C does not wait for the report.
     signal_hook::flag::register_conditional_shutdown(SIGINT, INTERRUPTED, interrupted.clone())?;
     signal_hook::flag::register(SIGINT, interrupted.clone())?;
 
-    let style = ProgressStyle::with_template("{spinner} {human_pos} cases, {elapsed}{msg}")?;
-    let progress = ProgressBar::new_spinner().with_style(style);
-    progress.enable_steady_tick(Duration::from_millis(250));
-    let started = Instant::now();
-    let show = |now: Progress| {
-        progress.set_position(now.cases);
-        let failures = (now.failures > 0).then(|| counted(now.failures, "failure"));
-        let parts = [rate(now.cases, started.elapsed())].into_iter().chain(edges(now)).chain(failures);
-        progress.set_message(parts.map(|part| format!(", {part}")).collect::<String>());
-    };
-    let summary = fuzzer.search(seed, args.budget(&sandbox), &recorder, corpus.as_mut(), &show)?;
-    progress.finish_and_clear();
+    let show = |finding: &Finding| args.show(finding, &replay);
+    let display = Display::start(&show)?;
+    let summary = fuzzer.search(seed, args.budget(&sandbox), &recorder, corpus.as_mut(), &display)?;
+    let shown = display.finish();
 
     summary.warnings.iter().for_each(diagnostics::print);
-    let shown = summary.findings.iter().try_for_each(|finding| args.show(finding, &replay));
     record(&summary, &recorder, &replay);
     let saved = if args.save { args.save_scenarios(&summary) } else { Ok(()) };
-    let written = sandbox.plan().script.scenarios.iter().filter(|scenario| scenario.given.is_none()).count();
-    if written > 0 && args.only.is_empty() {
-        diagnostics::print_line(&format!(
-            "left out: {} with no `given`, for `proviso test` to run",
-            counted(written, "scenario")
-        ));
+    if args.only.is_empty() {
+        print_left_out(sandbox.plan());
     }
-    print_totals(&summary, seed, started.elapsed(), interrupted.load(Relaxed));
+    display.print_totals(&summary, seed, interrupted.load(Relaxed));
     let finished = results.recorder.finish();
     gate.coverage = counting.collect(&[sandbox]);
     let covered = counting.write(&gate.coverage, results);
@@ -155,10 +149,30 @@ pub(super) fn run(args: Args, results: &Results) -> anyhow::Result<Exit> {
     Ok(if summary.findings.iter().any(|finding| finding.is_unusable) { Exit::Unusable } else { exit })
 }
 
+fn open_corpus(fuzzer: &Fuzzer, folder: &Path) -> anyhow::Result<StoredCorpus> {
+    std::fs::create_dir_all(folder).with_context(|| format!("cannot make the corpus {}", folder.display()))?;
+    fuzzer.open_corpus(folder)
+}
+
+fn print_left_out(plan: &Plan) {
+    let written = plan.script.scenarios.iter().filter(|it| it.given.is_none() && !it.replays_corpus).count();
+    if written > 0 {
+        let scenarios = counted(written, "scenario");
+        diagnostics::print_line(&format!("left out: {scenarios} with no `given`, for `proviso test` to run"));
+    }
+    let skipped: Vec<_> = plan.search.skipped.iter().map(|name| format!("`{}`", printable(&name.value))).collect();
+    if !skipped.is_empty() {
+        diagnostics::print_line(&format!("left out: {}, which the spec skips", skipped.join(", ")));
+    }
+}
+
 /// Every finding is a failed scenario, so that it fails a later `report` too.
 fn record(summary: &Summary, recorder: &RunRecorder, replay: &str) {
-    for finding in &summary.findings {
-        recorder.result(&format!("fuzz {}", finding.target), Some(run::as_failure(&finding.with_case(), replay)));
+    for (position, finding) in summary.findings.iter().enumerate() {
+        let earlier = summary.findings[..position].iter().filter(|it| it.target == finding.target).count();
+        let number = if earlier == 0 { String::new() } else { format!(", {}", earlier + 1) };
+        let failure = run::as_failure(&finding.with_case(), replay);
+        recorder.result(&format!("fuzz {}{number}", finding.target), Some(failure));
     }
     for (name, ..) in summary.driven.iter().filter(|(_, cases, _)| *cases > 0) {
         if summary.findings.iter().all(|finding| finding.target != *name) {
@@ -174,33 +188,6 @@ fn record(summary: &Summary, recorder: &RunRecorder, replay: &str) {
     }
 }
 
-fn rate(cases: u64, elapsed: Duration) -> String {
-    format!("{} cases a second", HumanCount((cases as f64 / elapsed.as_secs_f64()) as u64))
-}
-
-fn edges(progress: Progress) -> Option<String> {
-    let (taken, all, latest) = progress.edges?;
-    Some(format!(
-        "{} of {} edges, the last new one {} s ago",
-        HumanCount(taken as u64),
-        HumanCount(all as u64),
-        latest.elapsed().as_secs()
-    ))
-}
-
-fn print_totals(summary: &Summary, seed: u64, elapsed: Duration, was_interrupted: bool) {
-    for (name, cases, discarded) in &summary.driven {
-        let (name, cases, discarded) = (printable(name), HumanCount(*cases), HumanCount(*discarded));
-        diagnostics::print_line(&format!("{name}: {cases} cases, {discarded} discarded"));
-    }
-    let cases = summary.driven.iter().map(|(_, cases, _)| cases).sum();
-    let parts: Vec<_> = [rate(cases, elapsed)].into_iter().chain(edges(summary.progress)).collect();
-    diagnostics::print_line(&format!("speed: {}", parts.join(", ")));
-    let cases = HumanCount(cases);
-    let ending = if was_interrupted { "; interrupted" } else { "" };
-    diagnostics::print_line(&format!("{cases} cases in {:.2} s, with --seed {seed}{ending}", elapsed.as_secs_f64()));
-}
-
 impl Args {
     fn plan(&self) -> Result<Plan, Diagnostics> {
         let mut errors = Diagnostics::default();
@@ -213,10 +200,12 @@ impl Args {
 
     fn budget(&self, sandbox: &Sandbox) -> Budget {
         let threads = self.jobs.map_or(sandbox.default_threads(), usize::from);
-        match (self.cases, self.time) {
-            (None, None) => Budget { cases: DEFAULT_CASES, time: Some(DEFAULT_TIME), threads },
-            (cases, time) => Budget { cases: cases.map_or(u64::MAX, NonZeroU64::get), time, threads },
-        }
+        let (cases, time) = match (self.cases, self.time) {
+            (None, None) if !self.minimize => (DEFAULT_CASES, Some(DEFAULT_TIME)),
+            (cases, time) => (cases.map_or(u64::MAX, NonZeroU64::get), time),
+        };
+        let (failures, is_spent_whole) = (self.failures.get(), self.time.is_some());
+        Budget { cases, time, failures, is_spent_whole, runs_only_corpus: self.minimize, threads }
     }
 
     fn command(&self, subcommand: &str) -> Command {

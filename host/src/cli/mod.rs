@@ -8,6 +8,7 @@ mod eval;
 mod exit;
 mod files;
 mod fuzz;
+mod fuzz_progress;
 mod gate;
 mod init;
 mod logs;

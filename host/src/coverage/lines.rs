@@ -1,7 +1,8 @@
 //! The line of source that each instruction of a guest came from.
 
-use super::{source_map, standard};
+use super::source_map;
 use crate::guest::module::Module;
+use crate::guest::standard;
 use indexmap::IndexSet;
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};

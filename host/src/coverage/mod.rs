@@ -3,14 +3,14 @@
 pub(crate) mod lcov;
 mod lines;
 mod source_map;
-mod standard;
 mod totals;
 
 pub(crate) use lines::LineTable;
 pub(crate) use totals::Totals;
 
 use crate::guest::module::Module;
-use crate::weave::probes::{FunctionProbes, Probes};
+use crate::guest::standard;
+use crate::weave::probes::FunctionProbes;
 use lines::Line;
 use std::collections::{BTreeMap, HashMap};
 use wasmparser::Operator;
@@ -35,11 +35,11 @@ pub(crate) struct FileCoverage {
 }
 
 impl Coverage {
-    /// `counts` has a total for each counter of `probes`.
-    pub(crate) fn add(&mut self, module: &Module, table: &LineTable, probes: &Probes, counts: &[u64]) {
+    /// `probes` are by function, and `counts` has a total for each of their counters.
+    pub(crate) fn add(&mut self, module: &Module, table: &LineTable, probes: &[FunctionProbes], counts: &[u64]) {
         let exported = module.export_names();
         for function in module.defined_functions() {
-            let own = &probes.functions[function as usize];
+            let own = &probes[function as usize];
             let calls = count_at(own, counts, module.function(function).body.as_ref().map_or(0, |body| body.start));
             let export = exported.get(&function).copied();
             let name = module.function_name(function).or(export).filter(|name| !name.is_empty());

@@ -53,11 +53,15 @@ impl<'a> Job<'a> {
         (self.explain(&outcome), !matches!(outcome.ending, Ending::Unusable(_)))
     }
 
-    /// `None` unless the scenario has `given`.
+    /// `None` unless the scenario has `given`, or stands for the corpus.
     fn run_generated(&self) -> Option<(Vec<Diagnostic>, bool)> {
-        let cases = self.scenario.given.as_ref()?.cases;
-        let fuzzer = Fuzzer::of_scenario(self.suite.sandbox.clone(), self.index, self.replay.clone())?;
-        let mut summary = fuzzer.test(self.seed, cases, &self.recorder);
+        let (sandbox, replay) = (self.suite.sandbox.clone(), self.replay.clone());
+        let mut summary = if self.scenario.replays_corpus {
+            Fuzzer::of_all(sandbox, replay).replay(self.suite.spec.search.corpus.as_ref()?, &self.recorder)
+        } else {
+            let cases = self.scenario.given.as_ref()?.cases;
+            Fuzzer::of_scenario(sandbox, self.index, replay)?.test(self.seed, cases, &self.recorder)
+        };
         let found = summary.findings.pop();
         let failure = found.as_ref().map(Finding::with_case);
         self.recorder.scenario(

@@ -2,7 +2,11 @@
 
 pub(crate) mod component;
 mod embedded;
+mod frame;
 pub(crate) mod module;
+pub(crate) mod standard;
+
+pub(crate) use frame::FailurePlace;
 
 use crate::catalog::{GuestId, short_digest};
 use crate::diagnostic::Diagnostic;
@@ -103,11 +107,11 @@ impl Guest {
         if let Guest::Module(module) = self { module.woven.as_ref() } else { None }
     }
 
-    /// The lines of a backtrace, from each frame's function index and offset in the guest.
-    pub(crate) fn describe_frames(&self, frames: &[(u32, Option<usize>)]) -> Vec<String> {
+    /// The core modules that hold its code.
+    pub(crate) fn modules(&self) -> Vec<&Module> {
         match self {
-            Guest::Module(module) => module.describe_frames(frames),
-            Guest::Component(component) => component.describe_frames(frames),
+            Guest::Module(module) => vec![module],
+            Guest::Component(component) => component.modules().map(|(_, module)| module).collect(),
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::contract::Draft;
 use super::properties::Properties;
 use super::select::{Subject, Written, select};
-use super::{Callee, Contract, Plan, Raises, component, connect, names, signature, toolchain, types};
+use super::{Callee, Contract, Plan, Raises, component, connect, names, search, signature, toolchain, types};
 use crate::abi::{Layout, Signature, TypeScope};
 use crate::catalog::{self, AssertionKind, ClauseText, Survey};
 use crate::diagnostic::{Diagnostic, Diagnostics, Text};
@@ -59,7 +59,9 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
     });
     let embedded: Vec<_> = embedded.collect();
     let bundled = toolchain::documents(guest.as_deref(), request.specs, &mut errors);
-    let documents: Vec<&Document> = request.specs.iter().map(|spec| &**spec).chain(&embedded).chain(&bundled).collect();
+    let harness = search::harness_document(guest.as_deref(), request.specs);
+    let written = request.specs.iter().map(|spec| &**spec).chain(&harness);
+    let documents: Vec<&Document> = written.chain(&embedded).chain(&bundled).collect();
     documents.iter().for_each(|document| errors.extend(document.errors.clone()));
     if documents.iter().any(|document| document.is_unreadable) {
         return Err(errors);
@@ -108,6 +110,7 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
         connect::add_table_entries(module, &mut callees, &contracts);
     }
     let imported_globals = super::globals::values(&guest, &builder.documents, &mut errors);
+    let search = search::settings(request.specs, &contracts.raw, &script, &mut errors);
     let js = types::js(&guest, &builder.documents, &mut errors);
     let callee =
         |name: &str| Some(&callees[builder.guest_names.functions.get(name).filter(|it| it.is_exported)?.index]);
@@ -142,6 +145,7 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
         allocator,
         js,
         script,
+        search,
         limits,
         wasi,
         warnings,

@@ -14,6 +14,7 @@ mod properties;
 #[cfg(feature = "cli")]
 mod prototype;
 mod script;
+mod search;
 mod select;
 mod signature;
 mod toolchain;
@@ -31,10 +32,10 @@ use crate::catalog::{Assertion, CatalogError, Run, ScenarioId};
 use crate::diagnostic::{Diagnostics, Place, Span};
 use crate::expr::Type;
 use crate::expr::tree::{Node, Op, Slot, Step};
-use crate::guest::Guest;
 use crate::guest::module::Module;
+use crate::guest::{FailurePlace, Guest};
 use crate::ids::{CalleeId, ContractId, PropertyId};
-use crate::spec::{Js, Limits, OnError, Section, Wasi};
+use crate::spec::{Js, Limits, OnError, Search, Section, Wasi};
 use crate::verdict::{Recorder, RunRecorder};
 use index_vec::IndexVec;
 use std::collections::{BTreeMap, HashMap};
@@ -66,6 +67,7 @@ pub(crate) struct Plan {
     pub allocator: Option<Allocator>,
     pub js: Js,
     pub script: Arc<Script>,
+    pub search: Search,
     pub limits: Limits,
     pub wasi: Wasi,
     pub warnings: Diagnostics,
@@ -78,6 +80,14 @@ pub(crate) struct Property {
     /// False for the range of a `ptr`. Only a step can break that, so it is in no catalog until one does.
     pub is_listed: bool,
     pub is_waived: bool,
+    /// A failure at one of these places in the guest counts for the property beside it, which is waived.
+    pub waived_places: Vec<(String, PropertyId)>,
+}
+
+impl Property {
+    pub(crate) fn waived_at(&self, place: &FailurePlace) -> Option<PropertyId> {
+        self.waived_places.iter().find(|(waived, _)| place.is_at(waived)).map(|(_, property)| *property)
+    }
 }
 
 /// In place of the index of a function, for a procedure, which is none of the guest's.
@@ -169,6 +179,8 @@ pub(crate) struct Scenario {
     pub steps: Vec<Step>,
     /// Set if its inputs are generated.
     pub given: Option<Given>,
+    /// It has no steps, and runs the inputs of the spec's corpus.
+    pub replays_corpus: bool,
 }
 
 impl Plan {

@@ -46,6 +46,7 @@ impl Properties {
             place: place.clone(),
             is_listed: !spec.is_bundled,
             is_waived: false,
+            waived_places: Vec::new(),
         })
     }
 
@@ -102,15 +103,17 @@ impl Properties {
         assertions: &[Assertion],
         errors: &mut Diagnostics,
     ) -> BTreeMap<String, String> {
-        let known: IndexSet<_> =
-            self.all.iter().map(|p| &p.assertion).chain(assertions).map(|a| a.id.as_str()).collect();
+        let ids: IndexSet<_> = self.all.iter().map(|property| property.assertion.id.clone()).collect();
+        let known: IndexSet<_> = ids.iter().chain(assertions.iter().map(|it| &it.id)).map(String::as_str).collect();
         let mut waivers = BTreeMap::new();
         for document in documents {
             for (id, reason) in &document.waivers {
                 if reason.value.trim().is_empty() {
                     errors.push(Diagnostic::at(&reason.place, "a waiver needs a reason"));
                 }
-                match [document.id(&id.value), id.value.clone()].into_iter().find(|id| known.contains(id.as_str())) {
+                let spellings = [document.id(&id.value), id.value.clone()];
+                let whole = spellings.iter().find(|id| known.contains(id.as_str())).cloned();
+                match whole.or_else(|| spellings.into_iter().find(|id| self.add_waived_place(id, &ids))) {
                     Some(id) => _ = waivers.insert(id, reason.value.clone()),
                     None => {
                         let prefix = document.id("");
@@ -127,6 +130,20 @@ impl Properties {
             property.is_waived = waivers.contains_key(&property.assertion.id);
         }
         waivers
+    }
+
+    /// Makes a property of `ID at PLACE`, if `written` is that.
+    fn add_waived_place(&mut self, written: &str, ids: &IndexSet<String>) -> bool {
+        let mut splits = written.rmatch_indices(" at ").map(|(at, word)| (&written[..at], &written[at + word.len()..]));
+        let Some((id, place)) = splits.find(|(id, _)| ids.contains(*id)) else { return false };
+        let namesakes: Vec<_> = self.all.indices().filter(|&index| self.all[index].assertion.id == id).collect();
+        let whole = self.all[namesakes[0]].clone();
+        let assertion =
+            Assertion::new(written.to_owned(), AssertionKind::AlwaysOrUnreachable, whole.assertion.location.clone());
+        let assertion = Assertion { clause: whole.assertion.clause.clone(), ..assertion };
+        let part = self.all.push(Property { assertion, waived_places: Vec::new(), ..whole });
+        namesakes.into_iter().for_each(|index| self.all[index].waived_places.push((place.to_owned(), part)));
+        true
     }
 }
 

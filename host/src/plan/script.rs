@@ -127,7 +127,13 @@ impl Builder<'_> {
                     name: scenario.name.value.clone(),
                     digest: scenario_digest(document, scenario),
                 };
-                script.scenarios.push(Scenario { id, steps, given });
+                script.scenarios.push(Scenario { id, steps, given, replays_corpus: false });
+            }
+            // As a scenario it is sharded, must run, and cannot be dropped without a baseline noticing.
+            if document.search.corpus.is_some() {
+                let (spec, name) = (document.name.clone().unwrap_or_default(), "fuzz.corpus".to_owned());
+                let id = ScenarioId { spec, digest: short_digest(name.as_bytes()), name };
+                script.scenarios.push(Scenario { id, steps: Vec::new(), given: None, replays_corpus: true });
             }
             let after_setup = |text| check(text, names, &mut scope.clone(), &mut frame.clone());
             script.teardown.extend(document.teardown.iter().flat_map(after_setup));

@@ -11,8 +11,8 @@ pub(super) struct Limiter {
     /// With the garbage-collected heap.
     memories: Allowance,
     tables: Allowance,
-    /// The size of the probes' memory, until it has been made. It is none of the guest's.
-    probe_bytes: Option<usize>,
+    /// The size of each memory that was added to the guest, until it has been made.
+    own_memories: Vec<usize>,
 }
 
 struct Allowance {
@@ -24,9 +24,9 @@ struct Allowance {
 }
 
 impl Limiter {
-    pub(super) fn new(limit: u64, probe_bytes: Option<usize>) -> Limiter {
+    pub(super) fn new(limit: u64, own_memories: Vec<usize>) -> Limiter {
         let allowance = |subject, bytes_per_unit| Allowance { subject, bytes_per_unit, limit, used: 0, last_growth: 0 };
-        Limiter { memories: allowance("memory", 1), tables: allowance("tables", size_of::<usize>()), probe_bytes }
+        Limiter { memories: allowance("memory", 1), tables: allowance("tables", size_of::<usize>()), own_memories }
     }
 }
 
@@ -57,7 +57,8 @@ impl Allowance {
 
 impl ResourceLimiter for Limiter {
     fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
-        if self.probe_bytes.take_if(|bytes| (current, desired, maximum) == (0, *bytes, Some(*bytes))).is_some() {
+        if let Some(own) = self.own_memories.iter().position(|&it| (current, desired, maximum) == (0, it, Some(it))) {
+            self.own_memories.swap_remove(own);
             return Ok(true);
         }
         self.memories.grow(current, desired, maximum)

@@ -12,7 +12,7 @@ use crate::plan::Plan;
 use crate::runtime::component::{self, instance_at};
 use crate::runtime::module::{self, check_guest_api_import};
 use crate::runtime::{CallMode, InstanceContext, Judge, MissingImport, Violation, on_the_spot};
-use crate::weave::{Linkage, Probing};
+use crate::weave::{Linkage, Probes, Probing, probe_component};
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, LazyLock};
 use wasmparser::ExternalKind;
@@ -115,12 +115,24 @@ impl Linked {
                 module::CompiledModule::new(engine, plan.clone(), Linkage::Alone, compiles, probing)?,
                 module_linker(engine, is_seeded)?,
             ),
-            Guest::Component(guest) => Linked::Component {
-                compiled: component::CompiledComponent::new(engine, plan.clone())?,
-                linker: component_linker(engine, guest)?,
-                is_concurrent: guest.is_concurrent,
-            },
+            Guest::Component(guest) => {
+                let probed = probing.is_wanted().then(|| probe_component(guest, probing)).transpose();
+                let probed = probed.map_err(wasmtime::Error::from_anyhow)?;
+                Linked::Component {
+                    compiled: component::CompiledComponent::new(engine, plan.clone(), probed)?,
+                    linker: component_linker(engine, guest)?,
+                    is_concurrent: guest.is_concurrent,
+                }
+            }
         })
+    }
+
+    /// With how many memories they take.
+    pub(super) fn probes(&self) -> Option<(&Arc<Probes>, usize)> {
+        match self {
+            Linked::Module(compiled, _) => compiled.map.probes.as_ref().map(|probes| (probes, 1)),
+            Linked::Component { compiled, .. } => compiled.probed.as_ref().map(|it| (&it.probes, it.views.len())),
+        }
     }
 
     /// Makes an instance, runs what the guest itself starts with, and hands it to `work`.
@@ -173,8 +185,12 @@ impl Linked {
                         CallMode::SYNC,
                     ),
                 };
-                let checked = checked.map_err(|error| not_started(error, component::classify))?;
-                Ok(work(&mut checked.machine(store, mode), &checked.judge))
+                let checked = checked.and_then(|it| it.open_views(&mut store, *is_concurrent).map(|()| it));
+                let checked = checked.map_err(|error| not_started(error, |error| compiled.classify(error)))?;
+                let mut machine = checked.machine(store, mode);
+                let outcome = work(&mut machine, &checked.judge);
+                totals.inspect(|totals| totals.add(machine.probe_memory()));
+                Ok(outcome)
             }
         }
     }

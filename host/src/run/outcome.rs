@@ -20,7 +20,8 @@ pub(crate) enum Ending {
 
 #[derive(Clone, PartialEq)]
 pub(crate) enum StopCause {
-    Trap(TrapKind),
+    /// With its place in the guest.
+    Trap(TrapKind, Option<String>),
     Limit(Limit),
     MissingImport(String),
     Other,
@@ -61,7 +62,7 @@ pub(crate) fn as_failure(diagnostic: &Diagnostic, replay: &str) -> ScenarioFailu
         ScenarioFailure { reason: diagnostic.summary(), notes: Vec::new(), replay: Some(replay.to_owned()) };
     for (name, text) in &diagnostic.notes {
         match *name {
-            "cause" | "where" => failure.reason += &format!(" ({name}: {text})"),
+            "cause" | "where" | "input" => failure.reason += &format!(" ({name}: {text})"),
             "step" | "backtrace" | "stdout" | "stderr" | "case" => {
                 failure.notes.push(((*name).to_owned(), text.clone()))
             }

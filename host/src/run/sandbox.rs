@@ -37,7 +37,7 @@ impl Resources {
         Resources {
             wasi: WasiCtxBuilder::new().build_p1(),
             command_line: None,
-            limiter: Limiter::new(0, None),
+            limiter: Limiter::new(0, Vec::new()),
             clock: None,
         }
     }
@@ -113,9 +113,8 @@ impl Sandbox {
         &self.plan
     }
 
-    /// A component has none.
     pub(crate) fn probes(&self) -> Option<&Arc<Probes>> {
-        if let Linked::Module(compiled, _) = &self.linked { compiled.map.probes.as_ref() } else { None }
+        self.linked.probes().map(|(probes, _)| probes)
     }
 
     /// Whether the guest can wait in WASI, where nothing interrupts it.
@@ -167,8 +166,8 @@ impl Sandbox {
             granted.with_context(|| format!("cannot grant the folder {}", host_path.display()))?;
         }
         let clock = seed.map(|seed| seeded::seed(&mut wasi, seed));
-        let limiter =
-            Limiter::new(self.limits.memory.unwrap_or(DEFAULT_MEMORY), self.probes().map(|probes| probes.bytes()));
+        let own_memories = self.linked.probes().map_or(Vec::new(), |(probes, count)| vec![probes.bytes(); count]);
+        let limiter = Limiter::new(self.limits.memory.unwrap_or(DEFAULT_MEMORY), own_memories);
         let resources = Resources { wasi: wasi.build_p1(), command_line: Some(command_line), limiter, clock };
         let mut store = Store::new(&self.engine, resources);
         store.limiter(|resources| &mut resources.limiter);

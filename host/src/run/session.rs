@@ -10,7 +10,9 @@ use crate::expr::Value;
 use crate::expr::eval::{Evaluator, Flow, Host, Machine, Stop};
 use crate::expr::tree::Step;
 use crate::limits::{Limit, LimitReached};
-use crate::runtime::{Deadline, InstanceContext, Judge, MissingImport, Random, Violation, describe_trap, lock};
+use crate::runtime::{
+    Deadline, InstanceContext, Judge, MissingImport, Random, Violation, describe_trap, lock, place_of_trap,
+};
 use crate::verdict::RunRecorder;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -133,7 +135,11 @@ impl Session {
                 return Ending::StepFailed(watcher.at_step(*diagnostic, step));
             }
             Stop::Limit(reached) => return limit(reached, watcher, step),
-            Stop::Trap(trap) => (StopCause::Trap(trap.kind.clone()), describe_trap(&self.sandbox.plan().guest, &trap)),
+            Stop::Trap(trap) => {
+                let guest = &self.sandbox.plan().guest;
+                let place = place_of_trap(guest, &trap).map(|place| place.name);
+                (StopCause::Trap(trap.kind.clone(), place), describe_trap(guest, &trap))
+            }
             halt @ (Stop::Halt(_) | Stop::ExpectedViolation) => {
                 let error = wasmtime::Error::from(halt);
                 match error.downcast_ref::<MissingImport>() {

@@ -17,6 +17,7 @@ use crate::diagnostic::Diagnostic;
 type CallFn<T, F, V> = fn(F, StoreContextMut<T>, &[V], &mut [V]) -> Result<()>;
 
 pub(crate) struct CallMode<T: 'static> {
+    pub is_sync: bool,
     pub core: CallFn<T, wasmtime::Func, wasmtime::Val>,
     pub grow: fn(wasmtime::Memory, StoreContextMut<T>, u64) -> Result<u64>,
     pub component: CallFn<T, component::Func, component::Val>,
@@ -25,6 +26,7 @@ pub(crate) struct CallMode<T: 'static> {
 
 impl<T> CallMode<T> {
     pub(crate) const SYNC: &'static CallMode<T> = &CallMode {
+        is_sync: true,
         core: |function, store, arguments, results| function.call(store, arguments, results),
         grow: |memory, store, pages| memory.grow(store, pages),
         component: |function, store, arguments, results| function.call(store, arguments, results),
@@ -33,6 +35,7 @@ impl<T> CallMode<T> {
 
     /// For a store that is running concurrent calls, whose event loop cannot be entered again.
     pub(crate) const CLOSED: &'static CallMode<T> = &CallMode {
+        is_sync: false,
         core: |_, _, _, _| Err(refusal("during a concurrent call")),
         grow: |_, _, _| Err(refusal("during a concurrent call")),
         component: |_, _, _, _| Err(refusal("during a concurrent call")),
@@ -42,6 +45,7 @@ impl<T> CallMode<T> {
 
 impl<T: Send> CallMode<T> {
     pub(crate) const ASYNC: &'static CallMode<T> = &CallMode {
+        is_sync: false,
         core: |function, store, arguments, results| on_the_spot(function.call_async(store, arguments, results)),
         grow: |memory, store, pages| on_the_spot(memory.grow_async(store, pages)),
         component: |function, store, arguments, results| on_the_spot(function.call_async(store, arguments, results)),

@@ -4,7 +4,7 @@ use crate::catalog::{CatalogError, GUEST_API};
 use crate::diagnostic::Diagnostic;
 use crate::expr::TrapKind;
 use crate::expr::eval::{Backtrace, Stop, Trap};
-use crate::guest::Guest;
+use crate::guest::{FailurePlace, Guest};
 use crate::limits::{Limit, LimitReached};
 use crate::runtime::Violation;
 use std::fmt;
@@ -124,7 +124,7 @@ fn kind_of(trap: wasmtime::Trap) -> TrapKind {
 
 /// The numbered frames, with each cycle of a recursion shown once.
 pub(crate) fn backtrace_text(guest: &Guest, frames: &[(u32, Option<usize>)]) -> Option<String> {
-    let described = guest.describe_frames(frames);
+    let described = guest.frames(frames);
     let (mut rest, mut lines, mut numbers) = (&described[..], Vec::new(), 0..);
     while !rest.is_empty() {
         let repeats = |period| rest.chunks(period).take_while(|cycle| *cycle == &rest[..period]).count();
@@ -137,6 +137,10 @@ pub(crate) fn backtrace_text(guest: &Guest, frames: &[(u32, Option<usize>)]) -> 
         rest = &rest[period * count..];
     }
     Some(lines.join("\n")).filter(|text| !text.is_empty())
+}
+
+pub(crate) fn place_of_trap(guest: &Guest, trap: &Trap) -> Option<FailurePlace> {
+    guest.failure_place(&trap.frames, trap.kind == TrapKind::StackOverflow)
 }
 
 pub(crate) fn describe_trap(guest: &Guest, trap: &Trap) -> Diagnostic {

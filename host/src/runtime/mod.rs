@@ -9,7 +9,7 @@ mod random;
 mod violation;
 
 pub(crate) use call_mode::{CallMode, on_the_spot};
-pub(crate) use fault::{MissingImport, describe_trap};
+pub(crate) use fault::{MissingImport, describe_trap, place_of_trap};
 pub(crate) use judge::{Judge, StepCall, lock};
 pub(crate) use random::Random;
 pub use violation::{Blame, Violation};

@@ -21,6 +21,8 @@ pub struct Violation {
     pub(super) culprit: &'static str,
     pub(super) is_waived: bool,
     pub(crate) diagnostic: Diagnostic,
+    /// Where in the guest it happened, as a waiver would name that.
+    pub(crate) place: Option<String>,
     /// The step's call during which it happened.
     pub(crate) step_call: Option<StepCall>,
 }

@@ -2,7 +2,7 @@
 
 use super::Fuzzer;
 use super::pool::Pool;
-use super::sequence::{CaseCounts, Execution, PlannedCall, RunSettings, Sequence};
+use super::sequence::{CaseCounts, Execution, FailureGroup, RunSettings, Sequence};
 use super::steer::Corpus;
 use crate::runtime::Random;
 use crate::verdict::RunRecorder;
@@ -13,7 +13,7 @@ use std::time::Instant;
 /// How many instances in a row may accept no input before the batch is given up.
 const PATIENCE: usize = 30;
 /// How many cases are mutants of kept inputs for each that is not. Fresh text soon stops finding anything.
-const TEXT_MUTANTS: usize = 32;
+const TEXT_MUTANTS: usize = 64;
 const OTHER_MUTANTS: usize = 1;
 
 #[derive(Clone, Copy)]
@@ -25,9 +25,11 @@ pub(super) struct Batch<'a> {
     pub corpus: &'a Corpus,
     pub pool: &'a Pool,
     /// These are run first, as they are.
-    pub seeds: &'a [PlannedCall],
-    /// Those that have not failed yet.
+    pub seeds: &'a [Sequence],
+    /// Those that are still driven.
     pub targets: &'a [usize],
+    /// It goes on past these.
+    pub known: &'a [FailureGroup],
 }
 
 pub(super) struct BatchResult {
@@ -43,6 +45,7 @@ pub(super) fn add_counts(totals: &mut [CaseCounts], more: &[CaseCounts]) {
     for (total, more) in totals.iter_mut().zip(more) {
         total.accepted += more.accepted;
         total.refused += more.refused;
+        total.repeats += more.repeats;
         if total.unpassed.is_none() {
             total.unpassed.clone_from(&more.unpassed);
         }
@@ -85,8 +88,8 @@ impl Fuzzer {
             let may_mutate = !result.pool.entries.is_empty() && on_mutants < mutants_share * (on_scenarios + on_calls);
             let is_mutant = !seeds.is_empty() || may_mutate;
             let varied = match seeds.split_off_first() {
-                Some(seed) => Some(Sequence { planned: vec![seed.clone()], ..self.fresh(Vec::new(), 1, &mut random) }),
-                None if may_mutate => Some(self.mutants(&result.pool, &calls, room, &mut random)),
+                Some(seed) => Some(Sequence { seed: Some(random.next()), ..seed.clone() }),
+                None if may_mutate => Some(self.mutants(&result.pool, &calls, &mut random)),
                 None => may_vary.then(|| self.vary(&result.corpus, &calls, &mut random)).flatten(),
             };
             let varied = varied.filter(|sequence| sequence.planned.iter().all(|it| batch.targets.contains(&it.target)));
@@ -100,15 +103,19 @@ impl Fuzzer {
                 None => (self.fresh_sequence(&calls, batch.cases, &mut random), &mut on_calls),
             };
             sequence.length = sequence.length.min(room);
-            sequence.seen = Some(result.pool.seen.clone());
-            let execution = self.run_fairly(sequence, setting);
+            sequence.pool = Some(result.pool.clone());
+            let mut execution = self.run_fairly(sequence, setting);
             let cases = cases_in(&execution.trace.counts) as usize;
             *spent += cases.max(1);
             barren = if cases == 0 { barren + 1 } else { 0 };
             add_counts(&mut result.counts, &execution.trace.counts);
-            if execution.failure.is_some() {
-                result.failed = Some(execution);
-                break;
+            if let Some(group) = execution.failure_group() {
+                if !batch.known.contains(&group) {
+                    result.failed = Some(execution);
+                    break;
+                }
+                // Its input is not kept, since most of its mutants would fail in the same way.
+                execution.trace.executed.pop().inspect(|last| result.counts[last.planned.target].repeats += 1);
             }
             result.corpus.learn(&execution, self.is_stateless);
             result.pool.learn(self, &execution);

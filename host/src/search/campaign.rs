@@ -2,12 +2,9 @@
 
 use super::batch::{Batch, BatchResult, add_counts, cases_in};
 use super::pool::Pool;
-use super::sequence::{CaseCounts, Execution, PlannedCall, RunSettings};
+use super::sequence::{CaseCounts, Execution, FailureGroup, RunSettings, Sequence};
 use super::steer::Corpus;
-use super::stored::StoredCorpus;
-use super::tape::Tape;
-use super::targets::Kind;
-use super::{Finding, Fuzzer};
+use super::{Finding, Fuzzer, StoredCorpus, Summary};
 use crate::diagnostic::Diagnostic;
 use crate::run::threads::{in_order, on_deep_stack};
 use crate::runtime::Random;
@@ -20,18 +17,24 @@ use std::time::{Duration, Instant};
 const FIRST_ROUND: (usize, u64) = (2, 64);
 const MOST_BATCHES: usize = 64;
 const BATCH_CASES: u64 = 4096;
-/// How many of the spec's literals are tried whole, for each text that a target takes.
-const LITERAL_SEEDS: usize = 64;
+const STATELESS_BATCH_CASES: u64 = 32_768;
 /// How often a corpus on disk is brought up to date.
 const STORING_PERIOD: Duration = Duration::from_secs(60);
-const STATELESS_BATCH_CASES: u64 = 32_768;
-/// How many more cases look for other failures after one is found.
+/// After a failure, a search with no time of its own ends once this many cases have found nothing new.
 const CASES_AFTER_FAILURE: u64 = 10_000;
+/// There, a failure that is met again counts as this many, since it costs an instance.
+const CASES_OF_REPEAT: u64 = 50;
+/// A target is left alone if this many of its cases have failed, and hardly any has not.
+const HOPELESS_REPEATS: u64 = 100;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Budget {
     pub cases: u64,
     pub time: Option<Duration>,
+    pub failures: usize,
+    /// Whether it goes on after a failure even while it finds nothing new.
+    pub is_spent_whole: bool,
+    pub runs_only_corpus: bool,
     pub threads: usize,
 }
 
@@ -39,25 +42,50 @@ pub(crate) struct Budget {
 pub(crate) struct Progress {
     pub cases: u64,
     pub failures: usize,
+    pub first_failure: Option<Instant>,
     /// How many of the guest's edges have been taken, how many it has, and when the last was first taken.
     pub edges: Option<(usize, usize, Instant)>,
 }
 
-#[derive(Default)]
-pub(crate) struct Summary {
-    pub progress: Progress,
+/// Hears of a search while it goes on.
+pub(crate) trait Listener: Sync {
+    fn progress(&self, progress: Progress);
+    fn found(&self, finding: &Finding);
+}
 
-    pub findings: Vec<Finding>,
-    pub warnings: Vec<Diagnostic>,
-    /// Each function and scenario, with how many cases it ran and how many inputs were discarded.
-    pub driven: Vec<(String, u64, u64)>,
+struct Campaign<'a> {
+    fuzzer: &'a Arc<Fuzzer>,
+    budget: Budget,
+    until: Option<Instant>,
+    recorder: &'a RunRecorder,
+    listener: &'a dyn Listener,
+    random: Random,
+    pool: Pool,
+    corpus: Corpus,
+    counts: Vec<CaseCounts>,
+    /// Those that are still driven.
+    targets: Vec<usize>,
+    known: Vec<FailureGroup>,
+    /// What had been spent when the last failure or edge was found.
+    spent_at_news: u64,
+    summary: Summary,
 }
 
 impl Fuzzer {
     /// Runs a scenario's own number of cases, on this thread, which is one of `run::threads`. `recorder` is a new fork.
     pub(crate) fn test(self: &Arc<Self>, seed: u64, cases: u64, recorder: &RunRecorder) -> Summary {
         let (corpus, pool) = (&Corpus::default(), &Pool::default());
-        let batch = Batch { seed, cases, sequences: usize::MAX, until: None, corpus, pool, seeds: &[], targets: &[0] };
+        let batch = Batch {
+            seed,
+            cases,
+            sequences: usize::MAX,
+            until: None,
+            corpus,
+            pool,
+            seeds: &[],
+            targets: &[0],
+            known: &[],
+        };
         recorder.hold();
         let result = self.run_batch(batch, &self.setting(recorder.clone()));
         let mut summary = Summary::default();
@@ -78,113 +106,35 @@ impl Fuzzer {
         self.summarise(summary, &result.counts)
     }
 
+    /// `stored` gives seeds, and gets the inputs that are kept.
     pub(crate) fn search(
         self: &Arc<Self>,
         seed: u64,
         budget: Budget,
         recorder: &RunRecorder,
         stored: Option<&mut StoredCorpus>,
-        progress: &(dyn Fn(Progress) + Sync),
+        listener: &dyn Listener,
     ) -> anyhow::Result<Summary> {
-        on_deep_stack(|| self.run_rounds(seed, budget, recorder, stored, progress))?
-    }
-
-    /// Each literal of the spec, as each text that a target takes.
-    fn literal_seeds(&self) -> Vec<PlannedCall> {
-        let parts = self
-            .targets
-            .iter()
-            .enumerate()
-            .flat_map(|(target, own)| own.inputs.texts().map(move |part| (target, part)));
-        let seeds = |(target, part)| {
-            self.constants
-                .literals()
-                .take(LITERAL_SEEDS)
-                .map(move |text| PlannedCall { target, tape: Tape::of_text(part, text.into()) })
-        };
-        parts.flat_map(seeds).collect()
-    }
-
-    fn run_rounds(
-        self: &Arc<Self>,
-        seed: u64,
-        mut budget: Budget,
-        recorder: &RunRecorder,
-        mut stored: Option<&mut StoredCorpus>,
-        progress: &(dyn Fn(Progress) + Sync),
-    ) -> anyhow::Result<Summary> {
-        let (mut pool, mut stored_at) = (Pool::new(self), Instant::now());
-        let mut untried = stored.as_mut().map(|stored| std::mem::take(&mut stored.seeds)).unwrap_or_default();
-        let mut literals = self.literal_seeds();
-        let until = budget.time.and_then(|time| Instant::now().checked_add(time));
-        let (mut seeds, mut corpus, mut summary) = (Random::new(seed), Corpus::default(), Summary::default());
-        let (mut counts, mut keys) = (vec![CaseCounts::default(); self.targets.len()], Vec::new());
-        let mut targets: Vec<_> = (0..self.targets.len()).collect();
-        let ((mut width, mut size), mut done) = (FIRST_ROUND, 0);
-        while done < budget.cases && !targets.is_empty() && !self.is_interrupted() {
-            let shares = (0..width as u64).map(|index| (budget.cases - done).saturating_sub(index * size).min(size));
-            let (known, kept, active) = (corpus.clone(), pool.clone(), targets.clone());
-            // The first round gives every target a turn.
-            if done > 0 {
-                untried.append(&mut literals);
-            }
-            let batch = |cases| Batch {
-                seed: seeds.next(),
-                cases,
-                sequences: usize::MAX,
-                until,
-                corpus: &known,
-                pool: &kept,
-                seeds: &[],
-                targets: &active,
-            };
-            let mut batches: Vec<_> = shares.filter(|cases| *cases > 0).map(batch).collect();
-            let first = std::mem::take(&mut untried);
-            if !first.is_empty() {
-                batches =
-                    vec![Batch { seeds: &first, cases: (first.len() as u64).min(budget.cases - done), ..batches[0] }];
-            }
-            let so_far = summary.progress;
-            let results = self.run_round(&batches, budget.threads, recorder, &|cases| {
-                progress(Progress { cases: done + cases, ..so_far })
-            })?;
-            let (mut has_failed, mut has_learned) = (false, false);
-            for result in results {
-                add_counts(&mut counts, &result.counts);
-                has_learned |= corpus.merge(result.corpus) | pool.merge(result.pool, kept.entries.len());
-                let Some(failed) = result.failed else { continue };
-                has_failed = true;
-                budget.cases = budget.cases.min(cases_in(&counts) + CASES_AFTER_FAILURE);
-                // With no move, the instance itself fails, and so would every other.
-                let culprit = failed.trace.executed.last().map(|last| last.planned.target);
-                targets.retain(|target| culprit.is_some_and(|culprit| culprit != *target));
-                let key = failed.failure.as_ref().map(|failure| (failure.key.clone(), culprit));
-                if !keys.contains(&key) {
-                    keys.push(key);
-                    summary.progress.failures += 1;
-                    progress(Progress { cases: cases_in(&counts), ..summary.progress });
-                    let fork = recorder.fork();
-                    summary.findings.extend(self.minimal(failed, fork.clone(), &summary.findings));
-                    fork.close();
-                }
-            }
-            if let Some(feedback) = self.feedback.as_ref().filter(|_| pool.seen.edges > kept.seen.edges) {
-                summary.progress.edges = Some((pool.seen.edges, feedback.all_edges(), Instant::now()));
-            }
-            if let Some(stored) = stored.as_mut().filter(|_| stored_at.elapsed() > STORING_PERIOD) {
-                stored.extend(self, &pool)?;
-                stored_at = Instant::now();
-            }
-            let is_barren = std::mem::replace(&mut done, cases_in(&counts)) == done && !has_failed && first.is_empty();
-            if is_barren || until.is_some_and(|until| Instant::now() > until) {
-                break;
-            }
-            // The batches of a round cannot build on each other, so a search that is climbing stays narrow.
-            width = (if has_learned { width / 2 } else { width * 2 }).clamp(FIRST_ROUND.0, MOST_BATCHES);
-            size = (size * 2).min(if self.is_stateless { STATELESS_BATCH_CASES } else { BATCH_CASES });
+        let mut seeds = Vec::from_iter(stored.iter().flat_map(|it| &it.inputs).map(|it| it.sequence.clone()));
+        if !budget.runs_only_corpus {
+            seeds.extend(self.seeds_from_files()?);
         }
-        stored.map_or(Ok(()), |stored| stored.extend(self, &pool))?;
-        Ok(self.summarise(summary, &counts))
+        let campaign = Campaign {
+            fuzzer: self,
+            budget,
+            until: budget.time.and_then(|time| Instant::now().checked_add(time)),
+            recorder,
+            listener,
+            random: Random::new(seed),
+            pool: Pool::new(self),
+            corpus: Corpus::default(),
+            counts: vec![CaseCounts::default(); self.targets.len()],
+            targets: (0..self.targets.len()).collect(),
+            known: Vec::new(),
+            spent_at_news: 0,
+            summary: Summary::default(),
+        };
+        on_deep_stack(|| campaign.run(seeds, stored))?
     }
 
     /// Gives the results up to the first that failed. The log gets what they did, but for the failing sequence.
@@ -236,37 +186,117 @@ impl Fuzzer {
             None => self.finding(&failed, failure, earlier),
         })
     }
+}
 
-    /// A function or scenario that no input got through to has failed: it must not pass as zero cases.
-    fn summarise(&self, mut summary: Summary, counts: &[CaseCounts]) -> Summary {
-        // A search that was cut short proves nothing of what it did not reach.
-        let is_cut_short = self.is_interrupted() || !summary.findings.is_empty();
-        for (target, count) in self.targets.iter().zip(counts).filter(|(target, _)| target.kind != Kind::Drop) {
-            summary.driven.push((target.name.clone(), count.accepted, count.refused));
-            if count.accepted > 0 {
-                summary.warnings.extend(count.unpassed.iter().map(|why| {
-                    let message =
-                        format!("some valid inputs of `{}` could not be passed, and were discarded", target.name);
-                    Diagnostic { message, ..why.clone() }.warning()
-                }));
-                continue;
+impl Campaign<'_> {
+    fn run(mut self, seeds: Vec<Sequence>, mut stored: Option<&mut StoredCorpus>) -> anyhow::Result<Summary> {
+        let ((mut width, mut size), mut stored_at) = (FIRST_ROUND, Instant::now());
+        let most = if self.fuzzer.is_stateless { STATELESS_BATCH_CASES } else { BATCH_CASES };
+        self.run_seeds(&seeds)?;
+        let mut literals = self.fuzzer.literal_seeds();
+        while !self.is_over() && !self.budget.runs_only_corpus {
+            let (before, left) = ((self.cases(), self.known.len()), self.budget.cases - self.cases());
+            let shares = (0..width as u64).map(|index| left.saturating_sub(index * size).min(size));
+            let (has_learned, _) = self.round(shares.filter(|cases| *cases > 0).collect(), &[])?;
+            if (self.cases(), self.known.len()) == before {
+                break;
             }
-            let name = &target.name;
-            let Some(obstacle) = &count.obstacle else {
-                summary
-                    .warnings
-                    .push(Diagnostic::new(format!("the search ended before `{name}` had a turn")).warning());
-                continue;
-            };
-            let message = format!("`{name}` never ran: {}", obstacle.diagnostic.message);
-            let diagnostic = Diagnostic { message, ..obstacle.diagnostic.clone() }
-                .note("note", format!("all {} of its inputs were discarded", count.refused));
-            if is_cut_short || obstacle.property.is_some_and(|it| self.sandbox.plan().properties[it].is_waived) {
-                summary.warnings.push(diagnostic.warning());
-            } else {
-                summary.findings.push(Finding { target: name.clone(), diagnostic, scenario: None, is_unusable: false });
+            // They follow the first round, which gives every target a turn.
+            self.run_seeds(&std::mem::take(&mut literals))?;
+            if let Some(stored) = stored.as_mut().filter(|_| stored_at.elapsed() > STORING_PERIOD) {
+                stored.extend(self.fuzzer, &self.pool)?;
+                stored_at = Instant::now();
             }
+            // The batches of a round cannot build on each other, so a search that is climbing stays narrow.
+            let is_narrow = has_learned || (!self.known.is_empty() && !self.budget.is_spent_whole);
+            width = (if is_narrow { width / 2 } else { width * 2 }).clamp(FIRST_ROUND.0, MOST_BATCHES);
+            size = (size * 2).min(if self.known.is_empty() || self.budget.is_spent_whole { most } else { 512 });
         }
-        summary
+        stored
+            .filter(|_| !self.budget.runs_only_corpus)
+            .map_or(Ok(()), |stored| stored.extend(self.fuzzer, &self.pool))?;
+        let told = self.summary.findings.len();
+        let summary = self.fuzzer.summarise(self.summary, &self.counts);
+        summary.findings[told..].iter().for_each(|finding| self.listener.found(finding));
+        Ok(summary)
+    }
+
+    fn cases(&self) -> u64 {
+        cases_in(&self.counts)
+    }
+
+    fn spent(&self) -> u64 {
+        self.counts.iter().map(|count| count.accepted + count.repeats * CASES_OF_REPEAT).sum()
+    }
+
+    fn is_over(&self) -> bool {
+        let is_quiet = !self.known.is_empty() && self.spent() >= self.spent_at_news + CASES_AFTER_FAILURE;
+        self.cases() >= self.budget.cases
+            || self.known.len() >= self.budget.failures
+            || (is_quiet && !self.budget.is_spent_whole)
+            || self.until.is_some_and(|until| Instant::now() > until)
+            || self.targets.is_empty()
+            || self.fuzzer.is_interrupted()
+    }
+
+    fn run_seeds(&mut self, mut seeds: &[Sequence]) -> std::io::Result<()> {
+        while !seeds.is_empty() && !self.is_over() {
+            let some = &seeds[..seeds.len().min(BATCH_CASES as usize)];
+            let (_, ran) = self.round(vec![self.budget.cases - self.cases()], some)?;
+            seeds = &seeds[ran.clamp(1, some.len())..];
+            // Any seed may be the one that meets another failure.
+            self.spent_at_news = self.spent();
+        }
+        Ok(())
+    }
+
+    /// Runs a batch for each share of cases. Gives whether they learned anything, and how many sequences they ran.
+    fn round(&mut self, shares: Vec<u64>, seeds: &[Sequence]) -> std::io::Result<(bool, usize)> {
+        let (corpus, pool, targets, known, until) = (&self.corpus, &self.pool, &self.targets, &self.known, self.until);
+        let sequences = if seeds.is_empty() { usize::MAX } else { seeds.len() };
+        let batch =
+            |cases| Batch { seed: self.random.next(), cases, sequences, until, corpus, pool, seeds, targets, known };
+        let batches: Vec<_> = shares.into_iter().map(batch).collect();
+        let (so_far, listener) = (self.summary.progress, self.listener);
+        let show = |cases| listener.progress(Progress { cases: so_far.cases + cases, ..so_far });
+        let results = self.fuzzer.run_round(&batches, self.budget.threads, self.recorder, &show)?;
+
+        let (shared, edges, mut has_learned, mut ran) = (pool.entries.len(), pool.seen.edges, false, 0);
+        for result in results {
+            add_counts(&mut self.counts, &result.counts);
+            self.summary.progress.cases = self.cases();
+            has_learned |= self.corpus.merge(result.corpus) | self.pool.merge(result.pool, shared);
+            ran += result.sequences + usize::from(result.failed.is_some());
+            result.failed.into_iter().for_each(|failed| self.report(failed));
+        }
+        if let Some(feedback) = self.fuzzer.feedback.as_ref().filter(|_| self.pool.seen.edges > edges) {
+            self.summary.progress.edges = Some((self.pool.seen.edges, feedback.all_edges(), Instant::now()));
+            self.spent_at_news = self.spent();
+        }
+        let is_hopeless = |it: &CaseCounts| it.repeats >= HOPELESS_REPEATS && it.accepted <= it.repeats + 1;
+        self.targets.retain(|&target| !is_hopeless(&self.counts[target]));
+        Ok((has_learned, ran))
+    }
+
+    fn report(&mut self, failed: Execution) {
+        self.known.extend(failed.failure_group());
+        self.spent_at_news = self.spent();
+        match failed.culprit() {
+            // The instance itself fails, and so would every other.
+            None => self.targets.clear(),
+            // Each further hang would take a whole timeout.
+            Some(culprit) if failed.failure.as_ref().is_some_and(|it| it.is_timeout()) => {
+                self.targets.retain(|target| *target != culprit)
+            }
+            Some(_) => {}
+        }
+        let progress = &mut self.summary.progress;
+        progress.failures += 1;
+        progress.first_failure.get_or_insert_with(Instant::now);
+        self.listener.progress(*progress);
+        let fork = self.recorder.fork();
+        let finding = self.fuzzer.minimal(failed, fork.clone(), &self.summary.findings);
+        fork.close();
+        self.summary.findings.extend(finding.inspect(|finding| self.listener.found(finding)));
     }
 }

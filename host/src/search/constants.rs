@@ -36,6 +36,7 @@ impl Constants {
                 _ => {}
             }
         }
+        in_spec.words.extend(plan.search.tokens.iter().filter(|token| !token.is_empty()).cloned());
         Constants([in_spec, in_guest])
     }
 
@@ -53,7 +54,7 @@ impl Constants {
         self.pick(random, |found| &found.doubles).copied().map(f64::from_bits)
     }
 
-    /// The bytes and strings of the spec.
+    /// The bytes and strings of the spec, and then its tokens.
     pub(super) fn literals(&self) -> impl Iterator<Item = &[u8]> {
         self.0[0].words.iter().map(Vec::as_slice)
     }

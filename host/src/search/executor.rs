@@ -5,7 +5,7 @@ use super::draw::{Drawer, Undrawn};
 use super::feedback::Reader;
 use super::history::History;
 use super::inputs::Input;
-use super::pool::Entry;
+use super::pool::Burst;
 use super::rules::Bounds;
 use super::sequence::{ExecutedCall, Obstacle, PlannedCall, Sequence, Trace};
 use super::tape::{Chooser, Tape};
@@ -44,6 +44,7 @@ pub(super) struct Executor<'a, 'r> {
     random: Option<Random>,
     history: History,
     reader: Option<Reader<'a>>,
+    burst: Option<Burst>,
     /// The variables of `setup` and of scenarios.
     script_slots: Vec<Value>,
     slots: Vec<Value>,
@@ -52,6 +53,7 @@ pub(super) struct Executor<'a, 'r> {
     span: Span,
     executed: usize,
     traps: usize,
+    has_met_waived_trap: bool,
 }
 
 impl<'a, 'r> Executor<'a, 'r> {
@@ -71,8 +73,9 @@ impl<'a, 'r> Executor<'a, 'r> {
             reader: fuzzer
                 .feedback
                 .as_ref()
-                .zip(sequence.seen.clone())
-                .map(|(feedback, seen)| Reader::new(feedback, seen)),
+                .zip(sequence.pool.as_ref())
+                .map(|(feedback, pool)| Reader::new(feedback, pool.seen.clone())),
+            burst: sequence.pool.clone().zip(sequence.burst).map(|(pool, parent)| Burst::new(pool, parent)),
             history: History::new(!fuzzer.is_stateless),
             script_slots: vec![undrawn.clone(); fuzzer.sandbox.plan().script.slots],
             slots: Vec::new(),
@@ -81,6 +84,7 @@ impl<'a, 'r> Executor<'a, 'r> {
             span,
             executed: 0,
             traps: 0,
+            has_met_waived_trap: false,
         }
     }
 
@@ -98,20 +102,24 @@ impl<'a, 'r> Executor<'a, 'r> {
         if let Some(reader) = &mut self.reader {
             reader.catch_up(self.running.machine.probe_memory());
         }
-        for (position, planned) in sequence.planned.iter().enumerate() {
+        for planned in &sequence.planned {
             if self.executed == sequence.length
-                || matches!(
-                    self.attempt(planned.target, &planned.tape, sequence.parents.get(position))?,
-                    Attempt::Ended
-                )
+                || matches!(self.attempt(planned.target, &planned.tape, None)?, Attempt::Ended)
             {
                 return Ok(());
             }
         }
-        let (mut refusals, blank) = (0, Tape::default());
+        let mut refusals = 0;
         while self.executed < sequence.length && refusals < PATIENCE && !self.fuzzer.is_interrupted() {
-            let Some(&target) = self.random.as_mut().and_then(|random| random.pick(&sequence.targets)) else { break };
-            refusals = match self.attempt(target, &blank, None)? {
+            let Some(random) = &mut self.random else { break };
+            let attempt = if let Some(burst) = &mut self.burst {
+                let (mutant, parent) = burst.next(self.fuzzer, &sequence.targets, random);
+                self.attempt(mutant.target, &mutant.tape, Some(parent))
+            } else {
+                let Some(&target) = random.pick(&sequence.targets) else { break };
+                self.attempt(target, &Tape::default(), None)
+            };
+            refusals = match attempt? {
                 Attempt::Made => 0,
                 Attempt::Refused => refusals + 1,
                 Attempt::Ended => break,
@@ -137,7 +145,7 @@ impl<'a, 'r> Executor<'a, 'r> {
         }
     }
 
-    fn attempt(&mut self, index: usize, tape: &Tape, parent: Option<&(usize, Arc<Entry>)>) -> Result<Attempt, Ending> {
+    fn attempt(&mut self, index: usize, tape: &Tape, parent: Option<usize>) -> Result<Attempt, Ending> {
         let (target, plan) = (&self.fuzzer.targets[index], self.fuzzer.sandbox.plan());
         // The limit is on a case. A scenario's takes in its `setup`, as it does under `test`.
         if let Some(fuel) = self.fuzzer.sandbox.limits.fuel.filter(|_| !target.is_scenario()) {
@@ -190,8 +198,7 @@ impl<'a, 'r> Executor<'a, 'r> {
             return Ok(Attempt::Refused);
         }
         let given: Vec<_> = fed.iter().filter(|fed| fed.is_given).map(|fed| fed.produced.value.clone()).collect();
-        let longer = parent.map(|(_, entry)| entry).filter(|entry| tape.text_bytes() < entry.size());
-        let (planned, parent) = (PlannedCall { target: index, tape }, parent.map(|(position, _)| *position));
+        let (size, planned) = (tape.text_bytes(), PlannedCall { target: index, tape });
         lock(self.trace).executed.push(ExecutedCall {
             planned,
             arguments: arguments.clone(),
@@ -206,14 +213,19 @@ impl<'a, 'r> Executor<'a, 'r> {
         admitted.map_err(|stop| self.ending(stop))?;
         self.history.handles.retain(|live| !given.iter().any(|handle| live.is_handle(handle)));
         let outcome = self.perform(index, target, &arguments);
-        let wanted = longer.map(|entry| &entry.news.features[..]);
+        let parent = self.burst.as_ref().zip(parent).map(|(burst, parent)| &burst.pool.entries[parent]);
+        let wanted = parent.filter(|entry| size < entry.size()).map(|entry| &entry.news.features[..]);
         let news = self.reader.as_mut().and_then(|reader| reader.news(self.running.machine, wanted));
         let (mut trace, has_run) = (lock(self.trace), !matches!(outcome, Ok((_, false))));
         if let Some(count) = trace.counts.get_mut(index).filter(|_| has_run && target.kind != Kind::Drop) {
             count.accepted += 1;
         }
-        if let Some(last) = trace.executed.last_mut().filter(|_| has_run) {
-            last.news = news.map(Box::new);
+        // Most mutants of an input that met a waived trap would meet it too.
+        if let Some(news) = news.filter(|_| has_run && !self.has_met_waived_trap) {
+            trace.executed.last_mut().into_iter().for_each(|last| last.news = Some(Box::new(news.clone())));
+            if let Some(burst) = &mut self.burst {
+                burst.pool.learn_last(self.fuzzer, &trace.executed, 0);
+            }
         }
         outcome.map(|(outcome, _)| if trace.broken.is_some() { Attempt::Ended } else { outcome })
     }
@@ -317,7 +329,7 @@ impl<'a, 'r> Executor<'a, 'r> {
                 std::mem::swap(&mut self.slots, &mut self.script_slots);
                 match self.steps(&plan.script.scenarios[scenario].steps) {
                     // The rest of its steps were not checked, so it is no case.
-                    Err(Ending::Stopped(StopCause::Trap(_), trap)) if self.running.judge.has_excused_its_trap() => {
+                    Err(Ending::Stopped(StopCause::Trap(..), trap)) if self.running.judge.has_excused_its_trap() => {
                         let message =
                             format!("a trap that `raises` allows, or that is waived, ended it: {}", trap.message);
                         self.refuse(index, usize::MAX, None, || Diagnostic { message, ..*trap });
@@ -362,13 +374,15 @@ impl<'a, 'r> Executor<'a, 'r> {
                 self.refuse(index, usize::MAX, None, || reason.step_failure());
                 Ok((Attempt::Ended, false))
             }
-            // Had `raises` not allowed it, this would be a violation.
-            Err(Stop::Trap(trap)) => {
+            Err(Stop::Trap(trap)) if self.running.judge.has_excused_its_trap() => {
                 if lock(self.trace).broken.is_none() {
                     expect("trap");
                 }
                 self.traps += 1;
+                // A known bug may leave the guest in any state.
+                self.has_met_waived_trap = self.running.judge.has_seen_failure();
                 let goes_on = trap.kind != TrapKind::Exit
+                    && !self.has_met_waived_trap
                     && matches!(&*plan.guest, Guest::Module(module)
                         if self.traps < MOST_TRAPS || module.globals.is_empty() || module.address_type.is_none());
                 Ok((if goes_on { Attempt::Made } else { Attempt::Ended }, true))

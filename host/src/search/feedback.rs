@@ -11,6 +11,8 @@ const STRIDE: usize = 64;
 /// How much of two buffers that were compared is kept.
 const COMPARED_BYTES: usize = 32;
 const KEPT_OPERANDS: usize = 96;
+/// How many cases of one switch are aimed at.
+const KEPT_CASES: usize = 8;
 
 /// The probes of a guest, arranged for reading.
 pub(super) struct Feedback {
@@ -64,6 +66,10 @@ pub(super) struct Reader<'a> {
     taken: Vec<(u32, u32)>,
 }
 
+fn integers(slot @ [both, _]: [u64; 2], bytes: usize) -> [u64; 2] {
+    if bytes == 8 { slot } else { [both & 0xffff_ffff, both >> 32] }
+}
+
 fn bucket(count: u32) -> u8 {
     1 << match count {
         ..=3 => count.saturating_sub(1),
@@ -76,7 +82,7 @@ fn bucket(count: u32) -> u8 {
 impl Feedback {
     pub(super) fn new(probes: Arc<Probes>) -> Feedback {
         let mut branches: Vec<_> = (0..probes.edges as u32).map(|edge| (Vec::new(), edge..edge + 1)).collect();
-        for (_, edges) in probes.functions.iter().flat_map(|function| &function.branches) {
+        for (_, edges) in probes.modules.iter().flatten().flat_map(|function| &function.branches) {
             edges.clone().for_each(|edge| branches[edge as usize].1 = edges.clone());
         }
         let mut has_distance = vec![false; probes.edges];
@@ -102,27 +108,25 @@ impl Feedback {
         [words[0], words[1]].map(u64::from_le_bytes)
     }
 
-    fn integers(&self, memory: &[u8], comparison: u32, bytes: usize) -> [u64; 2] {
-        let slot @ [both, _] = self.slot(memory, comparison);
-        if bytes == 8 { slot } else { [both & 0xffff_ffff, both >> 32] }
-    }
-
     /// Buffers are read as the case has left them.
-    fn operands(&self, machine: &mut dyn Machine, comparison: u32) -> Option<Operands> {
-        match self.probes.comparisons[comparison as usize].kind {
-            Compared::Integers { bytes, .. } => {
-                let sides = self.integers(machine.probe_memory(), comparison, bytes);
-                (sides[0] != sides[1]).then_some(Operands::Integers { sides, bytes })
+    fn operands(&self, comparison: u32, slot: [u64; 2], memory: &[u8], seen: &Seen) -> Vec<Operands> {
+        let site = &self.probes.comparisons[comparison as usize];
+        let unequal = |sides: [u64; 2], bytes| (sides[0] != sides[1]).then_some(Operands::Integers { sides, bytes });
+        match site.kind {
+            Compared::Integers { bytes, .. } => Vec::from_iter(unequal(integers(slot, bytes), bytes)),
+            Compared::Switch { base, ref indices } => {
+                let untaken = indices.iter().zip(&seen.buckets[site.edge as usize..]).filter(|(_, seen)| **seen == 0);
+                let sides = |index| [slot[0] as u32, index].map(|index| u64::from(index.wrapping_add(base)));
+                untaken.filter_map(|(index, _)| unequal(sides(*index), 4)).take(KEPT_CASES).collect()
             }
             Compared::Memory { has_length } => {
-                let [both, length] = self.slot(machine.probe_memory(), comparison);
+                let [both, length] = slot;
                 let most = if has_length { COMPARED_BYTES.min(length as usize) } else { COMPARED_BYTES };
-                let memory = &*machine.memory();
                 let sides = [both & 0xffff_ffff, both >> 32].map(|address| {
                     let bytes = memory.get(address as usize..).unwrap_or_default().iter().copied().take(most);
                     Vec::from_iter(bytes.take_while(|byte| has_length || *byte != 0))
                 });
-                (sides[0] != sides[1]).then_some(Operands::Memory(sides))
+                Vec::from_iter((sides[0] != sides[1]).then_some(Operands::Memory(sides)))
             }
         }
     }
@@ -192,10 +196,13 @@ impl<'a> Reader<'a> {
         let is_open =
             |edge: &u32| feedback.branches[*edge as usize].1.clone().any(|way| self.seen.buckets[way as usize] == 0);
         let (open, closed): (Vec<_>, Vec<_>) = self.taken.iter().map(|(edge, _)| *edge).partition(is_open);
-        let mut operands = Vec::new();
-        let [open_operands, _] = [open, closed].map(|edges| {
+        let slots = [open, closed].map(|edges| {
             let sites = edges.iter().flat_map(|&edge| &feedback.branches[edge as usize].0);
-            for found in sites.filter_map(|&site| feedback.operands(machine, site)) {
+            Vec::from_iter(sites.map(|&site| (site, feedback.slot(memory, site))))
+        });
+        let (mut operands, memory) = (Vec::new(), machine.memory());
+        let [open_operands, _] = slots.map(|slots| {
+            for found in slots.into_iter().flat_map(|(site, slot)| feedback.operands(site, slot, memory, &self.seen)) {
                 operands.extend((operands.len() < KEPT_OPERANDS && !operands.contains(&found)).then_some(found));
             }
             operands.len()
@@ -213,7 +220,7 @@ impl<'a> Reader<'a> {
         else {
             return None;
         };
-        let [left, right] = self.feedback.integers(memory, comparison, bytes);
+        let [left, right] = integers(self.feedback.slot(memory, comparison), bytes);
         Some(Feature::Distance(comparison, (left ^ right).count_ones() as u8))
     }
 

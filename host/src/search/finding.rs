@@ -84,7 +84,8 @@ impl Fuzzer {
             name = format!("{FOUND}{target}, {number}");
         }
         let seed = Some(execution.guest_seed).filter(|seed| *seed != 0 && self.sandbox.depends_on_seed());
-        let (mut diagnostic, is_unusable) = (failure.diagnostic, failure.key == FailureKey::Unusable);
+        let (mut diagnostic, is_unusable) = (failure.diagnostic.clone(), failure.key == FailureKey::Unusable);
+        diagnostic.notes.extend(failure.place().map(|place| ("place", place.to_owned())));
         if moves.last().is_some_and(|last| self.has_invented_pointer(last)) {
             let why = "a `ptr` that it was given is a made-up number; say what it points to, as with `*T`, `out T` or `handle<T>`, or bound it in `requires`";
             diagnostic = diagnostic.note("note", why);

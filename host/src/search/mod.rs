@@ -11,16 +11,21 @@ mod history;
 mod inputs;
 mod mutate;
 mod pool;
+mod replay;
 mod rules;
+mod seeds;
 mod sequence;
 mod shrink;
 mod steer;
 mod stored;
+mod summary;
 mod tape;
 mod targets;
 
-pub(crate) use campaign::{Budget, Progress, Summary};
+pub(crate) use campaign::{Budget, Listener, Progress};
 pub(crate) use finding::Finding;
+pub(crate) use stored::StoredCorpus;
+pub(crate) use summary::Summary;
 
 use crate::diagnostic::Diagnostic;
 use crate::guest::Guest;
@@ -49,7 +54,8 @@ pub(crate) struct Fuzzer {
 }
 
 impl Fuzzer {
-    /// Drives every contracted export and every scenario with `given`, or those that `only` names.
+    /// Drives every contracted export and every scenario with `given`, but for those that the spec skips, or else those that
+    /// `only` names.
     /// Also gives a diagnostic for each export that cannot be driven, and for each name that is none of them.
     pub(crate) fn new(
         sandbox: Arc<Sandbox>,
@@ -57,7 +63,8 @@ impl Fuzzer {
         replay: String,
         interrupted: Arc<AtomicBool>,
     ) -> (Arc<Fuzzer>, Vec<Diagnostic>) {
-        let is_wanted = |name: &String| only.is_empty() || only.contains(name);
+        let search = &sandbox.plan().search;
+        let is_wanted = |name: &String| if only.is_empty() { !search.skips(name) } else { only.contains(name) };
         let (mut targets, mut diagnostics) = targets::of(sandbox.plan(), is_wanted);
         let names: Vec<_> = targets.iter().map(|target| &target.name).collect();
         diagnostics.extend(only.iter().filter(|wanted| !names.contains(wanted)).map(|wanted| {
@@ -75,6 +82,12 @@ impl Fuzzer {
         let varies_seed = sandbox.depends_on_seed();
         let feedback = sandbox.probes().cloned().map(Feedback::new);
         (Arc::new(Fuzzer { interrupted, varies_seed, feedback, ..Fuzzer::over(sandbox, targets, replay) }), diagnostics)
+    }
+
+    /// For the inputs of a corpus.
+    pub(crate) fn of_all(sandbox: Arc<Sandbox>, replay: String) -> Arc<Fuzzer> {
+        let (targets, _) = targets::of(sandbox.plan(), |_| false);
+        Arc::new(Fuzzer::over(sandbox, targets, replay))
     }
 
     /// Drives the scenario at this position, if it has `given`.

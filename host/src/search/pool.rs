@@ -9,9 +9,12 @@ use std::sync::Arc;
 const KEPT_INPUTS: usize = 1 << 15;
 /// The most calls that are kept to reach a state.
 const LONGEST_PREFIX: usize = 64;
-/// How many independent cases share an instance, and how many in a row come from one input.
-const BURST: usize = 512;
-const FROM_ONE_INPUT: usize = 8;
+/// The most independent cases that share an instance.
+const BURST: usize = 4096;
+/// In units of one edge taken: what any call costs, and what is spent on the mutants of one input at a time.
+const CALL_EXPENSE: u64 = 1000;
+const TURN_EXPENSE: u64 = 16 * CALL_EXPENSE;
+const MOST_PICKS: usize = 32;
 
 pub(super) struct Entry {
     /// The last is the one that is kept. The others lead up to it.
@@ -25,7 +28,7 @@ pub(super) struct Entry {
 #[derive(Clone, Default)]
 pub(super) struct Pool {
     pub seen: Arc<Seen>,
-    pub entries: Vec<Arc<Entry>>,
+    pub entries: Arc<Vec<Arc<Entry>>>,
 }
 
 impl Entry {
@@ -39,7 +42,7 @@ impl Entry {
 
     /// About how long it takes to run again.
     fn expense(&self) -> u64 {
-        self.news.cost + 4 * self.size() as u64 + 200 * self.calls.len() as u64
+        self.news.cost + 4 * self.size() as u64 + CALL_EXPENSE * self.calls.len() as u64
     }
 }
 
@@ -47,22 +50,25 @@ impl Pool {
     pub(super) fn new(fuzzer: &Fuzzer) -> Pool {
         Pool {
             seen: fuzzer.feedback.as_ref().map(|it| Arc::new(it.nothing_seen())).unwrap_or_default(),
-            entries: Vec::new(),
+            entries: Arc::default(),
         }
     }
 
     pub(super) fn learn(&mut self, fuzzer: &Fuzzer, execution: &Execution) {
-        let executed = &execution.trace.executed;
-        for (position, made) in executed.iter().enumerate() {
-            let Some(news) = &made.news else { continue };
-            let is_alone = made.fed.is_empty() && fuzzer.targets[made.planned.target].is_independent;
-            let first = if is_alone { position } else { position.saturating_sub(LONGEST_PREFIX) };
-            let calls = executed[first..=position].iter().map(ExecutedCall::with_raw_texts).collect();
-            let entry = Entry { calls, guest_seed: execution.guest_seed, news: (**news).clone(), has_new_edge: false };
-            match made.parent {
-                Some(parent) if news.features.is_empty() => self.replace(parent, entry),
-                _ => _ = self.add(entry),
-            }
+        for position in 0..execution.trace.executed.len() {
+            self.learn_last(fuzzer, &execution.trace.executed[..=position], execution.guest_seed);
+        }
+    }
+
+    pub(super) fn learn_last(&mut self, fuzzer: &Fuzzer, executed: &[ExecutedCall], guest_seed: u64) {
+        let Some((made, news)) = executed.last().and_then(|made| Some((made, made.news.as_deref()?))) else { return };
+        let is_alone = made.fed.is_empty() && fuzzer.targets[made.planned.target].is_independent;
+        let first = executed.len().saturating_sub(1 + if is_alone { 0 } else { LONGEST_PREFIX });
+        let calls = executed[first..].iter().map(ExecutedCall::with_raw_texts).collect();
+        let entry = Entry { calls, guest_seed, news: news.clone(), has_new_edge: false };
+        match made.parent {
+            Some(parent) if news.features.is_empty() => self.replace(parent, entry),
+            _ => _ = self.add(entry),
         }
     }
 
@@ -76,28 +82,28 @@ impl Pool {
         entry.news.features.iter().for_each(|feature| seen.add(*feature));
         entry.has_new_edge = seen.edges > edges;
         if self.entries.len() < KEPT_INPUTS || entry.has_new_edge {
-            self.entries.push(Arc::new(entry));
+            Arc::make_mut(&mut self.entries).push(Arc::new(entry));
         }
         true
     }
 
     /// A shorter input takes over what a longer was kept for.
     fn replace(&mut self, index: usize, mut entry: Entry) {
-        let kept = &mut self.entries[index];
+        let kept = &self.entries[index];
         if entry.size() < kept.size() {
             (entry.news.features, entry.has_new_edge) = (kept.news.features.clone(), kept.has_new_edge);
-            *kept = Arc::new(entry);
+            Arc::make_mut(&mut self.entries)[index] = Arc::new(entry);
         }
     }
 
     /// `other` began as a copy of this pool when that had `shared` entries. Gives whether it had any news.
     pub(super) fn merge(&mut self, other: Pool, shared: usize) -> bool {
         let mut is_news = false;
-        for (index, entry) in other.entries.into_iter().enumerate() {
+        for (index, entry) in Arc::unwrap_or_clone(other.entries).into_iter().enumerate() {
             if index >= shared {
                 is_news |= Arc::into_inner(entry).is_some_and(|entry| self.add(entry));
             } else if entry.size() < self.entries[index].size() {
-                self.entries[index] = entry;
+                Arc::make_mut(&mut self.entries)[index] = entry;
             }
         }
         is_news
@@ -128,31 +134,51 @@ impl Pool {
     }
 }
 
+/// The mutants of a sequence of independent cases. Each is made when its turn comes, so it can build on the last.
+pub(super) struct Burst {
+    pub pool: Pool,
+    parent: usize,
+    /// What is left of its turn.
+    allowance: u64,
+}
+
+impl Burst {
+    pub(super) fn new(pool: Pool, parent: usize) -> Burst {
+        Burst { pool, parent, allowance: 0 }
+    }
+
+    /// Also gives the position of its parent.
+    pub(super) fn next(&mut self, fuzzer: &Fuzzer, calls: &[usize], random: &mut Random) -> (PlannedCall, usize) {
+        // Each input gets the same time, so one that is slower than a whole turn has only a chance of a mutant.
+        for _ in 0..MOST_PICKS {
+            if random.below(self.pool.entries[self.parent].expense() as usize) < self.allowance as usize {
+                break;
+            }
+            let next = Some(self.pool.pick(random)).filter(|&it| fuzzer.is_for_burst(&self.pool.entries[it], calls));
+            (self.parent, self.allowance) = (next.unwrap_or(self.parent), TURN_EXPENSE);
+        }
+        let parent = &self.pool.entries[self.parent];
+        self.allowance = self.allowance.saturating_sub(parent.expense());
+        let mut call = parent.last().clone();
+        fuzzer.mutate(&mut call, 0, Some((&self.pool, &parent.news)), random);
+        (call, self.parent)
+    }
+}
+
 impl Fuzzer {
-    /// Mutants of kept inputs, in at most `room` cases. `calls` are the targets that may be added to a sequence.
-    pub(super) fn mutants(&self, pool: &Pool, calls: &[usize], room: usize, random: &mut Random) -> Sequence {
-        let is_burst = |entry: &Entry| {
-            entry.calls.len() == 1
-                && self.targets[entry.last().target].is_independent
-                && calls.contains(&entry.last().target)
-        };
-        let mut index = pool.pick(random);
+    fn is_for_burst(&self, entry: &Entry, calls: &[usize]) -> bool {
+        matches!(&entry.calls[..], [only] if self.targets[only.target].is_independent && calls.contains(&only.target))
+    }
+
+    /// Mutants of kept inputs. `calls` are the targets that may be added to a sequence.
+    pub(super) fn mutants(&self, pool: &Pool, calls: &[usize], random: &mut Random) -> Sequence {
+        let index = pool.pick(random);
         let first = &pool.entries[index];
-        let mut sequence = Sequence { guest_seed: first.guest_seed, ..Sequence::default() };
-        if !is_burst(first) {
-            sequence.planned.clone_from(&first.calls);
+        let sequence = Sequence { guest_seed: first.guest_seed, ..Sequence::default() };
+        if !self.is_for_burst(first, calls) {
+            let sequence = Sequence { planned: first.calls.clone(), ..sequence };
             return self.vary_sequence(sequence, 0, Some((pool, &first.news)), calls, random);
         }
-        while sequence.planned.len() < BURST.min(room) {
-            let entry = &pool.entries[index];
-            for _ in 0..FROM_ONE_INPUT {
-                let mut call = entry.last().clone();
-                self.mutate(&mut call, 0, Some((pool, &entry.news)), random);
-                sequence.planned.push(call);
-                sequence.parents.push((index, entry.clone()));
-            }
-            index = Some(pool.pick(random)).filter(|next| is_burst(&pool.entries[*next])).unwrap_or(index);
-        }
-        Sequence { seed: Some(random.next()), length: sequence.planned.len(), ..sequence }
+        Sequence { seed: Some(random.next()), burst: Some(index), targets: calls.to_vec(), length: BURST, ..sequence }
     }
 }

@@ -3,8 +3,8 @@
 use super::Fuzzer;
 use super::draw::{DrawnText, Fed};
 use super::executor::Executor;
-use super::feedback::{News, Seen};
-use super::pool::Entry;
+use super::feedback::News;
+use super::pool::Pool;
 use super::tape::Tape;
 use crate::catalog::Assertion;
 use crate::diagnostic::Diagnostic;
@@ -35,10 +35,10 @@ pub(super) struct Sequence {
     /// After the planned, calls of these targets follow until there are `length` in all.
     pub targets: Vec<usize>,
     pub length: usize,
-    /// Where each planned call is a mutant of a kept input, that input and its position.
-    pub parents: Vec<(usize, Arc<Entry>)>,
+    /// The calls that follow the planned are mutants of the pool's inputs, starting with this one.
+    pub burst: Option<usize>,
     /// With none, the probes are not read.
-    pub seen: Option<Arc<Seen>>,
+    pub pool: Option<Pool>,
 }
 
 /// A call or a case that was begun.
@@ -80,6 +80,8 @@ pub(super) struct Obstacle {
 pub(super) struct CaseCounts {
     pub accepted: u64,
     pub refused: u64,
+    /// How many met a failure that had been found before.
+    pub repeats: u64,
     /// The furthest that a refused input got.
     pub obstacle: Option<Obstacle>,
     /// Why the first valid input that could not be passed was not.
@@ -100,7 +102,8 @@ pub(super) struct Trace {
 /// Equal for failures that are the same but for their values.
 #[derive(Clone, PartialEq)]
 pub(super) enum FailureKey {
-    Property(String),
+    /// With its place in the guest.
+    Property(String, Option<String>),
     /// By its line.
     Step(Option<usize>),
     Stopped(StopCause),
@@ -114,6 +117,13 @@ pub(super) struct CaseFailure {
 }
 
 impl CaseFailure {
+    pub(super) fn place(&self) -> Option<&str> {
+        match &self.key {
+            FailureKey::Property(_, place) | FailureKey::Stopped(StopCause::Trap(_, place)) => place.as_deref(),
+            _ => None,
+        }
+    }
+
     pub(super) fn is_timeout(&self) -> bool {
         self.key == FailureKey::Stopped(StopCause::Limit(Limit::Time))
     }
@@ -125,7 +135,21 @@ pub(super) struct Execution {
     pub failure: Option<CaseFailure>,
 }
 
+/// Failures that are reported as one. What breaks no property is known also by the target that was being driven.
+pub(super) type FailureGroup = (FailureKey, Option<usize>);
+
 impl Execution {
+    /// The target of its last move.
+    pub(super) fn culprit(&self) -> Option<usize> {
+        self.trace.executed.last().map(|last| last.planned.target)
+    }
+
+    pub(super) fn failure_group(&self) -> Option<FailureGroup> {
+        let key = self.failure.as_ref()?.key.clone();
+        let culprit = self.culprit().filter(|_| !matches!(key, FailureKey::Property(..)));
+        Some((key, culprit))
+    }
+
     /// What does the same again.
     pub(super) fn sequence(&self) -> Sequence {
         let planned: Vec<_> = self.trace.executed.iter().map(|made| made.planned.clone()).collect();
@@ -184,9 +208,11 @@ fn failure(SessionResult { ending, violations, output }: SessionResult, trace: &
     let is_first = |id: &str| trace.broken.as_ref().is_none_or(|site| site.id == id);
     let violation = violations.into_iter().find(|it| !it.is_waived() && is_first(it.property()));
     let (key, mut diagnostic) = match (violation, &trace.broken, ending) {
-        (Some(violation), ..) => (FailureKey::Property(violation.property().to_owned()), violation.diagnostic),
+        (Some(violation), ..) => {
+            (FailureKey::Property(violation.property().to_owned(), violation.place), violation.diagnostic)
+        }
         (_, Some(site), _) => {
-            (FailureKey::Property(site.id.clone()), false_assertion(site).note("at", site.location.to_string()))
+            (FailureKey::Property(site.id.clone(), None), false_assertion(site).note("at", site.location.to_string()))
         }
         (.., Ending::Completed) => return None,
         (.., Ending::Violated) => (FailureKey::Stopped(StopCause::Other), Diagnostic::new("a contract was broken")),

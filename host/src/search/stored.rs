@@ -1,26 +1,56 @@
-//! A corpus on disk. `DIR/NAME/` has a raw file for each input of a target that takes only bytes or a string.
+//! A corpus on disk. `DIR/NAME/` has raw files, each the bytes or the string that a target takes. `DIR/NAME@calls/` has
+//! every other input, as the choices that made it and the calls before it.
 
 use super::Fuzzer;
 use super::inputs::LONGEST_TEXT;
-use super::pool::Pool;
-use super::sequence::PlannedCall;
-use super::tape::Tape;
+use super::pool::{Entry, Pool};
+use super::seeds::FileReader;
+use super::sequence::{PlannedCall, Sequence};
+use super::tape::{Choice, Tape};
 use super::targets::FuzzTarget;
 use crate::limits::CORPUS_BYTES;
-use crate::units::size_text;
 use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
-use std::io::{ErrorKind, Read, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+
+const CALLS_SUFFIX: &str = "@calls";
+const VERSION: u32 = 1;
 
 /// What has been read from a folder, and where more can go.
 pub(crate) struct StoredCorpus {
-    folder: PathBuf,
-    pub(super) seeds: Vec<PlannedCall>,
-    known: HashSet<(usize, Arc<[u8]>)>,
+    pub(super) folder: PathBuf,
+    pub(super) inputs: Vec<StoredInput>,
+    /// The folders in it that are no target's.
+    pub(super) strays: Vec<PathBuf>,
+    /// Each file's folder and digest, whatever it is named.
+    known: HashSet<PathBuf>,
+}
+
+pub(super) struct StoredInput {
+    pub path: PathBuf,
+    pub sequence: Sequence,
+    /// Whether the sequence is all that the file holds.
+    pub is_whole: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredCalls {
+    version: u32,
+    seed: u64,
+    calls: Vec<StoredCall>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredCall {
+    name: String,
+    /// Each with its section.
+    choices: Vec<(usize, i128)>,
+    /// By part, in hex.
+    texts: BTreeMap<usize, String>,
 }
 
 /// A name is the user's text, so what a path would take for more than a name is written in hex.
@@ -33,68 +63,91 @@ fn folder_name(target: &FuzzTarget) -> String {
         .collect()
 }
 
+/// Each file is named for its content, so copying files merges two corpora.
+fn file_name(content: &[u8]) -> String {
+    hex::encode(&Sha256::digest(content)[..20])
+}
+
 impl Fuzzer {
-    /// A file that is longer than any input may be is cut short.
     pub(crate) fn open_corpus(&self, folder: &Path) -> Result<StoredCorpus> {
-        fs::create_dir_all(folder).with_context(|| format!("cannot make the corpus {}", folder.display()))?;
-        let (mut corpus, mut bytes) =
-            (StoredCorpus { folder: folder.to_owned(), seeds: Vec::new(), known: HashSet::new() }, 0);
+        let list = || fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>();
+        let mut strays = list().with_context(|| format!("cannot read the corpus {}", folder.display()))?;
+        strays.retain(|path| path.is_dir());
+        strays.sort();
+        let (mut reader, mut inputs, mut known) = (FileReader::default(), Vec::new(), HashSet::new());
+        let mut files_in = |name: String, longest| {
+            let own = folder.join(name);
+            let Some(position) = strays.iter().position(|path| *path == own) else { return Ok(Vec::new()) };
+            let files = reader.read(&strays.remove(position), longest)?;
+            known.extend(files.iter().map(|(_, content)| own.join(file_name(content))));
+            anyhow::Ok(files)
+        };
         for (target, own) in self.targets.iter().enumerate() {
-            let (Some(part), folder) = (own.inputs.only_text(), folder.join(folder_name(own))) else { continue };
-            let listed = match fs::read_dir(&folder) {
-                Err(error) if error.kind() == ErrorKind::NotFound => continue,
-                listed => {
-                    listed.and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, _>>())
+            // A function that has gained a parameter keeps its raw files.
+            if let Some(part) = own.inputs.texts().next() {
+                for (path, text) in files_in(folder_name(own), LONGEST_TEXT as usize)? {
+                    let is_whole = text.len() < LONGEST_TEXT as usize;
+                    inputs.push(StoredInput { path, sequence: Sequence::of_text(target, part, text), is_whole });
                 }
-            };
-            let mut texts = Vec::new();
-            for path in listed
-                .with_context(|| format!("cannot read {}", folder.display()))?
-                .iter()
-                .filter(|path| path.is_file())
-            {
-                let mut text = Vec::new();
-                let read = fs::File::open(path).and_then(|file| file.take(LONGEST_TEXT as u64).read_to_end(&mut text));
-                bytes += read.with_context(|| format!("cannot read {}", path.display()))?;
-                ensure!(
-                    bytes <= CORPUS_BYTES,
-                    "the corpus {} is over the limit of {}",
-                    corpus.folder.display(),
-                    size_text(CORPUS_BYTES as u64)
-                );
-                texts.push(Arc::<[u8]>::from(text));
             }
-            // Of two that do the same, the shorter is then kept.
-            texts.sort_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
-            for text in texts.into_iter().filter(|text| corpus.known.insert((target, text.clone()))) {
-                corpus.seeds.push(PlannedCall { target, tape: Tape::of_text(part, text) });
+            for (path, json) in files_in(folder_name(own) + CALLS_SUFFIX, CORPUS_BYTES)? {
+                let read = self.read_calls(&json).with_context(|| format!("cannot read {}", path.display()));
+                inputs.push(read.map(|(sequence, is_whole)| StoredInput { path, sequence, is_whole })?);
             }
         }
-        Ok(corpus)
+        Ok(StoredCorpus { folder: folder.to_owned(), inputs, strays, known })
     }
 
-    /// The targets whose inputs a corpus cannot hold.
-    pub(crate) fn unstored_targets(&self) -> impl Iterator<Item = &str> {
-        let targets = self.targets.iter().filter(|it| it.kind != super::Kind::Drop && !it.inputs.all.is_empty());
-        targets.filter(|it| it.inputs.only_text().is_none()).map(|it| it.name.as_str())
+    /// Calls of what is no longer driven are left out. Also gives whether none was.
+    fn read_calls(&self, json: &[u8]) -> Result<(Sequence, bool)> {
+        let StoredCalls { version, seed, calls } = serde_json::from_slice(json)?;
+        ensure!(version == VERSION, "it is of version {version}, and this Proviso reads version {VERSION}");
+        let mut planned = Vec::new();
+        for StoredCall { name, choices, texts } in &calls {
+            let Some(target) = self.targets.iter().position(|target| target.name == *name) else { continue };
+            let choices = choices.iter().map(|&(section, value)| Choice { value, low: value, high: value, section });
+            let texts = texts.iter().map(|(part, text)| Ok((*part, hex::decode(text)?.into())));
+            let tape = Tape { choices: choices.collect(), items: Vec::new(), texts: texts.collect::<Result<_>>()? };
+            planned.push(PlannedCall { target, tape });
+        }
+        let length = planned.len();
+        Ok((Sequence { guest_seed: seed, planned, length, ..Sequence::default() }, length == calls.len()))
+    }
+
+    /// The name of an entry's folder, and the content of its file.
+    fn stored_form(&self, entry: &Entry) -> Result<(String, Vec<u8>)> {
+        let target = &self.targets[entry.last().target];
+        if let ([_], [(_, text)], Some(_)) = (&entry.calls[..], &entry.last().tape.texts[..], target.inputs.only_text())
+        {
+            return Ok((folder_name(target), text.to_vec()));
+        }
+        let calls = entry.calls.iter().map(|PlannedCall { target, tape }| StoredCall {
+            name: self.targets[*target].name.clone(),
+            choices: tape.choices.iter().map(|choice| (choice.section, choice.value)).collect(),
+            texts: tape.texts.iter().map(|(part, text)| (*part, hex::encode(text))).collect(),
+        });
+        let seed = if self.varies_seed { entry.guest_seed } else { 0 };
+        let json = serde_json::to_vec(&StoredCalls { version: VERSION, seed, calls: calls.collect() })?;
+        Ok((folder_name(target) + CALLS_SUFFIX, json))
     }
 }
 
 impl StoredCorpus {
-    /// Adds the pool's inputs that it lacks. Each is named for its content, so copying files merges two corpora.
+    /// Adds the pool's inputs that it lacks.
     pub(super) fn extend(&mut self, fuzzer: &Fuzzer, pool: &Pool) -> Result<()> {
-        for call in pool.entries.iter().map(|entry| entry.last()) {
-            let target = &fuzzer.targets[call.target];
-            let ([(_, text)], Some(_)) = (&call.tape.texts[..], target.inputs.only_text()) else { continue };
-            if !self.known.insert((call.target, text.clone())) {
+        for entry in pool.entries.iter() {
+            let (name, content) = fuzzer.stored_form(entry)?;
+            let folder = self.folder.join(name);
+            let path = folder.join(file_name(&content));
+            if !self.known.insert(path.clone()) {
                 continue;
             }
-            let folder = self.folder.join(folder_name(target));
+            // Another search may be reading the folder, so a file is whole before it is there.
             let write = || -> std::io::Result<()> {
                 fs::create_dir_all(&folder)?;
                 let mut file = tempfile::Builder::new().make_in(&self.folder, |name| fs::File::create_new(name))?;
-                file.write_all(text)?;
-                Ok(file.persist(folder.join(&hex::encode(Sha256::digest(text))[..40])).map(drop)?)
+                file.write_all(&content)?;
+                Ok(file.persist(path).map(drop)?)
             };
             write().with_context(|| format!("cannot add to the corpus {}", folder.display()))?;
         }

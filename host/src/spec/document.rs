@@ -90,6 +90,7 @@ impl Document {
             }
             "js" => self.js = Some(reader.js(value)),
             "scenario" => self.scenarios = reader.scenarios(value),
+            "fuzz" => self.search = reader.search(value, self.folder()),
             "limits" => self.limits = reader.limits(value),
             "wasi" => self.wasi = reader.wasi(value, self.folder()),
             _ => reader.unknown_key(written, "the spec", keys::TOP),
@@ -241,9 +242,7 @@ impl Reader {
         for (key, value) in self.entries(table, "wasi") {
             match key.value.as_str() {
                 "args" => {
-                    let arguments = self.list(value, "args", "a list of strings").iter();
-                    wasi.args =
-                        arguments.filter_map(|argument| Some(self.text(argument, "args")?.value.clone())).collect();
+                    wasi.args = self.texts(value, "args").iter().map(|argument| argument.value.clone()).collect();
                 }
                 "env" => {
                     wasi.env = self

@@ -70,9 +70,14 @@ pub(super) const TOP: &[Key] = &[
     key("js", Shape::Table(JS), "How the guest names JavaScript values by index."),
     key("globals", Shape::Named(&Shape::Number), "The values of imported globals, by \"MODULE.NAME\"."),
     key("scenario", Shape::ListOf(&Shape::Table(SCENARIO)), "Steps that `proviso test` runs on a fresh instance."),
+    key("fuzz", Shape::Table(FUZZ), "What the search starts from, and what it leaves out."),
     key("limits", Shape::Table(LIMITS), "Limits on a run or a scenario."),
     key("wasi", Shape::Table(WASI), "What a WASI guest is given."),
-    key("waive", Shape::Named(&Shape::Text), "Property ids that fail no gate, each with the reason."),
+    key(
+        "waive",
+        Shape::Named(&Shape::Text),
+        "Property ids that fail no gate, each with the reason. \"ID at PLACE\" waives one place in the guest.",
+    ),
 ];
 
 /// The top-level keys whose loss would leave something unchecked.
@@ -113,6 +118,14 @@ pub(super) const SCENARIO: &[Key] = &[
     key("given", Shape::Named(&Shape::Text), "Variables whose values are generated, with their types."),
     key("where", Shape::Clauses, "What the generated values must meet."),
     key("cases", Shape::Count, "How many cases `proviso test` generates. By default, 100."),
+];
+
+pub(super) const FUZZ: &[Key] = &[
+    key("corpus", Shape::Text, "A folder of inputs, which `proviso fuzz` extends and `proviso test` replays."),
+    key("seeds", Shape::ListOf(&Shape::Text), "Files, or folders of them, to try wherever bytes or a string is taken."),
+    key("tokens", Shape::ListOf(&Shape::Text), "Words to put into inputs."),
+    key("dictionary", Shape::Text, "A file of tokens, in the format of libFuzzer and AFL."),
+    key("skip", Shape::ListOf(&Shape::Text), "Functions and scenarios that are not driven, by name or pattern."),
 ];
 
 pub(super) const LIMITS: &[Key] = &[

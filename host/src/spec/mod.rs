@@ -6,6 +6,9 @@ mod document;
 pub(crate) mod keys;
 mod reader;
 pub(crate) mod schema;
+mod search;
+
+pub(crate) use search::Search;
 
 use crate::abi::Declaration;
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Source, Text};
@@ -44,6 +47,7 @@ pub(crate) struct Document {
     pub js: Option<Js>,
     pub globals: Vec<GlobalValue>,
     pub scenarios: Vec<Scenario>,
+    pub search: Search,
     pub limits: Limits,
     pub wasi: Wasi,
     /// What could not be read. The rest still is, so that planning can report its errors with these.

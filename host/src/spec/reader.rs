@@ -73,6 +73,10 @@ impl Reader {
             .unwrap_or_default()
     }
 
+    pub(super) fn texts(&mut self, value: &Toml, key: &str) -> Vec<Arc<Text>> {
+        self.list(value, key, "a list of strings").iter().filter_map(|item| self.text(item, key)).collect()
+    }
+
     pub(super) fn entries_of<'v, 'i>(&self, table: &'v DeTable<'i>) -> Vec<(Arc<Text>, &'v Toml<'i>)> {
         let entry = |(key, value): (&Spanned<toml::de::DeString>, _)| {
             (Text::new(key.get_ref().to_string(), self.place(key)), value)

@@ -66,7 +66,7 @@ impl Excerpt {
 
 pub(super) struct BodyOrigin {
     function: u32,
-    original_start: usize,
+    pub original_start: usize,
     pub woven_start: usize,
     /// From each of these offsets in the woven body on, the original is at the second.
     shifts: Vec<(usize, usize)>,
@@ -78,6 +78,18 @@ impl BodyOrigin {
         let original_start = module.function(function).body.as_ref().map_or(0, |body| body.start);
         let shifts = shifts.into_iter().map(|(edited, original)| (code_start + edited, original)).collect();
         BodyOrigin { function, original_start, woven_start: 0, shifts }
+    }
+
+    /// For a body in a component, whose frames keep their function's index.
+    pub(super) fn unchanged(original_start: usize) -> BodyOrigin {
+        BodyOrigin { function: 0, original_start, woven_start: 0, shifts: vec![(0, 0)] }
+    }
+
+    pub(super) fn original_offset(&self, offset: usize) -> usize {
+        let offset = offset.saturating_sub(self.woven_start);
+        let earlier = &self.shifts[..self.shifts.partition_point(|(from, _)| *from <= offset)];
+        // Before the first instruction comes only what was added at the function's entry.
+        self.original_start + earlier.last().map_or(0, |(woven, original)| original + (offset - woven))
     }
 }
 
@@ -127,12 +139,6 @@ impl WovenMap {
     /// A frame of the woven module as one of the original. A wrapper has none.
     pub(crate) fn original_frame(&self, function: u32, offset: Option<usize>) -> Option<(u32, Option<usize>)> {
         let origin = self.origins.get(function as usize)?.as_ref()?;
-        let original = |offset: usize| {
-            let offset = offset.saturating_sub(origin.woven_start);
-            let earlier = &origin.shifts[..origin.shifts.partition_point(|(from, _)| *from <= offset)];
-            // Before the first instruction comes only what was added at the function's entry.
-            origin.original_start + earlier.last().map_or(0, |(woven, original)| original + (offset - woven))
-        };
-        Some((origin.function, offset.map(original)))
+        Some((origin.function, offset.map(|offset| origin.original_offset(offset))))
     }
 }

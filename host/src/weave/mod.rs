@@ -7,6 +7,7 @@
 
 mod additions;
 mod compile;
+mod component;
 mod custom;
 mod functions;
 pub(crate) mod hooks;
@@ -18,6 +19,7 @@ mod routes;
 mod sections;
 mod wrapper;
 
+pub(crate) use component::{ProbedComponent, probe_component};
 pub(crate) use map::WovenMap;
 pub(crate) use passes::undo::WRITES_MEMORY;
 pub(crate) use probes::{Probes, Probing};

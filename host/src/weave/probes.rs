@@ -1,11 +1,13 @@
 //! Where a guest's code is counted, and which of its comparisons are watched.
 //!
 //! The probes write to a memory of their own, which is appended to the module. It has a 32-bit counter for each edge,
-//! then one for each other block, and then the last operands of each comparison.
+//! then one for each other block, and then the last operands of each comparison. The modules of a component each have
+//! such a memory, and use different parts of it.
 
 use crate::guest::module::Module;
 use std::collections::HashMap;
 use std::ops::Range;
+use wasm_encoder::MemoryType;
 use wasmparser::{Operator, ValType};
 
 const PAGE_BYTES: usize = 1 << 16;
@@ -23,15 +25,13 @@ pub(crate) struct Probing {
 
 #[derive(Default)]
 pub(crate) struct Probes {
-    /// By function index. An import has none.
-    pub functions: Vec<FunctionProbes>,
+    /// For each of the guest's modules, by function index. An import has none.
+    pub modules: Vec<Vec<FunctionProbes>>,
     /// The counters below this are those of edges. They are the same whatever else is probed.
     pub edges: usize,
     pub counters: usize,
     /// In the order of their edges.
     pub comparisons: Vec<ComparisonSite>,
-    /// The index of their memory.
-    pub(super) memory: u32,
 }
 
 #[derive(Default)]
@@ -57,19 +57,21 @@ pub(super) enum Probe {
     Operands(u32),
 }
 
-#[derive(Clone, Copy)]
 pub(crate) struct ComparisonSite {
     /// The first counter of the branch that follows it.
     pub edge: u32,
     pub kind: Compared,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone)]
 pub(crate) enum Compared {
     /// Of this many bytes. `is_magic` says that the second is a constant that mutation is unlikely to hit.
     Integers { bytes: usize, is_magic: bool },
     /// Two addresses of 32 bits, and perhaps a length.
     Memory { has_length: bool },
+    /// The index of a `br_table`, which is `base` less than what the source switches on. Each of the table's counters
+    /// has an index that leads to it.
+    Switch { base: u32, indices: Vec<u32> },
 }
 
 impl Probing {
@@ -83,18 +85,23 @@ impl Probes {
     /// Two integers of 64 bits, or three of 32.
     pub(crate) const OPERANDS_BYTES: usize = 16;
 
-    pub(crate) fn new(module: &Module, probing: Probing) -> Probes {
-        let functions = module.functions.iter().map(|_| FunctionProbes::default()).collect();
-        let mut probes = Probes { functions, memory: module.memory_count, ..Probes::default() };
-        let comparers = if probing.guides_search { comparers(module) } else { HashMap::new() };
-        for function in module.defined_functions() {
-            probes.add_edges(module, function, probing.guides_search.then_some(&comparers));
+    pub(crate) fn new(modules: &[&Module], probing: Probing) -> Probes {
+        let (mut probes, mut all) = (Probes::default(), Vec::new());
+        for module in modules {
+            let mut functions: Vec<_> = module.functions.iter().map(|_| FunctionProbes::default()).collect();
+            let comparers = probing.guides_search.then(|| comparers(module));
+            for function in module.defined_functions() {
+                functions[function as usize] = probes.add_edges(module, function, comparers.as_ref());
+            }
+            all.push(functions);
         }
         probes.edges = probes.counters;
-        for function in module.defined_functions().filter(|_| probing.counts_blocks) {
-            probes.add_blocks(module, function);
+        for (module, functions) in modules.iter().zip(&mut all).filter(|_| probing.counts_blocks) {
+            for function in module.defined_functions() {
+                probes.add_blocks(module, function, &mut functions[function as usize]);
+            }
         }
-        probes
+        Probes { modules: all, ..probes }
     }
 
     /// Where the operands of a comparison are.
@@ -102,13 +109,18 @@ impl Probes {
         (self.counters * Probes::COUNTER_BYTES).next_multiple_of(64) + comparison * Probes::OPERANDS_BYTES
     }
 
-    /// The size of their memory.
-    pub(crate) fn bytes(&self) -> usize {
-        self.operands_at(self.comparisons.len()).max(1).next_multiple_of(PAGE_BYTES)
+    pub(crate) fn used_bytes(&self) -> usize {
+        self.operands_at(self.comparisons.len())
     }
 
-    pub(super) fn pages(&self) -> u64 {
-        (self.bytes() / PAGE_BYTES) as u64
+    /// The size of their memory. A component describes it to the host in the last eight bytes.
+    pub(crate) fn bytes(&self) -> usize {
+        (self.used_bytes() + 8).next_multiple_of(PAGE_BYTES)
+    }
+
+    pub(super) fn memory_type(&self) -> MemoryType {
+        let pages = (self.bytes() / PAGE_BYTES) as u64;
+        MemoryType { minimum: pages, maximum: Some(pages), memory64: false, shared: false, page_size_log2: None }
     }
 
     /// The counters, from the content of their memory.
@@ -121,12 +133,21 @@ impl Probes {
         self.counters as u32 - count..self.counters as u32
     }
 
-    fn add_edges(&mut self, module: &Module, function: u32, comparers: Option<&HashMap<u32, Compared>>) {
+    fn add_edges(
+        &mut self,
+        module: &Module,
+        function: u32,
+        comparers: Option<&HashMap<u32, Compared>>,
+    ) -> FunctionProbes {
         let (entry, mut own) = (self.new_counters(1).start, FunctionProbes::default());
         own.probes.push((0, Probe::Count(entry)));
         own.blocks.extend(module.function(function).body.as_ref().map(|body| (body.start, Some(entry))));
-        let (mut constant, mut unbranched) = (None, self.comparisons.len());
+        let (mut constant, mut base, mut unbranched) = (None, 0, self.comparisons.len());
         for (position, (operator, offset)) in (0..).zip(module.operators_with_offsets(function)) {
+            if let Some(kind) = comparers.and_then(|comparers| compared(&operator, constant, base, comparers)) {
+                own.probes.push((position, Probe::Operands(self.comparisons.len() as u32)));
+                self.comparisons.push(ComparisonSite { edge: entry, kind });
+            }
             let ways = match &operator {
                 Operator::If { .. } | Operator::BrIf { .. } => 2,
                 Operator::BrTable { targets } => distinct_targets(targets).1,
@@ -142,23 +163,25 @@ impl Probes {
                 own.branches.push((offset, counters));
                 self.comparisons[unbranched..].iter_mut().for_each(|site| site.edge = first);
                 unbranched = self.comparisons.len();
-            } else if let Some(kind) = comparers.and_then(|comparers| compared(&operator, constant, comparers)) {
-                own.probes.push((position, Probe::Operands(self.comparisons.len() as u32)));
-                self.comparisons.push(ComparisonSite { edge: entry, kind });
             }
+            base = match (&operator, constant) {
+                (Operator::I32Add, Some(added)) => -added as u32,
+                (Operator::I32Sub, Some(taken)) => taken as u32,
+                (Operator::LocalTee { .. }, _) => base,
+                _ => 0,
+            };
             constant = match operator {
                 Operator::I32Const { value } => Some(value.into()),
                 Operator::I64Const { value } => Some(value),
                 _ => None,
             };
         }
-        self.functions[function as usize] = own;
+        own
     }
 
     /// A block begins wherever control can arrive, and after a call, which may not return.
-    fn add_blocks(&mut self, module: &Module, function: u32) {
+    fn add_blocks(&mut self, module: &Module, function: u32, own: &mut FunctionProbes) {
         use Operator::*;
-        let mut own = std::mem::take(&mut self.functions[function as usize]);
         let (mut branches, mut previous) = (own.branches.iter().map(|(_, counters)| counters.start), None);
         for (position, (operator, offset)) in (0..).zip(module.operators_with_offsets(function)) {
             let counter = match previous.replace(operator) {
@@ -188,7 +211,6 @@ impl Probes {
             own.blocks.push((offset, counter));
         }
         own.probes.sort_by_key(|(position, _)| *position);
-        self.functions[function as usize] = own;
     }
 }
 
@@ -213,7 +235,12 @@ fn comparers(module: &Module) -> HashMap<u32, Compared> {
 }
 
 /// An order is watched only against a constant, since most others are those of loops and bounds.
-fn compared(operator: &Operator, constant: Option<i64>, comparers: &HashMap<u32, Compared>) -> Option<Compared> {
+fn compared(
+    operator: &Operator,
+    constant: Option<i64>,
+    base: u32,
+    comparers: &HashMap<u32, Compared>,
+) -> Option<Compared> {
     use Operator::*;
     let is_large = constant.is_some_and(|constant| !(-256..=256).contains(&constant));
     let integers = |bytes, is_magic| Some(Compared::Integers { bytes, is_magic });
@@ -228,7 +255,14 @@ fn compared(operator: &Operator, constant: Option<i64>, comparers: &HashMap<u32,
         I64LtS | I64LtU | I64GtS | I64GtU | I64LeS | I64LeU | I64GeS | I64GeU if constant.is_some() => {
             integers(8, false)
         }
-        Call { function_index } => comparers.get(function_index).copied(),
+        Call { function_index } => comparers.get(function_index).cloned(),
+        BrTable { targets } => {
+            let mut indices = Vec::new();
+            for (index, way) in (0..).zip(distinct_targets(targets).0) {
+                indices.extend((way as usize == indices.len()).then_some(index));
+            }
+            Some(Compared::Switch { base, indices })
+        }
         _ => None,
     }
 }

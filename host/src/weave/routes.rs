@@ -62,7 +62,7 @@ impl Routes {
             has_foreign_callers: linkage == Linkage::Shared,
             reaches_other_modules: guest.shares_functions && linkage == Linkage::Shared,
             probes: match mode {
-                Mode::Hosted { probing, .. } if probing.is_wanted() => Some(Arc::new(Probes::new(guest, probing))),
+                Mode::Hosted { probing, .. } if probing.is_wanted() => Some(Arc::new(Probes::new(&[guest], probing))),
                 _ => None,
             },
             undone: if undone.has_effects { undone } else { Reach::default() },

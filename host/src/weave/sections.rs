@@ -74,14 +74,8 @@ pub(super) fn encode(functions: &Functions) -> Result<(Vec<u8>, Vec<String>)> {
         }
     }
     append(functions, &mut types, &mut globals);
-    if let Some(pages) = functions.routes.probes.as_ref().map(|probes| probes.pages()) {
-        memories.memory(MemoryType {
-            minimum: pages,
-            maximum: Some(pages),
-            memory64: false,
-            shared: false,
-            page_size_log2: None,
-        });
+    if let Some(probes) = &functions.routes.probes {
+        memories.memory(probes.memory_type());
     }
     let copy = |module: &mut Module, id: SectionId| {
         if let Some(range) = unchanged.get(&id.into()) {
@@ -159,8 +153,8 @@ fn exports(functions: &Functions) -> Result<ExportSection> {
         if let Some(start) = guest.start {
             exports.export(&map.start(), ExportKind::Func, routes.entry(start));
         }
-        if let Some(probes) = &routes.probes {
-            exports.export(&map.probe_memory(), ExportKind::Memory, probes.memory);
+        if routes.probes.is_some() {
+            exports.export(&map.probe_memory(), ExportKind::Memory, guest.memory_count);
         }
         if guest.address_type.is_some() {
             exports.export(&map.memory(), ExportKind::Memory, 0);

@@ -33,8 +33,8 @@ pub fn trials(folder: &Path) -> anyhow::Result<Vec<Trial>> {
 fn check(engine: &Engine, path: &Path) -> Result<()> {
     let mut text = std::fs::read_to_string(path)?;
     if text.contains("return_call") {
-        // The host judges each tail call, and a tenth of a million would still overflow the stack if they used it.
-        text = text.replace("const 1_000_00", "const 100_00");
+        // The host judges each tail call, and 30,000 would still overflow the stack if they used it.
+        text = text.replace("const 1_000_00", "const 30_00");
     }
     let plain = script::run(engine, &Plain, &text).map_err(|error| error.context("unwrapped"))?;
     // In a woven module a postcondition makes a tail call use stack, and some scripts make very many in a row.

@@ -71,7 +71,7 @@ impl CheckedComponent {
 
     fn named(engine: &Engine, name: &str, wasm: &[u8], spec: &Spec) -> Result<CheckedComponent> {
         let settings = Settings::new(name, wasm, spec, true)?;
-        Ok(CheckedComponent { compiled: CompiledComponent::new(engine, settings.plan.clone())?, settings })
+        Ok(CheckedComponent { compiled: CompiledComponent::new(engine, settings.plan.clone(), None)?, settings })
     }
 
     /// As [`CheckedModule::with_recorder`](crate::CheckedModule::with_recorder).

@@ -1,6 +1,8 @@
 //! What a core module's bytes say about it: functions, types, names and sections.
 
 mod dwarf;
+mod frames;
+mod harness;
 mod names;
 mod read;
 mod shims;
@@ -9,14 +11,14 @@ mod woven;
 
 pub(crate) use crate::catalog::COUNT_EXPORT;
 pub(crate) use dwarf::{Passing, Pointee, SourceParameter, SourceSignature, SourceType, SourceTypes, TypeId};
+pub(crate) use harness::HARNESS;
 pub(crate) use names::shorter_names;
 pub(crate) use woven::{WOVEN_SECTION, WovenProperty, WovenSection};
 
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::OnceLock;
-use wasmparser::Operator::{Br, BrIf, BrTable, Call, Else, If, Loop, Return, Unreachable};
-use wasmparser::{BinaryReader, ExternalKind, FunctionBody, ValType};
+use wasmparser::{BinaryReader, ExternalKind, ValType};
 
 /// A valid core module.
 pub(crate) struct Module {
@@ -56,6 +58,7 @@ pub(crate) struct Module {
     /// DWARF's addresses count from here.
     code_start: usize,
     names: OnceLock<names::Names>,
+    frames: frames::KnownFrames,
     source_signatures: OnceLock<HashMap<u32, SourceSignature>>,
     declarations: OnceLock<dwarf::Declarations>,
     shims: OnceLock<HashMap<u32, u32>>,
@@ -104,6 +107,10 @@ impl Module {
         self.exports.iter().filter(move |export| export.kind == kind)
     }
 
+    pub(crate) fn exported_function(&self, name: &str) -> Option<u32> {
+        self.exports_of(ExternalKind::Func).find(|export| export.name == name).map(|export| export.index)
+    }
+
     pub(crate) fn defined_functions(&self) -> impl Iterator<Item = u32> {
         (0..).zip(&self.functions).filter(|(_, function)| function.body.is_some()).map(|(index, _)| index)
     }
@@ -120,48 +127,5 @@ impl Module {
 
     fn custom_section(&self, name: &str) -> Option<&[u8]> {
         self.custom_sections.get(name).map(|range| &self.bytes[range.clone()])
-    }
-
-    /// Cranelift folds an `unreachable` into the branch before it, be that the guest's own or a check of the deadline,
-    /// and wasmtime then gives the branch's offset. This is that of the `unreachable` to which it leads straight.
-    fn unreachable_after_branch(&self, function: u32, offset: usize) -> Option<usize> {
-        let extent = self.functions.get(function as usize)?.body.clone()?;
-        let body = FunctionBody::new(BinaryReader::new(&self.bytes[extent.clone()], extent.start));
-        for (operator, start) in body.get_operators_reader().ok()?.into_iter_with_offsets().map_while(Result::ok) {
-            match operator {
-                _ if start < offset => {}
-                Unreachable => return Some(start),
-                Loop { .. } | If { .. } | BrIf { .. } if start == offset => {}
-                _ if start == offset => return None,
-                If { .. } | Else | Br { .. } | BrIf { .. } | BrTable { .. } | Call { .. } | Return => return None,
-                _ => {}
-            }
-        }
-        None
-    }
-
-    /// A function of a backtrace, with its place in the source where DWARF gives one. Functions that
-    /// were inlined at `offset` come first.
-    pub(crate) fn describe_frames(&self, frames: &[(u32, Option<usize>)]) -> Vec<String> {
-        let lines = dwarf::Lines::new(self);
-        let mut described = Vec::new();
-        for &(function, offset) in frames {
-            let offset = offset.map(|offset| self.unreachable_after_branch(function, offset).unwrap_or(offset));
-            let exported = self.exports_of(ExternalKind::Func).find(|export| export.index == function);
-            let name = self.function_name(function).or(exported.map(|export| export.name.as_str()));
-            let name = name.map_or_else(|| format!("<function {function}>"), str::to_owned);
-            let mut places = offset.map(|offset| lines.at(offset)).unwrap_or_default();
-            let own_place = places.pop().and_then(|(_, place)| place);
-            for (inlined, place) in places {
-                described.push(format!(
-                    "{inlined} (inlined){}",
-                    place.map(|place| format!(" at {place}")).unwrap_or_default()
-                ));
-            }
-            let place = own_place.map(|place| format!(" at {place}")).unwrap_or_default();
-            let offset = offset.map(|offset| format!(" (offset {offset:#x})")).unwrap_or_default();
-            described.push(format!("{name}{place}{offset}"));
-        }
-        described
     }
 }

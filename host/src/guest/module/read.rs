@@ -44,6 +44,7 @@ fn read(name: &str, bytes: Vec<u8>) -> Result<Module> {
         custom_sections: Default::default(),
         code_start: 0,
         names: Default::default(),
+        frames: Default::default(),
         source_signatures: Default::default(),
         declarations: Default::default(),
         shims: Default::default(),
@@ -126,6 +127,7 @@ fn read(name: &str, bytes: Vec<u8>) -> Result<Module> {
     ensure!(guest.woven.is_none() || has_counts, "it was woven, and its export `{COUNT_EXPORT}` has been stripped");
     guest.embedded_specs = specs.documents();
     guest.bytes = bytes;
+    guest.export_allocator_of_harness();
     Ok(guest)
 }
 

@@ -1,8 +1,8 @@
 //! Calls across a component's boundary. A call's values are held by whoever makes it, from `open` to
 //! `close`, so calls that interleave each keep their own.
 
+use super::ComponentInstance;
 use super::values::{Handle, Lowering, lift};
-use super::{ComponentInstance, classify, frames};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::Value;
 use crate::expr::eval::{self, Argument, Backtrace, Host, Machine, Stop};
@@ -18,6 +18,8 @@ pub(crate) struct ComponentMachine<'a, T: 'static> {
     pub(super) checked: &'a ComponentInstance,
     pub(super) mode: &'static CallMode<T>,
     pub(super) store: StoreContextMut<'a, T>,
+    /// Room to add up the probes of several core instances.
+    pub(super) probes: Vec<u8>,
 }
 
 /// A call whose preconditions have been judged.
@@ -124,7 +126,7 @@ impl<T> ComponentMachine<'_, T> {
         if error.downcast_ref() == Some(&wasmtime::Trap::CannotEnterComponent) {
             return Stop::Halt(Box::new(error));
         }
-        self.checked.judge.with_panic_message(classify(error))
+        self.checked.judge.with_panic_message(self.checked.compiled.classify(error))
     }
 
     #[inline]
@@ -241,7 +243,22 @@ impl<T> Machine for ComponentMachine<'_, T> {
     }
 
     fn backtrace(&mut self) -> Backtrace {
-        frames(&WasmBacktrace::capture(&self.store))
+        self.checked.compiled.original_frames(&WasmBacktrace::capture(&self.store))
+    }
+
+    fn probe_memory(&mut self) -> &[u8] {
+        let views = self.checked.views.get().map_or(&[][..], Vec::as_slice);
+        if let [only] = views {
+            return only.as_le_slice(&self.store);
+        }
+        self.probes.clear();
+        for memory in views.iter().map(|view| view.as_le_slice(&self.store)) {
+            self.probes.resize(memory.len(), 0);
+            for (sum, word) in self.probes.as_chunks_mut().0.iter_mut().zip(memory.as_chunks().0) {
+                *sum = u32::from_le_bytes(*sum).wrapping_add(u32::from_le_bytes(*word)).to_le_bytes();
+            }
+        }
+        &self.probes
     }
 
     fn drop_handle(&mut self, handle: &Value, span: &Span) -> Result<(), Stop> {

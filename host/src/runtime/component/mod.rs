@@ -1,5 +1,4 @@
-//! Checked instances of components. A component is not rewritten: its calls are checked on the host,
-//! where they cross its boundary.
+//! Checked instances of components. Their calls are checked on the host, where they cross the boundary.
 
 mod call;
 mod imports;
@@ -18,11 +17,12 @@ use crate::guest::component::{FORWARDED_EXPORT, forwarder};
 use crate::ids::{CalleeId, ContractId};
 use crate::plan::Plan;
 use crate::spec::Section;
+use crate::weave::ProbedComponent;
 use index_vec::IndexVec;
 use indexmap::IndexMap;
 use std::sync::{Arc, OnceLock};
 use versions::Versions;
-use wasmtime::component::{Component, Func, Instance, Linker, Val};
+use wasmtime::component::{Component, Func, Instance, Linker, Val, WasmList};
 use wasmtime::error::Context;
 use wasmtime::{AsContextMut, Engine, Result, StoreContextMut, WasmBacktrace};
 
@@ -30,6 +30,7 @@ use wasmtime::{AsContextMut, Engine, Result, StoreContextMut, WasmBacktrace};
 pub(crate) struct CompiledComponent {
     pub plan: Arc<Plan>,
     component: Component,
+    pub probed: Option<ProbedComponent>,
     /// By function, outermost first.
     import_contracts: IndexMap<u32, Vec<ContractId>>,
     /// One contract for each of those: the first with a stub, or else the first.
@@ -39,8 +40,12 @@ pub(crate) struct CompiledComponent {
 }
 
 impl CompiledComponent {
-    pub(crate) fn new(engine: &Engine, plan: Arc<Plan>) -> Result<Arc<CompiledComponent>> {
-        let component = Component::from_binary(engine, plan.guest.bytes())?;
+    pub(crate) fn new(
+        engine: &Engine,
+        plan: Arc<Plan>,
+        probed: Option<ProbedComponent>,
+    ) -> Result<Arc<CompiledComponent>> {
+        let component = Component::from_binary(engine, probed.as_ref().map_or(plan.guest.bytes(), |it| &it.bytes))?;
         let mut import_contracts = IndexMap::<u32, Vec<ContractId>>::new();
         for (index, contract) in plan.contracts.iter_enumerated().filter(|(_, it)| it.section == Section::Imports) {
             import_contracts.entry(contract.function).or_default().push(index);
@@ -58,18 +63,22 @@ impl CompiledComponent {
             forwarders: forwarders.collect::<Result<_>>()?,
             plan,
             component,
+            probed,
             import_contracts,
             answers,
         }))
     }
-}
 
-fn frames(backtrace: &WasmBacktrace) -> Backtrace {
-    backtrace.frames().iter().map(|frame| (frame.func_index(), frame.module_offset())).collect()
-}
+    fn original_frames(&self, backtrace: &WasmBacktrace) -> Backtrace {
+        let original = |offset| self.probed.as_ref().map_or(Some(offset), |probed| probed.original_offset(offset));
+        backtrace.frames().iter().map(|frame| (frame.func_index(), frame.module_offset().and_then(original))).collect()
+    }
 
-pub(crate) fn classify(error: wasmtime::Error) -> Stop {
-    fault::classify(error, |error| error.downcast_ref().map(frames).unwrap_or_default())
+    pub(crate) fn classify(&self, error: wasmtime::Error) -> Stop {
+        fault::classify(error, |error| {
+            error.downcast_ref().map(|backtrace| self.original_frames(backtrace)).unwrap_or_default()
+        })
+    }
 }
 
 /// `None` if `val` is not of the type.
@@ -81,6 +90,8 @@ pub(crate) struct ComponentInstance {
     pub compiled: Arc<CompiledComponent>,
     pub judge: Arc<Judge>,
     instance: OnceLock<Instance>,
+    /// The memories of its probes.
+    views: OnceLock<Vec<WasmList<u8>>>,
     functions: IndexVec<CalleeId, OnceLock<Func>>,
     forwarded: IndexVec<ContractId, OnceLock<Func>>,
 }
@@ -91,6 +102,7 @@ impl ComponentInstance {
             compiled: compiled.clone(),
             judge: Arc::new(Judge::new(compiled.plan.clone(), context)),
             instance: OnceLock::new(),
+            views: OnceLock::new(),
             functions: compiled.plan.callees.iter().map(|_| OnceLock::new()).collect(),
             forwarded: compiled.plan.contracts.iter().map(|_| OnceLock::new()).collect(),
         })
@@ -134,6 +146,24 @@ impl ComponentInstance {
         Ok(checked)
     }
 
+    /// It must come before any call, since a component that has trapped cannot be entered.
+    #[cfg(feature = "run")]
+    pub(crate) fn open_views<T: Send>(&self, store: &mut StoreContextMut<T>, is_concurrent: bool) -> Result<()> {
+        let (Some(probed), Some(instance)) = (&self.compiled.probed, self.instance.get()) else { return Ok(()) };
+        let mut views = Vec::new();
+        for name in &probed.views {
+            let view = instance.get_typed_func::<(), (WasmList<u8>,)>(&mut *store, name.as_str())?;
+            let called = if is_concurrent {
+                super::on_the_spot(view.call_async(&mut *store, ()))
+            } else {
+                view.call(&mut *store, ())
+            };
+            views.push(called?.0);
+        }
+        _ = self.views.set(views);
+        Ok(())
+    }
+
     fn keep_forwarder(&self, store: impl AsContextMut, contract: ContractId, instance: Instance) -> Result<()> {
         _ = self.forwarded[contract]
             .set(instance.get_func(store, FORWARDED_EXPORT).context("a forwarder exports its function")?);
@@ -163,6 +193,6 @@ impl ComponentInstance {
         store: StoreContextMut<'a, T>,
         mode: &'static CallMode<T>,
     ) -> ComponentMachine<'a, T> {
-        ComponentMachine { checked: self, store, mode }
+        ComponentMachine { checked: self, store, mode, probes: Vec::new() }
     }
 }

@@ -8,7 +8,7 @@ use crate::expr::Value;
 use crate::expr::eval::{Machine, Reason, Stop, Trap};
 use crate::ids::PropertyId;
 use crate::plan::{ClauseKind, Contract, Raises};
-use crate::runtime::fault::backtrace_text;
+use crate::runtime::fault::{backtrace_text, place_of_trap};
 use crate::runtime::{Blame, Violation};
 use crate::spec::{OnError, Section};
 
@@ -155,17 +155,20 @@ impl Judge {
         let is_from_host = self.is_from_host(call, &callers);
         let blame = if failure.kind == ClauseKind::Parameter { Blame::Caller } else { Blame::Callee };
         let mut diagnostic = failure.diagnostic(&contract.label, &values, Some(contract));
-        let frames = match failure.cause {
-            // Symbols are slow to find, and only a property's first failure is shown.
-            _ if lock(&self.failed).contains(&failure.property) && contract.on_error == OnError::Record => Vec::new(),
-            Cause::Trap { trap, .. } => trap.frames.clone(),
-            _ if !is_from_host => callers,
-            _ => Vec::new(),
+        let (guest, broken) = (&self.plan.guest, &self.plan.properties[failure.property]);
+        // Only a property's first failure is shown, and a call that goes on may fail very often.
+        let is_repeated = contract.on_error == OnError::Record && lock(&self.failed).contains(&failure.property);
+        let (frames, place) = match failure.cause {
+            _ if is_repeated && broken.waived_places.is_empty() => (&[][..], None),
+            Cause::Trap { trap, .. } => (&trap.frames[..], place_of_trap(guest, trap)),
+            _ if !is_from_host => (&callers[..], guest.failure_place(&callers, false)),
+            _ => (&[][..], None),
         };
-        diagnostic.notes.extend(backtrace_text(&self.plan.guest, &frames).map(|text| ("backtrace", text)));
-        let violation = self.violation(Some(contract), values, failure.property, blame, diagnostic);
-        let violation = Violation { reason: failure.reason(), ..violation };
-        if !self.record(violation, failure.property, contract.on_error)? {
+        diagnostic.notes.extend(backtrace_text(guest, frames).map(|text| ("backtrace", text)));
+        let property = place.as_ref().and_then(|place| broken.waived_at(place)).unwrap_or(failure.property);
+        let violation = self.violation(Some(contract), values, property, blame, diagnostic);
+        let violation = Violation { reason: failure.reason(), place: place.map(|place| place.name), ..violation };
+        if !self.record(violation, property, contract.on_error)? {
             self.note_broken(call, is_from_host);
         }
         Ok(())
@@ -240,6 +243,7 @@ impl Judge {
             // Nothing can undo the trap, so a waiver does not let the call go on.
             is_waived: false,
             diagnostic: diagnostic.note("blame", format!("the {culprit}")),
+            place: None,
             step_call: self.step_call(),
         };
         if let Ok(property) = self.recorder().declare(clause) {
@@ -269,6 +273,7 @@ impl Judge {
             culprit,
             is_waived: property.is_waived,
             diagnostic: diagnostic.note("blame", format!("the {culprit}")),
+            place: None,
             step_call: self.step_call(),
         }
     }

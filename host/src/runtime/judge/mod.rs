@@ -87,6 +87,11 @@ impl Judge {
         self.pure_calls.load(Relaxed) > 0
     }
 
+    /// Whether any clause has been false, waived or not.
+    pub(crate) fn has_seen_failure(&self) -> bool {
+        !lock(&self.failed).is_empty()
+    }
+
     /// The guest's `random` import.
     pub(crate) fn random(&self) -> u64 {
         let mut random = lock(&self.random);

@@ -13,7 +13,8 @@ use crate::ids::CalleeId;
 use crate::runtime::fault::HostTrap;
 use crate::runtime::judge::{HostCall, HostCallGuard};
 use crate::weave::hooks::SharedGlobal;
-use wasmtime::{AsContextMut, FuncType, StoreContextMut, Val, ValType};
+use smallvec::{SmallVec, smallvec};
+use wasmtime::{AsContextMut, StoreContextMut, Val, ValType};
 
 /// A call's arguments, ready for the guest.
 struct Passed {
@@ -102,12 +103,12 @@ impl<T> ModuleMachine<'_, T> {
     pub(super) fn call_function(&mut self, call: &Call) -> Result<Value, Stop> {
         let judge = &self.checked.judge;
         let layout = &*judge.plan.callees[call.callee].layout;
-        let function = self.checked.function(&mut self.store, call.callee);
-        let ty = function.ty(&self.store);
-        let mut slots = vec![Value::Nothing; layout.slots()];
-        let Passed { values, core, unfit, lent } = self.pass_arguments(call, layout, &ty, &mut slots)?;
+        let function = self.checked.core_function(&mut self.store, call.callee);
+        let mut slots: SmallVec<[_; 8]> = (0..layout.slots()).map(|_| Value::Nothing).collect();
+        let Passed { values, core, unfit, lent } =
+            self.pass_arguments(call, layout, &function.parameters, &mut slots)?;
         judge.refuse_unjudged(call, &unfit)?;
-        let mut results = vec![Val::I32(0); ty.results().len()];
+        let mut results: SmallVec<[_; 2]> = smallvec![Val::I32(0); function.result_count];
         // Compiled code cannot tell these calls from others, so it must leave them to the judge.
         let is_special = call.is_pure || call.expected.is_some() || !unfit.is_empty() || judge.host_call_depth() > 0;
         let host_call =
@@ -115,7 +116,7 @@ impl<T> ModuleMachine<'_, T> {
         let (guard, mark) = (judge.begin_host_call(host_call)?, self.checked.open_call(&mut self.store));
         self.force_host_path(is_special.into());
         let must_undo = call.is_pure && self.begin_undo(call.span);
-        let outcome = (self.mode.core)(function, self.store.as_context_mut(), &values, &mut results);
+        let outcome = function.call(self.mode, self.store.as_context_mut(), &values, &mut results);
         self.force_host_path(-i32::from(is_special));
         self.checked.close_call();
         let outcome = outcome.map_err(|error| self.stopped(error, mark));
@@ -147,7 +148,7 @@ impl<T> ModuleMachine<'_, T> {
         &mut self,
         call: &Call,
         layout: &Layout,
-        ty: &FuncType,
+        types: &[ValType],
         slots: &mut [Value],
     ) -> Result<Passed, Stop> {
         let (signature, plan) = (layout.signature(), &self.checked.judge.plan);
@@ -179,9 +180,9 @@ impl<T> ModuleMachine<'_, T> {
                 lowerer.resources.extend(place);
             }
         }
-        let (values, Lowerer { core, unfit, resources: lent, .. }) = (lowerer.vals(ty.params())?, lowerer);
-        let fits = |(value, ty): (&Val, ValType)| value.matches_ty(&self.store, &ty).unwrap_or(false);
-        if let Some(position) = values.iter().zip(ty.params()).position(|pair| !fits(pair)) {
+        let (values, Lowerer { core, unfit, resources: lent, .. }) = (lowerer.vals(types)?, lowerer);
+        let fits = |(value, ty): (&Val, &ValType)| !ty.is_ref() || value.matches_ty(&self.store, ty).unwrap_or(false);
+        if let Some(position) = values.iter().zip(types).position(|pair| !fits(pair)) {
             let why = format!("argument {} is not a reference of the type that the function takes", position + 1);
             return Err(Stop::no_value(call.span, why));
         }

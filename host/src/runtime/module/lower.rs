@@ -104,8 +104,8 @@ impl<'m, 'a, T> Lowerer<'m, 'a, T> {
         Ok(())
     }
 
-    pub(super) fn vals(&self, types: impl Iterator<Item = ValType>) -> Result<Vec<Val>, Stop> {
-        self.core.iter().zip(types).map(|(core, ty)| core.to_val(&ty).map_err(|why| self.refused(why))).collect()
+    pub(super) fn vals(&self, types: &[ValType]) -> Result<Vec<Val>, Stop> {
+        self.core.iter().zip(types).map(|(core, ty)| core.to_val(ty).map_err(|why| self.refused(why))).collect()
     }
 
     fn zeros(&self, count: i128, size: usize) -> Result<Vec<u8>, Stop> {

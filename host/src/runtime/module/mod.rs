@@ -4,6 +4,7 @@ mod allocator;
 mod call;
 mod counts;
 mod frames;
+mod function;
 mod guest_api;
 mod hooks;
 mod js;
@@ -31,6 +32,7 @@ use crate::ids::{CalleeId, ContractId};
 use crate::plan::{Check, Contract, Plan};
 use crate::weave::hooks::words_in;
 use crate::weave::{Linkage, Mode, Probing, WovenMap, weave};
+use function::CoreFunction;
 use index_vec::IndexVec;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicU32};
@@ -167,7 +169,7 @@ struct Handles {
     tags: Vec<(Arc<str>, Tag)>,
     /// By index, those of the woven module that the host has looked up.
     by_index: Box<[OnceLock<Global>]>,
-    callees: IndexVec<CalleeId, OnceLock<Func>>,
+    callees: IndexVec<CalleeId, OnceLock<CoreFunction>>,
     callees_by_address: OnceLock<table::CalleesByAddress>,
 }
 
@@ -181,10 +183,15 @@ impl ModuleInstance {
     }
 
     pub(crate) fn function(&self, store: impl AsContextMut, callee: CalleeId) -> Func {
-        *self.handles().callees[callee].get_or_init(|| {
+        self.core_function(store, callee).func
+    }
+
+    fn core_function(&self, mut store: impl AsContextMut, callee: CalleeId) -> &CoreFunction {
+        self.handles().callees[callee].get_or_init(|| {
             let callee = &self.compiled.plan.callees[callee];
             let name = callee.export.clone().unwrap_or_else(|| self.compiled.map.function(callee.function));
-            self.instance().get_func(store, &name).expect("the woven module exports every callee")
+            let func = self.instance().get_func(&mut store, &name).expect("the woven module exports every callee");
+            CoreFunction::new(func, store)
         })
     }
 

@@ -97,7 +97,7 @@ impl<T> ModuleMachine<'_, T> {
         {
             return Err(misfit(stub, why));
         }
-        let values = lowerer.vals(ty.results())?;
+        let values = lowerer.vals(&Vec::from_iter(ty.results()))?;
         if signature.has_return_area {
             memory::write(self.memory(), core[0].bits().into(), &area).map_err(|refusal| refusal.at(&stub.span))?;
         }

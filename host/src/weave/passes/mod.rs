@@ -7,6 +7,7 @@ pub(super) mod undo;
 mod waits;
 
 pub(super) use calls::{CallsUnchecked, ReturnsAsBranches};
+pub(super) use probe::Probed;
 
 use super::additions::{Additions, encoded};
 use super::routes::Routes;
@@ -68,7 +69,7 @@ impl Edited {
 pub(super) fn needed<'a>(module: &'a Module, routes: &'a Routes, function: u32) -> Vec<Box<dyn Pass + 'a>> {
     let mut passes: Vec<Box<dyn Pass>> = Vec::new();
     if let Some(probes) = &routes.probes {
-        passes.push(Box::new(probe::Probed::new(probes, function)));
+        passes.push(Box::new(Probed::new(probes, &probes.modules[0][function as usize], module.memory_count)));
     }
     if routes.follows_tail_calls {
         passes.push(Box::new(tail_calls::TailCalls::new(routes.reaches_other_modules)));

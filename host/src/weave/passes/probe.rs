@@ -1,12 +1,13 @@
 //! Writes a function's probes.
 
 use super::{NewBody, Pass};
-use crate::weave::probes::{Compared, Probe, Probes, distinct_targets};
+use crate::weave::probes::{Compared, FunctionProbes, Probe, Probes, distinct_targets};
 use wasm_encoder::{BlockType, MemArg, ValType};
 use wasmparser::Operator;
 
-pub(super) struct Probed<'a> {
+pub(in crate::weave) struct Probed<'a> {
     all: &'a Probes,
+    memory: u32,
     unwritten: &'a [(u32, Probe)],
     position: u32,
     /// The first locals of three i32 and of two i64, once they are needed.
@@ -19,12 +20,13 @@ fn locals(first: &mut Option<u32>, ty: ValType, count: usize, body: &mut NewBody
 }
 
 impl<'a> Probed<'a> {
-    pub(super) fn new(all: &'a Probes, function: u32) -> Probed<'a> {
-        Probed { all, unwritten: &all.functions[function as usize].probes, position: 0, narrow: None, wide: None }
+    /// `memory` is the index of the probes' memory.
+    pub(in crate::weave) fn new(all: &'a Probes, own: &'a FunctionProbes, memory: u32) -> Probed<'a> {
+        Probed { all, memory, unwritten: &own.probes, position: 0, narrow: None, wide: None }
     }
 
     fn at(&self, offset: usize) -> MemArg {
-        MemArg { offset: offset as u64, align: 2, memory_index: self.all.memory }
+        MemArg { offset: offset as u64, align: 2, memory_index: self.memory }
     }
 
     /// The address on the stack, which is there twice, counts from this counter's.
@@ -65,6 +67,7 @@ impl<'a> Probed<'a> {
         let (is_wide, count) = match self.all.comparisons[comparison].kind {
             Compared::Integers { bytes, .. } => (bytes == 8, 2),
             Compared::Memory { has_length } => (false, 2 + u32::from(has_length)),
+            Compared::Switch { .. } => (false, 1),
         };
         let first = if is_wide {
             locals(&mut self.wide, ValType::I64, 2, body)

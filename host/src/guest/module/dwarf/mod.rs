@@ -10,6 +10,7 @@ pub(crate) use layout::{Pointee, SourceTypes};
 
 use super::Module;
 use super::names::demangle;
+use crate::guest::frame::SourceLine;
 use gimli::{AttributeValue, DwAt, EndianSlice, LittleEndian, Operation, UnitOffset, constants as dw};
 use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
@@ -84,7 +85,7 @@ impl<'a> Lines<'a> {
     }
 
     /// The functions running at a module offset, innermost first, each with its file and line.
-    pub(super) fn at(&self, offset: usize) -> Vec<(String, Option<String>)> {
+    pub(super) fn at(&self, offset: usize) -> Vec<(String, Option<SourceLine>)> {
         let address = offset.saturating_sub(self.code_start) as u64;
         let Some(mut frames) =
             self.context.as_ref().and_then(|context| context.find_frames(address).skip_all_loads().ok())
@@ -95,9 +96,8 @@ impl<'a> Lines<'a> {
             let name =
                 frame.function.as_ref().and_then(|function| function.raw_name().ok()).map(|name| demangle(&name));
             let place = frame.location.and_then(|at| {
-                let column =
-                    at.column.filter(|&column| column > 0).map(|column| format!(":{column}")).unwrap_or_default();
-                Some(format!("{}:{}{column}", at.file?.trim_start_matches("./"), at.line?))
+                let (file, column) = (at.file?.trim_start_matches("./").to_owned(), at.column.filter(|&it| it > 0));
+                Some(SourceLine { file, line: at.line?, column })
             });
             (name.unwrap_or_default(), place)
         };

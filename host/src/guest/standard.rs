@@ -16,13 +16,13 @@ const C_FUNCTIONS: &str = "abort exit _Exit malloc calloc realloc free aligned_a
     sprintf snprintf vfprintf vsnprintf printf_core pop_arg puts fputs fputc putchar fwrite fread fflush fopen fclose \
     writev readv wcrtomb wctomb frexp qsort";
 
-pub(super) fn is_file(path: &str) -> bool {
+pub(crate) fn is_file(path: &str) -> bool {
     let rooted = format!("/{path}");
     ROOTS.split(' ').any(|root| path.starts_with(root)) || FOLDERS.split(' ').any(|folder| rooted.contains(folder))
 }
 
 /// For a guest with no lines. One that exports `strlen` may well have written it.
-pub(super) fn is_function(name: &str, is_exported: bool) -> bool {
+pub(crate) fn is_function(name: &str, is_exported: bool) -> bool {
     // A method is of the type that it is implemented for, unless that is a primitive or a parameter.
     let bare = name.trim_start_matches(['<', '&', '*']).trim_start_matches("mut ").trim_start_matches("const ");
     let owner = bare.split_once(" as ").filter(|(ty, _)| !ty.contains("::")).map_or(bare, |(_, of_trait)| of_trait);
