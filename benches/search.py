@@ -64,21 +64,27 @@ class Crate:
         return run(self.proviso, "fuzz", self.guests / f"{self.name}.toml", "--jobs", threads, *flags)
 
     def peer(self, *flags: object) -> Ran:
-        limits = ["-max_len=4096", "-timeout=2", "-rss_limit_mb=256", "-symbolize=0"]
+        limits = ["-max_len=4096", "-timeout=2", "-rss_limit_mb=256"]
         return run(self.guests / "peer" / self.name / "fuzz", *limits, *flags)
+
+
+def peer_time_to_fault(crate: Crate, seed: int) -> float | None:
+    with tempfile.TemporaryDirectory() as folder:
+        crash = Path(folder) / "crash"
+        ran = crate.peer(f"-seed={seed}", f"-max_total_time={FAULT_SECONDS}", f"-exact_artifact_path={crash}")
+        # Running the crash alone takes the time of starting and of reporting it.
+        return ran.seconds - crate.peer(crash).seconds if crash.exists() else None
 
 
 def faults(crates: list[Crate], seeds: int) -> None:
     print("| Crate | Found | libFuzzer found | Seconds | libFuzzer's | Ratio |\n|---|---|---|---|---|---|")
     ratios = []
     for crate in crates:
-        start_up = min(crate.peer("-runs=0").seconds for _ in range(3))
         ours, theirs = [], []
         for seed in range(1, seeds + 1):
             ran = crate.ours("--seed", seed, "--time", f"{FAULT_SECONDS}s", "--failures", 1)
             ours.append(ran.number(r"first failure after ([\d.]+) s"))
-            ran = crate.peer(f"-seed={seed}", f"-max_total_time={FAULT_SECONDS}")
-            theirs.append(ran.seconds - start_up if "ERROR: libFuzzer" in ran.output else None)
+            theirs.append(peer_time_to_fault(crate, seed))
         found = [sum(it is not None for it in times) for times in (ours, theirs)]
         means = [
             statistics.geometric_mean(FAULT_SECONDS if it is None else max(it, SHORTEST) for it in times)
