@@ -73,6 +73,8 @@ pub(crate) const UNDONE_BYTES: usize = 256 * MIB;
 pub(crate) const HOSTCALL_BYTES: usize = 1024 * MIB;
 /// Live handles of a component, of WASI, of a module, or of JavaScript values.
 pub(crate) const HANDLES: usize = 1 << 22;
+/// Frames of a backtrace.
+pub(crate) const BACKTRACE_FRAMES: usize = 64;
 /// Calls from steps or clauses that are running inside one another, as when a stub calls back.
 pub(crate) const REENTRY: usize = 100;
 

@@ -114,11 +114,11 @@ impl Layout {
 
     /// The value of that type, from a call's slots.
     pub(crate) fn call_value(&self, slots: &[Value]) -> Value {
-        let field = |name: &str, slot: Slot| (Key::String(name.into()), slots[slot].clone());
-        let mut fields: BTreeMap<_, _> = self.outputs().map(|slot| field(&self.parameters[slot].name, slot)).collect();
-        if fields.is_empty() {
+        if self.outputs().next().is_none() {
             return slots[self.result].clone();
         }
+        let field = |name: &str, slot: Slot| (Key::String(name.into()), slots[slot].clone());
+        let mut fields: BTreeMap<_, _> = self.outputs().map(|slot| field(&self.parameters[slot].name, slot)).collect();
         fields.extend((self.result_type != Type::Nothing).then(|| field("ret", self.result)));
         Value::Map(Arc::new(fields))
     }

@@ -1,6 +1,7 @@
 //! The engines that guests are compiled for.
 
 use crate::guest::Guest;
+use crate::limits::BACKTRACE_FRAMES;
 use crate::spec::Limits;
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
@@ -43,7 +44,7 @@ impl Engines {
         config
             .max_wasm_stack(WASM_STACK)
             .async_stack_size(2 * WASM_STACK)
-            .wasm_backtrace_max_frames(NonZeroUsize::new(64));
+            .wasm_backtrace_max_frames(NonZeroUsize::new(BACKTRACE_FRAMES));
         let engine = Engine::new(&config)?;
         if has_timeout {
             super::threads::tick(&engine)?;

@@ -5,7 +5,7 @@ use crate::diagnostic::Diagnostic;
 use crate::expr::TrapKind;
 use crate::expr::eval::{Backtrace, Stop, Trap};
 use crate::guest::{FailurePlace, Guest};
-use crate::limits::{Limit, LimitReached};
+use crate::limits::{BACKTRACE_FRAMES, Limit, LimitReached};
 use crate::runtime::Violation;
 use std::fmt;
 use wasmtime::Error;
@@ -140,7 +140,10 @@ pub(crate) fn backtrace_text(guest: &Guest, frames: &[(u32, Option<usize>)]) -> 
 }
 
 pub(crate) fn place_of_trap(guest: &Guest, trap: &Trap) -> Option<FailurePlace> {
-    guest.failure_place(&trap.frames, trap.kind == TrapKind::StackOverflow)
+    // A stack that is kept in memory runs out of that before the engine's does.
+    let is_overflow = trap.kind == TrapKind::StackOverflow
+        || (trap.kind == TrapKind::MemoryOutOfBounds && trap.frames.len() >= BACKTRACE_FRAMES);
+    guest.failure_place(&trap.frames, is_overflow)
 }
 
 pub(crate) fn describe_trap(guest: &Guest, trap: &Trap) -> Diagnostic {

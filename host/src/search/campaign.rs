@@ -15,9 +15,13 @@ use std::time::{Duration, Instant};
 
 /// Rounds start small, so that an easy failure is found at once and early news is shared soon.
 const FIRST_ROUND: (usize, u64) = (2, 64);
+/// The batches of a round cannot build on each other, so a search that is climbing keeps to rounds of this size.
+const CLIMBING_ROUND: (usize, u64) = (12, 1024);
 const MOST_BATCHES: usize = 64;
 const BATCH_CASES: u64 = 4096;
 const STATELESS_BATCH_CASES: u64 = 32_768;
+const SHORTEST_SHRINK: Duration = Duration::from_secs(1);
+const LONGEST_SHRINK: Duration = Duration::from_secs(20);
 /// How often a corpus on disk is brought up to date.
 const STORING_PERIOD: Duration = Duration::from_secs(60);
 /// After a failure, a search with no time of its own ends once this many cases have found nothing new.
@@ -95,7 +99,7 @@ impl Fuzzer {
                 // The log gets the cases that passed, and then the shrunk failure.
                 recorder.restart();
                 self.run_batch(Batch { sequences: result.sequences, ..batch }, &self.setting(recorder.clone()));
-                summary.findings.extend(self.minimal(failed, recorder.clone(), &[]));
+                summary.findings.extend(self.minimal(failed, LONGEST_SHRINK, recorder.clone(), &[]));
             }
             None if (1..cases).contains(&ran) => {
                 let message = format!("`where` accepted only {ran} of the {cases} cases of `{}`", self.targets[0].name);
@@ -178,9 +182,15 @@ impl Fuzzer {
     }
 
     /// Shrinks a failure, and runs the result once more for `recorder`.
-    fn minimal(self: &Arc<Self>, failed: Execution, recorder: RunRecorder, earlier: &[Finding]) -> Option<Finding> {
+    fn minimal(
+        self: &Arc<Self>,
+        failed: Execution,
+        time: Duration,
+        recorder: RunRecorder,
+        earlier: &[Finding],
+    ) -> Option<Finding> {
         let failure = failed.failure.clone()?;
-        let shrunk = self.run(self.shrink(&failed), &self.setting(recorder));
+        let shrunk = self.run(self.shrink(&failed, time), &self.setting(recorder));
         Some(match shrunk.failure.clone().filter(|again| again.key == failure.key) {
             Some(again) => self.finding(&shrunk, again, earlier),
             None => self.finding(&failed, failure, earlier),
@@ -207,10 +217,14 @@ impl Campaign<'_> {
                 stored.extend(self.fuzzer, &self.pool)?;
                 stored_at = Instant::now();
             }
-            // The batches of a round cannot build on each other, so a search that is climbing stays narrow.
-            let is_narrow = has_learned || (!self.known.is_empty() && !self.budget.is_spent_whole);
-            width = (if is_narrow { width / 2 } else { width * 2 }).clamp(FIRST_ROUND.0, MOST_BATCHES);
-            size = (size * 2).min(if self.known.is_empty() || self.budget.is_spent_whole { most } else { 512 });
+            let (widest, longest) = match has_learned {
+                _ if !self.known.is_empty() && !self.budget.is_spent_whole => (FIRST_ROUND.0, CLIMBING_ROUND.1 / 2),
+                true => CLIMBING_ROUND,
+                false => (MOST_BATCHES, most),
+            };
+            // It widens only once its batches are long enough to learn from themselves.
+            width = (if size >= CLIMBING_ROUND.1 { width * 2 } else { width }).min(widest);
+            size = (size * 2).min(longest);
         }
         stored
             .filter(|_| !self.budget.runs_only_corpus)
@@ -295,7 +309,14 @@ impl Campaign<'_> {
         progress.first_failure.get_or_insert_with(Instant::now);
         self.listener.progress(*progress);
         let fork = self.recorder.fork();
-        let finding = self.fuzzer.minimal(failed, fork.clone(), &self.summary.findings);
+        // A search that was given a time keeps most of it for searching.
+        let time = self.budget.time.filter(|_| self.budget.is_spent_whole).map(|time| (time / 10).max(SHORTEST_SHRINK));
+        let finding = self.fuzzer.minimal(
+            failed,
+            time.unwrap_or(LONGEST_SHRINK).min(LONGEST_SHRINK),
+            fork.clone(),
+            &self.summary.findings,
+        );
         fork.close();
         self.summary.findings.extend(finding.inspect(|finding| self.listener.found(finding)));
     }

@@ -22,6 +22,7 @@ use crate::ids::PropertyId;
 use crate::plan::{Allocator, Contract};
 use crate::run::{Ending, Running, StopCause};
 use crate::runtime::{Random, lock};
+use smallvec::SmallVec;
 use std::sync::{Arc, Mutex};
 
 /// How many inputs in a row may be refused before the instance is given up.
@@ -232,7 +233,7 @@ impl<'a, 'r> Executor<'a, 'r> {
 
     /// What a step would pass for the inputs in the slots. It leaves there what the contract will see.
     fn arguments(&mut self, target: &FuzzTarget) -> Result<Arc<[Argument]>, String> {
-        let seen: Vec<_> = target.inputs.all.iter().map(|input| self.slots[input.slot].clone()).collect();
+        let seen: SmallVec<[_; 4]> = target.inputs.all.iter().map(|input| self.slots[input.slot].clone()).collect();
         let argument = |(input, drawn): (&Input, &Value)| {
             let count = drawn.item_count();
             Ok(Argument::Value(match (&input.declared, input.passed) {
@@ -252,7 +253,7 @@ impl<'a, 'r> Executor<'a, 'r> {
                 _ => drawn.clone(),
             }))
         };
-        target.inputs.all.iter().zip(&seen).map(argument).collect()
+        Ok(target.inputs.all.iter().zip(&seen).map(argument).collect::<Result<SmallVec<[_; 4]>, _>>()?[..].into())
     }
 
     /// Whether the inputs in the slots meet their conditions. Nothing is counted here.
@@ -264,9 +265,9 @@ impl<'a, 'r> Executor<'a, 'r> {
                 let conditions = plan.script.scenarios[scenario].given.iter().flat_map(|given| &given.conditions);
                 first_false(self.running.machine, &mut self.slots, conditions.map(|node| (node, None)))?
             }
-            Kind::Call { contract, .. } => {
+            Kind::Call { contract, may_refuse, .. } => {
                 let contract = &plan.contracts[contract];
-                match first_false(self.running.machine, &mut self.slots, preconditions(contract))? {
+                match first_false(self.running.machine, &mut self.slots, preconditions(contract, may_refuse))? {
                     None => self.unmet_by_buffers(contract)?,
                     unmet => unmet,
                 }
@@ -303,7 +304,7 @@ impl<'a, 'r> Executor<'a, 'r> {
                 *slot = Evaluator::new(self.running.machine, &mut own).value(operand)?;
             }
             if let Some((rank, node, property)) =
-                first_false(self.running.machine, &mut slots, preconditions(&plan.contracts[guard]))?
+                first_false(self.running.machine, &mut slots, preconditions(&plan.contracts[guard], true))?
             {
                 return Ok(Some((contract.checks.preconditions().count() + rank, node, property)));
             }
@@ -395,8 +396,10 @@ impl<'a, 'r> Executor<'a, 'r> {
 /// A condition that is false: its position, itself and its property.
 type Unmet<'n> = (usize, &'n Node, Option<PropertyId>);
 
-fn preconditions(contract: &Contract) -> impl Iterator<Item = (&Node, Option<PropertyId>)> {
-    let known = contract.checks.preconditions().filter(|clause| !needs_address(contract, &clause.node));
+/// Those that can be judged before the call, which are all of them unless it `may_refuse`.
+fn preconditions(contract: &Contract, may_refuse: bool) -> impl Iterator<Item = (&Node, Option<PropertyId>)> {
+    let known =
+        contract.checks.preconditions().filter(move |clause| !may_refuse || !needs_address(contract, &clause.node));
     known.map(|clause| (&clause.node, Some(clause.property)))
 }
 

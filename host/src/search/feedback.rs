@@ -6,8 +6,8 @@ use crate::weave::probes::Compared;
 use std::ops::Range;
 use std::sync::Arc;
 
-/// Counters are compared with their earlier values this many bytes at a time.
-const STRIDE: usize = 64;
+/// Counters are compared with their earlier values this many at a time.
+const STRIDE: usize = 16;
 /// How much of two buffers that were compared is kept.
 const COMPARED_BYTES: usize = 32;
 const KEPT_OPERANDS: usize = 96;
@@ -61,7 +61,7 @@ pub(super) struct News {
 pub(super) struct Reader<'a> {
     feedback: &'a Feedback,
     seen: Arc<Seen>,
-    earlier: Vec<[u8; STRIDE]>,
+    earlier: Vec<[u32; STRIDE]>,
     /// Each edge that the last case took, and how often.
     taken: Vec<(u32, u32)>,
 }
@@ -70,13 +70,14 @@ fn integers(slot @ [both, _]: [u64; 2], bytes: usize) -> [u64; 2] {
     if bytes == 8 { slot } else { [both & 0xffff_ffff, both >> 32] }
 }
 
+fn counters(bytes: &[u8; STRIDE * Probes::COUNTER_BYTES]) -> [u32; STRIDE] {
+    std::array::from_fn(|at| u32::from_le_bytes(bytes.as_chunks().0[at]))
+}
+
+/// A bit for each of 1, 2, 3, 4 to 7, 8 to 15, 16 to 31, 32 to 127, and more.
 fn bucket(count: u32) -> u8 {
-    1 << match count {
-        ..=3 => count.saturating_sub(1),
-        4..=31 => count.ilog2() + 1,
-        32..=127 => 6,
-        _ => 7,
-    }
+    const BY_BITS: [u8; 9] = [1, 1, 2, 8, 16, 32, 64, 64, 128];
+    BY_BITS[(u32::BITS - count.leading_zeros()).min(8) as usize] << u32::from(count == 3)
 }
 
 impl Feedback {
@@ -155,24 +156,27 @@ impl Seen {
 
 impl<'a> Reader<'a> {
     pub(super) fn new(feedback: &'a Feedback, seen: Arc<Seen>) -> Reader<'a> {
-        let strides = (feedback.probes.edges * Probes::COUNTER_BYTES).div_ceil(STRIDE);
+        let strides = feedback.probes.edges.div_ceil(STRIDE);
         Reader { feedback, seen, earlier: vec![[0; STRIDE]; strides], taken: Vec::new() }
     }
 
     /// Finds the edges that were taken since it was last called.
     pub(super) fn catch_up(&mut self, memory: &[u8]) {
         self.taken.clear();
-        for (index, (now, earlier)) in memory.as_chunks().0.iter().zip(&mut self.earlier).enumerate() {
-            if now == earlier {
+        let edges = self.feedback.probes.edges as u32;
+        for (first, (now, earlier)) in (0..).step_by(STRIDE).zip(memory.as_chunks().0.iter().zip(&mut self.earlier)) {
+            // With no branch in them, these loops become vector instructions.
+            let now: [u32; STRIDE] = counters(now);
+            if now.iter().zip(&*earlier).fold(0, |bits, (now, earlier)| bits | (now ^ earlier)) == 0 {
                 continue;
             }
-            let edges = (index * STRIDE / Probes::COUNTER_BYTES) as u32..self.feedback.probes.edges as u32;
-            for (edge, (now, earlier)) in edges.zip(now.as_chunks().0.iter().zip(earlier.as_chunks().0)) {
-                if now != earlier {
-                    self.taken.push((edge, u32::from_le_bytes(*now).wrapping_sub(u32::from_le_bytes(*earlier))));
-                }
+            let mut changed = (0..STRIDE).fold(0u32, |mask, at| mask | u32::from(now[at] != earlier[at]) << at);
+            while changed != 0 && first + changed.trailing_zeros() < edges {
+                let at = changed.trailing_zeros();
+                self.taken.push((first + at, now[at as usize].wrapping_sub(earlier[at as usize])));
+                changed &= changed - 1;
             }
-            *earlier = *now;
+            *earlier = now;
         }
     }
 
@@ -181,7 +185,10 @@ impl<'a> Reader<'a> {
         let (feedback, memory, mut features) = (self.feedback, machine.probe_memory(), Vec::new());
         self.catch_up(memory);
         for &(edge, count) in &self.taken {
-            features.extend(Some(Feature::Edge(edge, bucket(count))).filter(|it| self.seen.lacks(*it)));
+            let feature = Feature::Edge(edge, bucket(count));
+            if self.seen.lacks(feature) {
+                features.push(feature);
+            }
             if feedback.has_distance[edge as usize] {
                 let distances =
                     feedback.branches[edge as usize].0.iter().filter_map(|&site| self.distance(memory, site));

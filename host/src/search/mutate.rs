@@ -4,6 +4,8 @@ use super::constants::Constants;
 use super::feedback::{News, Operands};
 use super::pool::Pool;
 use crate::runtime::Random;
+use smallvec::SmallVec;
+use std::ops::Range;
 
 /// The most bytes that one comparison of lengths adds.
 const LONGEST_GROWTH: u64 = 4096;
@@ -27,8 +29,8 @@ impl News {
     }
 }
 
-fn encoded(n: u64, width: usize, is_big_endian: bool) -> Vec<u8> {
-    if is_big_endian { n.to_be_bytes()[8 - width..].to_vec() } else { n.to_le_bytes()[..width].to_vec() }
+fn encoded(n: u64, width: usize, is_big_endian: bool) -> SmallVec<[u8; 8]> {
+    if is_big_endian { n.to_be_bytes()[8 - width..].into() } else { n.to_le_bytes()[..width].into() }
 }
 
 impl Mutator<'_> {
@@ -66,7 +68,7 @@ impl Mutator<'_> {
                 self.put(&piece);
             }
             _ => {
-                let piece: Vec<_> = (0..[1, 1, 2, 4][self.random.below(4)]).map(|_| self.byte()).collect();
+                let piece: SmallVec<[_; 4]> = (0..[1, 1, 2, 4][self.random.below(4)]).map(|_| self.byte()).collect();
                 self.insert(&piece);
             }
         }
@@ -90,7 +92,7 @@ impl Mutator<'_> {
     }
 
     /// Not empty, and more often short.
-    fn range(&mut self, length: usize) -> std::ops::Range<usize> {
+    fn range(&mut self, length: usize) -> Range<usize> {
         let longest = length.min([1, 4, 16, length][self.random.below(4)]);
         let size = 1 + self.random.below(longest);
         let start = self.random.below(length - size + 1);
@@ -104,11 +106,19 @@ impl Mutator<'_> {
 
     fn insert(&mut self, piece: &[u8]) {
         let at = self.position();
-        self.text.splice(at..at, piece.iter().copied());
+        self.replace(at..at, piece);
+    }
+
+    fn replace(&mut self, range: Range<usize>, piece: &[u8]) {
+        let (length, end) = (self.text.len(), range.start + piece.len());
+        self.text.resize(length + piece.len(), 0);
+        self.text.copy_within(range.end..length, end);
+        self.text[range.start..end].copy_from_slice(piece);
+        self.text.truncate(length + piece.len() - range.len());
     }
 
     fn overwrite(&mut self, at: usize, piece: &[u8]) {
-        self.text.splice(at..self.text.len().min(at + piece.len()), piece.iter().copied());
+        self.replace(at..self.text.len().min(at + piece.len()), piece);
     }
 
     fn put(&mut self, piece: &[u8]) {
@@ -126,7 +136,7 @@ impl Mutator<'_> {
         let range = self.range(other.len());
         if self.random.one_in(3) {
             let at = self.position();
-            self.text.splice(at.., other[range.start..].iter().copied());
+            self.replace(at..self.text.len(), &other[range.start..]);
         } else {
             self.put(&other[range]);
         }
@@ -154,9 +164,8 @@ impl Mutator<'_> {
         } else {
             self.random.below(self.text.len())
         };
-        let find =
-            |text: &[u8]| text.windows(bytes.len().max(1)).position(|window| window[0] == bytes[0] && window == bytes);
-        bytes.first()?;
+        let first = *bytes.first()?;
+        let find = |text: &[u8]| memchr::memchr_iter(first, text).find(|&at| text[at..].starts_with(bytes));
         find(&self.text[start..]).map(|at| start + at).or_else(|| find(&self.text))
     }
 
@@ -169,7 +178,7 @@ impl Mutator<'_> {
                     [(&sides[usize::from(is_swapped)], &sides[usize::from(!is_swapped)]), (&sides[1], &sides[0])]
                 {
                     if let Some(at) = self.find(had) {
-                        self.text.splice(at..at + had.len(), wanted.iter().copied());
+                        self.replace(at..at + had.len(), wanted);
                         return Some(());
                     }
                 }
@@ -208,7 +217,7 @@ impl Mutator<'_> {
         }
         let digits = had.to_string().into_bytes();
         match self.find(&digits).filter(|_| self.random.one_in(2)) {
-            Some(at) => _ = self.text.splice(at..at + digits.len(), wanted.to_string().into_bytes()),
+            Some(at) => self.replace(at..at + digits.len(), wanted.to_string().as_bytes()),
             // A byte is often compared after something has been added to it.
             None if gap < 256 && !self.text.is_empty() && self.random.one_in(2) => {
                 let at = self.position().min(self.text.len() - 1);

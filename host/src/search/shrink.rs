@@ -9,7 +9,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 const TRIALS: usize = 20_000;
-const LONGEST_SHRINK: Duration = Duration::from_secs(20);
 /// Every trial that still hangs costs a timeout, so it is a short one. The result is confirmed with the real one.
 const HANG: Duration = Duration::from_millis(100);
 /// Choices are moved in pairs only where there are this few.
@@ -25,7 +24,7 @@ struct Shrinker<'a> {
     best: Sequence,
     trials: usize,
     improvements: usize,
-    started: Instant,
+    until: Instant,
 }
 
 fn complexity(sequence: &Sequence) -> impl Ord + use<> {
@@ -37,11 +36,11 @@ fn complexity(sequence: &Sequence) -> impl Ord + use<> {
 }
 
 impl Fuzzer {
-    pub(super) fn shrink(self: &Arc<Self>, failed: &Execution) -> Sequence {
+    pub(super) fn shrink(self: &Arc<Self>, failed: &Execution, time: Duration) -> Sequence {
         let Some(failure) = &failed.failure else { return failed.sequence() };
         let timeout = self.sandbox.limits.timeout.map(|it| if failure.is_timeout() { it.min(HANG) } else { it });
-        let (key, best, started) = (&failure.key, failed.sequence(), Instant::now());
-        let mut shrinker = Shrinker { fuzzer: self, key, timeout, best, trials: 0, improvements: 0, started };
+        let (key, best, until) = (&failure.key, failed.sequence(), Instant::now() + time);
+        let mut shrinker = Shrinker { fuzzer: self, key, timeout, best, trials: 0, improvements: 0, until };
         if self.varies_seed {
             shrinker.attempt(|sequence| sequence.guest_seed = 0);
         }
@@ -63,7 +62,7 @@ impl Fuzzer {
 
 impl Shrinker<'_> {
     fn is_spent(&self) -> bool {
-        self.trials >= TRIALS || self.started.elapsed() > LONGEST_SHRINK || self.fuzzer.is_interrupted()
+        self.trials >= TRIALS || Instant::now() > self.until || self.fuzzer.is_interrupted()
     }
 
     fn attempt(&mut self, change: impl FnOnce(&mut Sequence)) -> bool {

@@ -7,6 +7,7 @@ use crate::expr::eval::{Evaluator, Machine, Stop, memory};
 use crate::expr::tree::{Node, Op};
 use crate::plan::Allocator;
 use crate::runtime::describe_trap;
+use smallvec::SmallVec;
 
 /// Stacks are kept to this alignment.
 const STACK_ALIGN: usize = 16;
@@ -86,7 +87,8 @@ impl<'a, T> ModuleMachine<'a, T> {
         [size, align, address]: [i128; 3],
         doing: &str,
     ) -> Result<Value, Stop> {
-        let mut slots = vec![Value::Nothing; self.checked.judge.plan.allocator.as_ref().map_or(0, |it| it.slots)];
+        let count = self.checked.judge.plan.allocator.as_ref().map_or(0, |it| it.slots);
+        let mut slots: SmallVec<[_; 4]> = (0..count).map(|_| Value::Nothing).collect();
         slots[Allocator::SIZE] = Value::Int(size);
         slots[Allocator::ALIGN] = Value::Int(align);
         slots[Allocator::POINTER] = Value::Int(address);

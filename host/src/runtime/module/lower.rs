@@ -105,7 +105,11 @@ impl<'m, 'a, T> Lowerer<'m, 'a, T> {
     }
 
     pub(super) fn vals(&self, types: &[ValType]) -> Result<Vec<Val>, Stop> {
-        self.core.iter().zip(types).map(|(core, ty)| core.to_val(ty).map_err(|why| self.refused(why))).collect()
+        let mut values = Vec::with_capacity(types.len());
+        for (core, ty) in self.core.iter().zip(types) {
+            values.push(core.to_val(ty).map_err(|why| self.refused(why))?);
+        }
+        Ok(values)
     }
 
     fn zeros(&self, count: i128, size: usize) -> Result<Vec<u8>, Stop> {

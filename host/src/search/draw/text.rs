@@ -4,6 +4,7 @@ use super::Drawer;
 use crate::abi::Wit;
 use crate::expr::Value;
 use crate::search::rules::Demand;
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -15,13 +16,16 @@ pub(in crate::search) struct DrawnText {
 }
 
 /// Each byte that is no part of a character loses its top bit.
-fn repaired(bytes: &[u8]) -> String {
+fn repaired(bytes: &[u8]) -> Cow<'_, str> {
+    if let Ok(text) = str::from_utf8(bytes) {
+        return text.into();
+    }
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         text.push_str(chunk.valid());
         text.extend(chunk.invalid().iter().map(|byte| char::from(byte & 0x7f)));
     }
-    text
+    text.into()
 }
 
 impl Drawer<'_> {
@@ -69,13 +73,17 @@ impl Drawer<'_> {
         if has(|it| matches!(it, Demand::Ascii)) && !content.is_ascii() {
             content = content.iter().map(|byte| byte & 0x7f).collect();
         }
-        if (is_string || has(|it| matches!(it, Demand::Utf8))) && str::from_utf8(&content).is_err() {
+        if !is_string && has(|it| matches!(it, Demand::Utf8)) {
             content = repaired(&content).as_bytes().into();
         }
-        if has(|it| matches!(it, Demand::NoNul)) && content.contains(&0) {
-            content = content.iter().map(|&byte| if byte == 0 { b' ' } else { byte }).collect();
+        if has(|it| matches!(it, Demand::NoNul)) {
+            // Repairing a string can make a NUL, so that comes first.
+            let text = is_string.then(|| repaired(&content));
+            let bytes = text.as_ref().map_or(&*content, |text| text.as_bytes());
+            content = bytes.iter().map(|&byte| if byte == 0 { b' ' } else { byte }).collect();
         }
-        let text = str::from_utf8(&content).ok().filter(|_| is_string);
+        let text = is_string.then(|| repaired(&content));
+        let text = text.as_deref();
         let (had, (low, high)) = (text.map_or(content.len(), |text| text.chars().count()), self.bounds_of(part));
         let length = self.congruent((had as i128).clamp(low, high), (low, high), demands);
         self.bounds[part] = (length, length);
