@@ -7,7 +7,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 /// Counters are compared with their earlier values this many at a time.
-const STRIDE: usize = 16;
+const STRIDE: usize = 8;
+const STRIDE_BYTES: usize = STRIDE * Probes::COUNTER_BYTES;
 /// How much of two buffers that were compared is kept.
 const COMPARED_BYTES: usize = 32;
 const KEPT_OPERANDS: usize = 96;
@@ -17,6 +18,8 @@ const KEPT_CASES: usize = 8;
 /// The probes of a guest, arranged for reading.
 pub(super) struct Feedback {
     probes: Arc<Probes>,
+    /// The edges of each function. The first is its entry.
+    functions: Vec<Range<usize>>,
     /// By edge, the comparisons that lead to its branch, and all the edges of that branch.
     branches: Vec<(Vec<u32>, Range<u32>)>,
     /// By edge, whether a distance is measured for one of those comparisons.
@@ -61,17 +64,15 @@ pub(super) struct News {
 pub(super) struct Reader<'a> {
     feedback: &'a Feedback,
     seen: Arc<Seen>,
-    earlier: Vec<[u32; STRIDE]>,
+    earlier: Vec<[u8; STRIDE_BYTES]>,
+    /// How often each function had been called.
+    calls: Vec<u32>,
     /// Each edge that the last case took, and how often.
     taken: Vec<(u32, u32)>,
 }
 
 fn integers(slot @ [both, _]: [u64; 2], bytes: usize) -> [u64; 2] {
     if bytes == 8 { slot } else { [both & 0xffff_ffff, both >> 32] }
-}
-
-fn counters(bytes: &[u8; STRIDE * Probes::COUNTER_BYTES]) -> [u32; STRIDE] {
-    std::array::from_fn(|at| u32::from_le_bytes(bytes.as_chunks().0[at]))
 }
 
 /// A bit for each of 1, 2, 3, 4 to 7, 8 to 15, 16 to 31, 32 to 127, and more.
@@ -93,7 +94,10 @@ impl Feedback {
                 has_distance[edge] |= matches!(site.kind, Compared::Integers { is_magic: true, .. });
             }
         }
-        Feedback { probes, branches, has_distance }
+        let entries = probes.modules.iter().flatten().filter_map(|function| function.blocks.first()?.1);
+        let bounds: Vec<_> = entries.map(|entry| entry as usize).chain([probes.edges]).collect();
+        let functions = bounds.windows(2).map(|pair| pair[0]..pair[1]).collect();
+        Feedback { probes, functions, branches, has_distance }
     }
 
     pub(super) fn nothing_seen(&self) -> Seen {
@@ -157,26 +161,37 @@ impl Seen {
 impl<'a> Reader<'a> {
     pub(super) fn new(feedback: &'a Feedback, seen: Arc<Seen>) -> Reader<'a> {
         let strides = feedback.probes.edges.div_ceil(STRIDE);
-        Reader { feedback, seen, earlier: vec![[0; STRIDE]; strides], taken: Vec::new() }
+        let calls = vec![0; feedback.functions.len()];
+        Reader { feedback, seen, earlier: vec![[0; STRIDE_BYTES]; strides], calls, taken: Vec::new() }
     }
 
     /// Finds the edges that were taken since it was last called.
     pub(super) fn catch_up(&mut self, memory: &[u8]) {
         self.taken.clear();
-        let edges = self.feedback.probes.edges as u32;
-        for (first, (now, earlier)) in (0..).step_by(STRIDE).zip(memory.as_chunks().0.iter().zip(&mut self.earlier)) {
-            // With no branch in them, these loops become vector instructions.
-            let now: [u32; STRIDE] = counters(now);
-            if now.iter().zip(&*earlier).fold(0, |bits, (now, earlier)| bits | (now ^ earlier)) == 0 {
+        let (counters, strides) = (memory.as_chunks().0, memory.as_chunks::<STRIDE_BYTES>().0);
+        let count = |counter: &[u8; Probes::COUNTER_BYTES]| u32::from_le_bytes(*counter);
+        // Most of a guest's functions have no part in a case.
+        for (edges, calls) in self.feedback.functions.iter().zip(&mut self.calls) {
+            let now = counters.get(edges.start).map_or(0, count);
+            if std::mem::replace(calls, now) == now {
                 continue;
             }
-            let mut changed = (0..STRIDE).fold(0u32, |mask, at| mask | u32::from(now[at] != earlier[at]) << at);
-            while changed != 0 && first + changed.trailing_zeros() < edges {
-                let at = changed.trailing_zeros();
-                self.taken.push((first + at, now[at as usize].wrapping_sub(earlier[at as usize])));
-                changed &= changed - 1;
+            for index in edges.start / STRIDE..edges.end.div_ceil(STRIDE) {
+                let (now, earlier) = (&strides[index], &mut self.earlier[index]);
+                if now == earlier {
+                    continue;
+                }
+                // Which of them changed cannot be predicted, so this has no branch.
+                let (mut found, mut length) = ([(0, 0); STRIDE], 0);
+                for (edge, (now, earlier)) in
+                    (index * STRIDE..).zip(now.as_chunks().0.iter().zip(earlier.as_chunks().0))
+                {
+                    found[length % STRIDE] = (edge as u32, count(now).wrapping_sub(count(earlier)));
+                    length += usize::from((now != earlier) & (edge < self.feedback.probes.edges));
+                }
+                self.taken.extend_from_slice(&found[..length]);
+                *earlier = *now;
             }
-            *earlier = now;
         }
     }
 
