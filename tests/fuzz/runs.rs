@@ -59,7 +59,7 @@ fn the_log_counts_each_case_once_and_no_discard_or_trial() {
         assert_eq!([&counts["s/max_int: requires"], &counts["s/max_int: fn"]], [&serde_json::json!([700, 0]); 2]);
     }
     let buggy = Project::new(&root().join("specs/max_buggy.wat"), spec);
-    assert_eq!(counts(&buggy, "")["s/max_int: fn"][1], 1);
+    assert_eq!(counts(&buggy, "--failures 1")["s/max_int: fn"][1], 1);
 }
 
 #[test]
