@@ -7,5 +7,6 @@ mod fuzz;
 mod gate;
 mod library;
 mod manual;
+mod memory;
 mod sdk;
 mod weave;

@@ -75,6 +75,15 @@ pub(crate) const HOSTCALL_BYTES: usize = 1024 * MIB;
 pub(crate) const HANDLES: usize = 1 << 22;
 /// Frames of a backtrace.
 pub(crate) const BACKTRACE_FRAMES: usize = 64;
+/// Blocks of a guest's heap that the memory checks know of, live or freed.
+pub(crate) const HEAP_BLOCKS: usize = 1 << 23;
+/// Calls that are kept of where a block was allocated or freed, and how many such paths are kept whole.
+pub(crate) const BLOCK_CALLS: usize = 24;
+pub(crate) const CALL_PATHS: usize = 1 << 18;
+/// Bytes at the start of a freed block whose use is caught, and of any block that are filled for `stale`.
+/// A search meets blocks of a gigabyte, of which the guest touches little.
+pub(crate) const GUARDED_BYTES: usize = 4 * MIB;
+pub(crate) const FILLED_BYTES: usize = MIB;
 /// Calls from steps or clauses that are running inside one another, as when a stub calls back.
 pub(crate) const REENTRY: usize = 100;
 
@@ -89,6 +98,7 @@ pub(crate) enum Limit {
     WaitingCalls,
     Undo,
     Handles,
+    Blocks,
     Reentry,
     Output,
     Events,

@@ -14,4 +14,4 @@ mod copies;
 mod features;
 mod host_calls;
 mod inspect;
-mod toolchain;
+pub(crate) mod toolchain;

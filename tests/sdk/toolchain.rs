@@ -53,12 +53,20 @@ pub fn rust_tool(name: &str) -> Command {
     command
 }
 
-/// `cargo SUBCOMMAND` for one package and target.
-pub fn cargo(subcommand: &str, package: &str, triple: &str) -> Option<Command> {
+/// If not, the test is skipped.
+pub fn has_target(triple: &str) -> bool {
     let printed = rust_tool("rustc").args(["--print", "target-libdir", "--target", triple]).output().unwrap();
     let libraries = std::fs::read_dir(String::from_utf8_lossy(&printed.stdout).trim()).into_iter().flatten();
-    if !libraries.flatten().any(|entry| entry.file_name().to_string_lossy().starts_with("libstd-")) {
+    let has_it = libraries.flatten().any(|entry| entry.file_name().to_string_lossy().starts_with("libstd-"));
+    if !has_it {
         skip(format_args!("no Rust for {triple}: run tests/toolchains"));
+    }
+    has_it
+}
+
+/// `cargo SUBCOMMAND` for one package and target.
+pub fn cargo(subcommand: &str, package: &str, triple: &str) -> Option<Command> {
+    if !has_target(triple) {
         return None;
     }
     let mut command = rust_tool("cargo");

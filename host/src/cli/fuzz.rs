@@ -6,8 +6,9 @@ use super::fuzz_progress::Display;
 use super::gate::GateArgs;
 use super::options::RunOptions;
 use super::results::Results;
-use super::{diagnostics, output};
+use super::{audit, diagnostics, output};
 use crate::diagnostic::{Diagnostic, Diagnostics, counted};
+use crate::init::Audit;
 use crate::plan::{Plan, Request, load};
 use crate::report::Extent;
 use crate::run::replay::Command;
@@ -33,9 +34,11 @@ const DEFAULT_TIME: Duration = Duration::from_secs(60);
 const INTERRUPTED: i32 = 130;
 
 const AFTER_HELP: &str = "\
+Given a guest in place of a spec, it searches under the spec that `proviso init` would print.
 With neither --cases nor --time, it ends after 100,000 cases or 60 s. Ctrl-C ends it with a report.
 
 Examples:
+  proviso fuzz pkg/app_bg.wasm
   proviso fuzz specs/max.toml --guest specs/max_buggy.wat
   proviso fuzz specs/bank.toml --time 5m --events fuzz.jsonl
   proviso fuzz specs/adder.toml --only add --cases 1000 --seed 7
@@ -49,7 +52,8 @@ Exit status:
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub(super) struct Args {
-    /// The spec whose functions, and scenarios with `given`, are driven
+    /// The spec whose functions, and scenarios with `given`, are driven, or a guest that has none
+    #[arg(value_name = "SPEC|GUEST")]
     spec: PathBuf,
 
     /// Use this guest instead of the one that the spec names
@@ -96,7 +100,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, results: &Results) -> anyhow::Result<Exit> {
-    let (plan, mut gate) = (args.plan()?, args.gate.prepare()?);
+    let ((plan, audit), mut gate) = (args.plan()?, args.gate.prepare()?);
     diagnostics::print_all(&plan.warnings);
     let seed = args.options.seed.unwrap_or_else(|| Random::fresh_seed() >> 32);
     let limits =
@@ -111,6 +115,7 @@ pub(super) fn run(args: Args, results: &Results) -> anyhow::Result<Exit> {
     let sandbox = Arc::new(Sandbox::new(&mut args.options.engines(), plan, limits, Some(seed), probing)?);
     let (replay, interrupted) = (args.replay(seed), Arc::new(AtomicBool::new(false)));
     let (fuzzer, remarks) = Fuzzer::new(sandbox.clone(), &args.only, replay.clone(), interrupted.clone());
+    audit.iter().for_each(|audit| audit::announce(audit, sandbox.plan(), &fuzzer));
     let mut notices = Diagnostics::default();
     notices.extend(remarks);
     diagnostics::print_all(&notices.clone().with(Ok(notices))?);
@@ -126,15 +131,24 @@ pub(super) fn run(args: Args, results: &Results) -> anyhow::Result<Exit> {
     signal_hook::flag::register_conditional_shutdown(SIGINT, INTERRUPTED, interrupted.clone())?;
     signal_hook::flag::register(SIGINT, interrupted.clone())?;
 
-    let show = |finding: &Finding| args.show(finding, &replay);
+    // With no spec, nobody has claimed that the host is complete, so a missing import says nothing of the guest.
+    let is_excused = |finding: &Finding| audit.is_some() && finding.lacks_import;
+    let show = |finding: &Finding| match is_excused(finding) {
+        true => {
+            diagnostics::print(&finding.diagnostic.clone().warning().note("note", "such inputs are not judged"));
+            Ok(())
+        }
+        false => args.show(finding, &replay, audit.is_some()),
+    };
     let display = Display::start(&show)?;
-    let summary = fuzzer.search(seed, args.budget(&sandbox), &recorder, corpus.as_mut(), &display)?;
+    let mut summary = fuzzer.search(seed, args.budget(&sandbox), &recorder, corpus.as_mut(), &display)?;
     let shown = display.finish();
+    summary.findings.retain(|finding| !is_excused(finding));
 
     summary.warnings.iter().for_each(diagnostics::print);
     record(&summary, &recorder, &replay);
     let saved = if args.save { args.save_scenarios(&summary) } else { Ok(()) };
-    if args.only.is_empty() {
+    if args.only.is_empty() && audit.is_none() {
         print_left_out(sandbox.plan());
     }
     display.print_totals(&summary, seed, interrupted.load(Relaxed));
@@ -189,13 +203,19 @@ fn record(summary: &Summary, recorder: &RunRecorder, replay: &str) {
 }
 
 impl Args {
-    fn plan(&self) -> Result<Plan, Diagnostics> {
+    fn plan(&self) -> anyhow::Result<(Plan, Option<Audit>)> {
+        if audit::is_guest(&self.spec) {
+            anyhow::ensure!(self.guest.is_none(), "a guest is given twice: `--guest` goes with a spec");
+            anyhow::ensure!(!self.save, "`--save` needs a spec to save in: write one with `proviso init`");
+            let (plan, audit) = audit::plan(&self.spec)?;
+            return Ok(run::check_imports(&plan).with(Ok((plan, Some(audit))))?);
+        }
         let mut errors = Diagnostics::default();
         let specs = load::documents(std::slice::from_ref(&self.spec), &mut errors);
         errors.with(Ok(()))?;
         let plan =
             load::plan(self.guest.as_deref(), &Request { specs: &specs, forbids_traps: true, ..Request::default() })?;
-        run::check_imports(&plan).with(Ok(plan))
+        Ok(run::check_imports(&plan).with(Ok((plan, None)))?)
     }
 
     fn budget(&self, sandbox: &Sandbox) -> Budget {
@@ -243,17 +263,18 @@ impl Args {
         Ok(())
     }
 
-    fn show(&self, finding: &Finding, replay: &str) -> anyhow::Result<()> {
+    fn show(&self, finding: &Finding, replay: &str, is_audit: bool) -> anyhow::Result<()> {
         let diagnostic = finding.diagnostic.clone().note("replay", replay);
         let Some(scenario) = &finding.scenario else {
             diagnostics::print(&diagnostic);
             return Ok(());
         };
         let test = self.command("test").flags("--seed", scenario.seed).flags("--scenario", [&scenario.name]);
-        diagnostics::print(&diagnostic.help(format!(
-            "{}run: {test}",
-            if self.save { "" } else { "paste the scenario below into the spec, and " }
-        )));
+        diagnostics::print(&diagnostic.help(match (is_audit, self.save) {
+            (true, _) => format!("to keep it, paste the scenario below after the output of: {}", Command::new("init").path(&self.spec)),
+            (false, true) => format!("run: {test}"),
+            (false, false) => format!("paste the scenario below into the spec, and run: {test}"),
+        }));
         if self.gate.prints_json() {
             diagnostics::print_line(&scenario.toml());
             return Ok(());

@@ -1,5 +1,6 @@
 //! The command line: the only code that prints or exits.
 
+mod audit;
 mod catalog;
 mod check;
 mod coverage;

@@ -68,7 +68,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
     }
     inputs.keep_apart(&[&args.output])?;
     anyhow::ensure!(
-        !plan.contracts.is_empty() || !plan.invariants.is_empty(),
+        !plan.contracts.is_empty() || !plan.invariants.is_empty() || !plan.memory.all().is_empty(),
         "there is no contract to weave into {name}"
     );
     diagnostics::print_all(&plan.warnings);

@@ -66,6 +66,14 @@ impl CheckedModule {
 
     fn named(engine: &Engine, name: &str, wasm: &[u8], spec: &Spec) -> Result<CheckedModule> {
         let settings = Settings::new(name, wasm, spec, false)?;
+        // The checks need a memory of their own, and to see every call from outside and the end of a run.
+        if let Some(asked) = settings.plan.memory.all().first() {
+            wasmtime::bail!(
+                "`{}` cannot be checked in an embedder's store: run the spec with `Gate` or the commands, or remove \
+                 `checks` from `[memory]`",
+                settings.plan.properties[asked.property].assertion.id
+            );
+        }
         let compiled =
             CompiledModule::new(engine, settings.plan.clone(), Linkage::Shared, !spec.is_interpreted, spec.probing)?;
         Ok(CheckedModule { compiled, settings })

@@ -117,7 +117,7 @@ pub(super) struct Export<'a> {
 }
 
 /// Lines of comment that fit the page.
-fn comment(text: &str) -> String {
+pub(super) fn comment(text: &str) -> String {
     let mut lines = vec!["#".to_owned()];
     for word in printable(text).split(' ') {
         match lines.last_mut() {

@@ -1,13 +1,17 @@
 //! A first spec for a guest, from what the guest and the glue beside it reveal. Glue is parsed, and never run.
 
 mod assemblyscript;
+mod audit;
 mod bindgen;
 mod declarations;
 mod draft;
 mod emscripten;
 mod glue;
+mod memory;
 mod script;
 mod starter;
+
+pub(crate) use audit::{Audit, audit};
 
 use crate::guest::Guest;
 use crate::guest::module::{Import, Module};
@@ -35,6 +39,10 @@ struct Package<'a> {
 
 /// `plan` is that of the guest with no spec file.
 pub(crate) fn first_spec(plan: &Plan, guest: &Path, glue: Option<&Path>) -> Result<String> {
+    Ok(memory::with_checks(describe(plan, guest, glue)?, plan))
+}
+
+fn describe(plan: &Plan, guest: &Path, glue: Option<&Path>) -> Result<String> {
     let guest_path = guest.to_string_lossy();
     let Guest::Module(module) = &*plan.guest else {
         if glue.is_some() {

@@ -88,6 +88,8 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
     let mut properties = Properties::default();
     let drafts = builder.drafts(&subjects, &layouts, &mut properties);
     let invariants = builder.invariants(&mut properties, &mut errors);
+    let mut memory = super::memory::MemoryChecks::default();
+    builder.documents.iter().for_each(|it| memory.add(it, builder.on_error(it, None), &mut properties));
     if let Some(past) = properties.all.raw.get(PROPERTIES) {
         errors.push(Diagnostic::at(&past.place, catalog::too_many_properties().to_string()));
         return Err(errors);
@@ -109,6 +111,7 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
     {
         connect::add_table_entries(module, &mut callees, &contracts);
     }
+    memory.resolve(&guest, allocator.as_ref(), &callees, &properties, &mut errors);
     let imported_globals = super::globals::values(&guest, &builder.documents, &mut errors);
     let search = search::settings(request.specs, &contracts.raw, &script, &mut errors);
     let js = types::js(&guest, &builder.documents, &mut errors);
@@ -143,6 +146,7 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
         state,
         invariants,
         allocator,
+        memory,
         js,
         script,
         search,

@@ -9,6 +9,7 @@ mod contract;
 mod given;
 mod globals;
 pub(crate) mod load;
+mod memory;
 mod names;
 mod properties;
 #[cfg(feature = "cli")]
@@ -65,6 +66,7 @@ pub(crate) struct Plan {
     pub state: Vec<Type>,
     pub invariants: Vec<Invariant>,
     pub allocator: Option<Allocator>,
+    pub memory: memory::MemoryChecks,
     pub js: Js,
     pub script: Arc<Script>,
     pub search: Search,

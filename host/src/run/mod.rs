@@ -6,11 +6,13 @@ mod limiter;
 mod linked;
 mod outcome;
 pub(crate) mod replay;
+mod reruns;
 mod sandbox;
 mod seeded;
 mod session;
 mod streams;
 pub(crate) mod threads;
+mod transcript;
 mod watcher;
 mod work;
 

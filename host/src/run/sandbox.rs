@@ -11,7 +11,7 @@ use crate::expr::eval::CommandInput;
 use crate::limits::{HANDLES, HOSTCALL_BYTES, LimitReached};
 use crate::plan::Plan;
 use crate::spec::{GrantedFolder, Limits, Wasi};
-use crate::weave::{Probes, Probing};
+use crate::weave::{Probes, Probing, Shadow};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -109,6 +109,10 @@ impl Sandbox {
         Ok(sandbox)
     }
 
+    pub(super) fn shared_plan(&self) -> Arc<Plan> {
+        self.plan.clone()
+    }
+
     pub(crate) fn plan(&self) -> &Plan {
         &self.plan
     }
@@ -166,7 +170,8 @@ impl Sandbox {
             granted.with_context(|| format!("cannot grant the folder {}", host_path.display()))?;
         }
         let clock = seed.map(|seed| seeded::seed(&mut wasi, seed));
-        let own_memories = self.linked.probes().map_or(Vec::new(), |(probes, count)| vec![probes.bytes(); count]);
+        let mut own_memories = self.linked.probes().map_or(Vec::new(), |(probes, count)| vec![probes.bytes(); count]);
+        own_memories.extend(self.plan.memory.heap.as_ref().map(|_| Shadow::BYTES));
         let limiter = Limiter::new(self.limits.memory.unwrap_or(DEFAULT_MEMORY), own_memories);
         let resources = Resources { wasi: wasi.build_p1(), command_line: Some(command_line), limiter, clock };
         let mut store = Store::new(&self.engine, resources);

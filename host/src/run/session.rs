@@ -13,6 +13,7 @@ use crate::limits::{Limit, LimitReached};
 use crate::runtime::{
     Deadline, InstanceContext, Judge, MissingImport, Random, Violation, describe_trap, lock, place_of_trap,
 };
+use crate::spec::MemoryCheck;
 use crate::verdict::RunRecorder;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -41,7 +42,7 @@ pub(crate) struct Running<'a> {
     pub machine: &'a mut dyn Machine,
     pub judge: &'a Judge,
     session: &'a Session,
-    watcher: &'a Watcher,
+    pub(super) watcher: &'a Watcher,
 }
 
 impl Session {
@@ -61,8 +62,16 @@ impl Session {
     }
 
     pub(super) fn watcher(&self) -> Arc<Watcher> {
-        let reads_output = self.console.is_none() || self.sandbox.plan().reads_output();
-        Arc::new(Watcher::new(self.replay.clone(), self.console.clone(), reads_output))
+        let is_compared = self.sandbox.plan().memory.has(MemoryCheck::Stale);
+        let reads_output = self.console.is_none() || is_compared || self.sandbox.plan().reads_output();
+        let watcher = Watcher::new(self.replay.clone(), self.console.clone(), reads_output);
+        lock(&watcher.trial).transcript = is_compared.then(Default::default);
+        Arc::new(watcher)
+    }
+
+    pub(super) fn context(&self, watcher: &Arc<Watcher>, deadline: Option<Deadline>) -> InstanceContext {
+        let (recorder, seed) = (self.recorder.clone(), Random::new(self.seed ^ u64::MAX).next());
+        InstanceContext { recorder, observer: watcher.clone(), deadline, seed, traces: self.traces }
     }
 
     /// The calling thread must be one of `threads`, unless there is a console.
@@ -94,6 +103,7 @@ impl Session {
             }
         };
         watcher.pass_output_on();
+        watcher.transcribe_output();
         // The guest was refused the rest, so whatever it did next says nothing of it.
         if let Err(full) = watcher.streams.check_room() {
             ending = limit(full, &watcher, None);
@@ -108,14 +118,13 @@ impl Session {
         check_running: impl Fn() -> Result<(), LimitReached> + Send + Sync + 'static,
         work: impl FnOnce(&mut Running) -> Result<(), Ending>,
     ) -> Ending {
-        let (sandbox, seed) = (&self.sandbox, Random::new(self.seed ^ u64::MAX).next());
-        let (recorder, observer) = (self.recorder.clone(), watcher.clone());
-        let context = InstanceContext { recorder, observer, deadline, seed, traces: self.traces };
+        let (sandbox, context) = (&self.sandbox, self.context(watcher, deadline));
         let store = sandbox.store(&watcher.streams, sandbox.seed.and(Some(self.seed)), check_running);
         let ran = store.map_err(NotStarted::Unlinkable).and_then(|mut store| {
             let totals = sandbox.totals.as_ref().filter(|_| self.is_counted);
             sandbox.linked.with_instance(store.as_context_mut(), context, totals, |machine, judge| {
-                work(&mut Running { machine, judge, session: self, watcher })
+                let running = &mut Running { machine, judge, session: self, watcher };
+                work(running).and_then(|()| running.machine.find_leaks().map_err(|stop| running.ending(stop)))
             })
         });
         match ran {
@@ -163,7 +172,9 @@ impl Session {
 
 impl Running<'_> {
     pub(crate) fn steps(&mut self, slots: &mut [Value], steps: &[Step]) -> Result<(), Ending> {
-        steps.iter().try_for_each(|step| self.step(slots, step, false))
+        steps.iter().try_for_each(|step| self.step(slots, step, false))?;
+        self.machine.hold(slots);
+        Ok(())
     }
 
     pub(super) fn step(&mut self, slots: &mut [Value], step: &Step, shows_results: bool) -> Result<(), Ending> {

@@ -1,6 +1,8 @@
 //! Keeps a session's violations and output, and passes them on to whoever is watching.
 
+use super::reruns::Trial;
 use super::streams::Streams;
+use super::transcript::Source;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::Value;
 use crate::expr::eval::{CommandInput, Stop};
@@ -34,6 +36,7 @@ pub(super) struct Watcher {
     known_answers: Mutex<VecDeque<Option<Value>>>,
     /// The top-level step that is running.
     pub step: Mutex<Option<Span>>,
+    pub trial: Mutex<Trial>,
 }
 
 impl Watcher {
@@ -48,6 +51,7 @@ impl Watcher {
             answers: Mutex::default(),
             known_answers: Mutex::default(),
             step: Mutex::default(),
+            trial: Mutex::default(),
         }
     }
 
@@ -78,6 +82,14 @@ impl Watcher {
         let tails =
             [("stdout", Stream::Stdout), ("stderr", Stream::Stderr)].map(|(name, it)| (name, self.streams.tail(it)));
         tails.into_iter().filter(|(_, tail)| !tail.is_empty()).collect()
+    }
+
+    /// Ends the transcript, if there is one, with all that the guest has written.
+    pub(super) fn transcribe_output(&self) {
+        let Some(transcript) = &mut lock(&self.trial).transcript else { return };
+        for (name, stream) in [("stdout", Stream::Stdout), ("stderr", Stream::Stderr)] {
+            transcript.add(Source::Stream(name), &[Value::Bytes(self.captured(stream, 0).into())]);
+        }
     }
 
     pub(super) fn take_answers(&self) -> VecDeque<Option<Value>> {
@@ -130,6 +142,16 @@ impl Observer for Watcher {
         let mut answers = lock(&self.answers);
         if self.console.is_none() && answers.len() < VALUE_ITEMS {
             answers.push_back(answer.as_ref().ok().cloned());
+        }
+    }
+
+    fn filler(&self) -> Option<u8> {
+        lock(&self.trial).filler
+    }
+
+    fn guest_gave(&self, function: u32, values: &[Value]) {
+        if let Some(transcript) = &mut lock(&self.trial).transcript {
+            transcript.add(Source::Function(function), values);
         }
     }
 

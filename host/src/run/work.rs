@@ -23,7 +23,7 @@ pub(crate) enum Work {
 impl Session {
     pub(crate) fn run_written(self, work: Work) -> SessionResult {
         let again = work.clone();
-        self.run_with_control(move |running| work.run(running), move |running| again.run(running))
+        self.run_with_control(move |running| work.run(running), move |running| again.clone().run(running))
     }
 
     /// What a `pure` call changes in a component cannot be undone. So a run that passed is run again without those
@@ -31,10 +31,11 @@ impl Session {
     pub(crate) fn run_with_control(
         self,
         work: impl FnOnce(&mut Running) -> Result<(), Ending> + Send + 'static,
-        again: impl FnOnce(&mut Running) -> Result<(), Ending> + Send + 'static,
+        again: impl Fn(&mut Running) -> Result<(), Ending> + Clone + Send + 'static,
     ) -> SessionResult {
         let (watcher, control) = (self.watcher(), self.clone());
         let outcome = self.run_watched(watcher.clone(), work);
+        let outcome = control.rerun_for_memory(&watcher, outcome, again.clone());
         let answers = watcher.take_answers();
         let has_outside_effects = control.console.is_some() || control.sandbox.grants.lets_write();
         if answers.is_empty() || has_outside_effects || outcome.failure("").is_some() {
@@ -42,14 +43,20 @@ impl Session {
         }
         let recorder = RunRecorder::trial();
         let control = Session { recorder: recorder.clone(), ..control };
-        let (watcher, waivers) = (control.watcher(), control.sandbox.plan().waivers.clone());
+        let watcher = control.watcher();
         watcher.give_answers(answers);
-        let broken = control.run_watched(watcher, again).failure("").map(|failure| failure.reason);
-        let asserted = recorder.broken_sites().into_iter().find(|site| !waivers.contains_key(&site.id));
-        let Some(reason) = broken.or(asserted.map(|site| format!("`{}` is false", site.id))) else { return outcome };
+        let trial = control.clone().run_watched(watcher, again);
+        let Some(reason) = control.why_trial_failed(&trial, &recorder) else { return outcome };
         let error = Diagnostic::new(format!("a `pure` call changed the component, and so hid a failure: {reason}"));
         let help = "a clause can call only a function that is truly `pure`; a step can call any";
         SessionResult { ending: Ending::StepFailed(error.help(help)), ..outcome }
+    }
+
+    /// `recorder` is the one that heard of the trial alone.
+    pub(super) fn why_trial_failed(&self, outcome: &SessionResult, recorder: &RunRecorder) -> Option<String> {
+        let waivers = &self.sandbox.plan().waivers;
+        let asserted = recorder.broken_sites().into_iter().find(|site| !waivers.contains_key(&site.id));
+        outcome.failure("").map(|failure| failure.reason).or(asserted.map(|site| format!("`{}` is false", site.id)))
     }
 }
 
@@ -62,9 +69,19 @@ impl Work {
         match self {
             Work::Scenario(index) => {
                 running.steps(slots, &script.scenarios[index].steps)?;
+                while running.goes_again() {
+                    running.steps(slots, &script.scenarios[index].steps)?;
+                }
                 running.steps(slots, &script.teardown)
             }
-            Work::Invoked => script.invoked.iter().try_for_each(|step| running.step(slots, step, true)),
+            Work::Invoked => {
+                script.invoked.iter().try_for_each(|step| running.step(slots, step, true))?;
+                running.machine.hold(slots);
+                while running.goes_again() {
+                    running.steps(slots, &script.invoked)?;
+                }
+                Ok(())
+            }
             Work::Call(StepCall { callee, arguments, .. }) => {
                 let span = Span::whole(&Text::standalone("a call", ""));
                 let call =

@@ -9,8 +9,8 @@ mod random;
 mod violation;
 
 pub(crate) use call_mode::{CallMode, on_the_spot};
-pub(crate) use fault::{MissingImport, describe_trap, place_of_trap};
-pub(crate) use judge::{Judge, StepCall, lock};
+pub(crate) use fault::{MissingImport, backtrace_text, describe_trap, place_of_trap};
+pub(crate) use judge::{Judge, MemoryFailure, StepCall, lock};
 pub(crate) use random::Random;
 pub use violation::{Blame, Violation};
 
@@ -61,6 +61,14 @@ pub(crate) trait Observer: Send + Sync {
 
     /// Told of what one that was made gave.
     fn pure_call_ended(&self, _answer: &Result<Value, Stop>) {}
+
+    /// What freed and unwritten memory is to be set to, if anything.
+    fn filler(&self) -> Option<u8> {
+        None
+    }
+
+    /// Told, where the heap is checked, of what an export gave a step and of what a stub was given.
+    fn guest_gave(&self, _function: u32, _values: &[Value]) {}
 
     fn trace(&self, _line: &str) {}
 

@@ -5,6 +5,7 @@ use super::pool::Pool;
 use super::sequence::{CaseCounts, Execution, FailureGroup, RunSettings, Sequence};
 use super::steer::Corpus;
 use crate::runtime::Random;
+use crate::spec::MemoryCheck;
 use crate::verdict::RunRecorder;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -116,12 +117,26 @@ impl Fuzzer {
                 }
                 // Its input is not kept, since most of its mutants would fail in the same way.
                 execution.trace.executed.pop().inspect(|last| result.counts[last.planned.target].repeats += 1);
+                result.failed = self.hidden_failure(&execution, setting, batch.known);
+                if result.failed.is_some() {
+                    break;
+                }
             }
             result.corpus.learn(&execution, self.is_stateless);
             result.pool.learn(self, &execution);
             result.sequences += 1;
         }
         result
+    }
+
+    /// `leak` and `stale` are judged as a sequence ends, so one that a known failure cut short is run again without it.
+    fn hidden_failure(self: &Arc<Self>, rest: &Execution, setting: &RunSettings, known: &[FailureGroup]) -> Option<Execution> {
+        let checks = &self.sandbox.plan().memory;
+        if rest.trace.executed.is_empty() || !(checks.has(MemoryCheck::Leak) || checks.has(MemoryCheck::Stale)) {
+            return None;
+        }
+        let again = self.run(rest.sequence(), &RunSettings { recorder: RunRecorder::trial(), ..setting.clone() });
+        again.failure_group().is_some_and(|group| !known.contains(&group)).then_some(again)
     }
 
     /// Whether a property that must be met has not been.

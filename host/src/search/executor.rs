@@ -23,6 +23,7 @@ use crate::plan::{Allocator, Contract};
 use crate::run::{Ending, Running, StopCause};
 use crate::runtime::{Random, lock};
 use smallvec::SmallVec;
+use crate::spec::MemoryCheck;
 use std::sync::{Arc, Mutex};
 
 /// How many inputs in a row may be refused before the instance is given up.
@@ -30,6 +31,9 @@ const PATIENCE: usize = 100;
 
 /// In a guest that keeps a stack in its memory, each trap leaks frames, and many would make it fail for no fault.
 const MOST_TRAPS: usize = 4;
+
+/// Longer sequences are not repeated in search of a heap that grows, since short ones show it at less cost.
+const MOST_REPEATED: usize = 8;
 
 enum Attempt {
     Made,
@@ -103,6 +107,28 @@ impl<'a, 'r> Executor<'a, 'r> {
         if let Some(reader) = &mut self.reader {
             reader.catch_up(self.running.machine.probe_memory());
         }
+        let history = self.fuzzer.sandbox.plan().memory.has(MemoryCheck::Leak).then(|| self.history.clone());
+        self.make_calls(sequence)?;
+        while let Some(history) = history.as_ref().filter(|_| self.is_repeatable())
+            && self.running.goes_again()
+        {
+            (self.history, self.executed) = (history.clone(), 0);
+            lock(self.trace).executed.clear();
+            self.make_calls(sequence)?;
+        }
+        Ok(())
+    }
+
+    /// Whether the heap ought to stop growing if the calls so far were made over and over.
+    fn is_repeatable(&self) -> bool {
+        let is_fit = |made: &ExecutedCall| {
+            let target = &self.fuzzer.targets[made.planned.target];
+            target.is_independent && (!target.is_scenario() || self.fuzzer.sandbox.plan().script.teardown.is_empty())
+        };
+        self.executed <= MOST_REPEATED && self.traps == 0 && lock(self.trace).executed.iter().all(is_fit)
+    }
+
+    fn make_calls(&mut self, sequence: &Sequence) -> Result<(), Ending> {
         for planned in &sequence.planned {
             if self.executed == sequence.length
                 || matches!(self.attempt(planned.target, &planned.tape, None)?, Attempt::Ended)

@@ -9,6 +9,7 @@ use crate::diagnostic::Diagnostic;
 use crate::expr::Value;
 use crate::expr::eval::Argument;
 use crate::expr::syntax::spell;
+use crate::run::StopCause;
 use crate::terminal::is_invisible;
 use std::fmt::Write;
 
@@ -25,6 +26,8 @@ pub(crate) struct Finding {
     pub scenario: Option<Pasteable>,
     /// The guest could not be linked.
     pub is_unusable: bool,
+    /// It ended at an import that nothing answers.
+    pub lacks_import: bool,
 }
 
 pub(crate) struct Pasteable {
@@ -84,13 +87,14 @@ impl Fuzzer {
             name = format!("{FOUND}{target}, {number}");
         }
         let seed = Some(execution.guest_seed).filter(|seed| *seed != 0 && self.sandbox.depends_on_seed());
+        let lacks_import = matches!(failure.key, FailureKey::Stopped(StopCause::MissingImport(_)));
         let (mut diagnostic, is_unusable) = (failure.diagnostic.clone(), failure.key == FailureKey::Unusable);
         diagnostic.notes.extend(failure.place().map(|place| ("place", place.to_owned())));
         if moves.last().is_some_and(|last| self.has_invented_pointer(last)) {
             let why = "a `ptr` that it was given is a made-up number; say what it points to, as with `*T`, `out T` or `handle<T>`, or bound it in `requires`";
             diagnostic = diagnostic.note("note", why);
         }
-        Finding { target, diagnostic, scenario: (!is_unusable).then_some(Pasteable { name, steps, seed }), is_unusable }
+        Finding { target, diagnostic, scenario: (!is_unusable).then_some(Pasteable { name, steps, seed }), is_unusable, lacks_import }
     }
 
     fn has_invented_pointer(&self, made: &ExecutedCall) -> bool {

@@ -32,6 +32,7 @@ impl Produced {
 }
 
 #[derive(Default)]
+#[derive(Clone)]
 pub(super) struct History {
     /// False where calls cannot affect each other.
     pub feeds_results: bool,

@@ -106,6 +106,10 @@ impl Fuzzer {
         Fuzzer { sandbox, targets, constants, feedback: None, replay, interrupted, is_stateless, varies_seed: false }
     }
 
+    pub(crate) fn target_names(&self) -> impl Iterator<Item = &str> {
+        self.targets.iter().filter(|target| target.kind != Kind::Drop).map(|target| target.name.as_str())
+    }
+
     fn is_interrupted(&self) -> bool {
         self.interrupted.load(Relaxed)
     }

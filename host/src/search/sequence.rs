@@ -99,6 +99,13 @@ pub(super) struct Trace {
     pub counts: Vec<CaseCounts>,
 }
 
+impl Trace {
+    fn sequence(&self, guest_seed: u64) -> Sequence {
+        let planned: Vec<_> = self.executed.iter().map(|made| made.planned.clone()).collect();
+        Sequence { guest_seed, length: planned.len(), planned, ..Sequence::default() }
+    }
+}
+
 /// Equal for failures that are the same but for their values.
 #[derive(Clone, PartialEq)]
 pub(super) enum FailureKey {
@@ -152,8 +159,7 @@ impl Execution {
 
     /// What does the same again.
     pub(super) fn sequence(&self) -> Sequence {
-        let planned: Vec<_> = self.trace.executed.iter().map(|made| made.planned.clone()).collect();
-        Sequence { guest_seed: self.guest_seed, length: planned.len(), planned, ..Sequence::default() }
+        self.trace.sequence(self.guest_seed)
     }
 }
 
@@ -185,17 +191,21 @@ impl Fuzzer {
             }
             trace.signals.push((trace.executed.len(), signal));
         });
-        let (guest_seed, sequence) = (sequence.guest_seed, Arc::new(sequence));
+        let guest_seed = sequence.guest_seed;
         let session = Session {
             timeout: setting.timeout,
             cancellations: vec![self.interrupted.clone(), setting.cancelled.clone()],
             ..Session::new(self.sandbox.clone(), recorder, self.replay.clone(), guest_seed)
         };
-        let work = |trace: Arc<Mutex<Trace>>| {
-            let (fuzzer, sequence) = (self.clone(), sequence.clone());
-            move |running: &mut Running| Executor::new(&fuzzer, running, &trace, &sequence).execute(&sequence)
+        let (fuzzer, first) = (self.clone(), trace.clone());
+        let work = move |running: &mut Running| Executor::new(&fuzzer, running, &first, &sequence).execute(&sequence);
+        // What is drawn can depend on what the guest compares, so another run is given the very calls of the first.
+        let (fuzzer, first) = (self.clone(), trace.clone());
+        let again = move |running: &mut Running| {
+            let sequence = lock(&first).sequence(guest_seed);
+            Executor::new(&fuzzer, running, &Mutex::default(), &sequence).execute(&sequence)
         };
-        let mut outcome = session.run_with_control(work(trace.clone()), work(Arc::default()));
+        let mut outcome = session.run_with_control(work, again);
         let trace = std::mem::take(&mut *lock(&trace));
         if matches!(outcome.ending, Ending::Stopped(..)) && (self.is_interrupted() || setting.cancelled.load(Relaxed)) {
             outcome.ending = Ending::Completed;

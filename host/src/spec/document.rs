@@ -103,10 +103,12 @@ impl Document {
                 "alloc" => self.alloc = reader.text(value, "alloc"),
                 "free" => self.free = reader.text(value, "free"),
                 "stack" => self.stack = reader.text(value, "stack"),
+                "checks" => self.memory_checks = reader.memory_checks(value),
                 _ => reader.unknown_key(&key, "`[memory]`", keys::MEMORY),
             }
         }
-        if table.get_ref().is_table() && table.get_ref().get("alloc").is_none() && self.stack.is_none() {
+        let has = |key: &str| table.get_ref().get(key).is_some();
+        if table.get_ref().is_table() && !has("alloc") && self.stack.is_none() && (has("free") || !has("checks")) {
             reader
                 .errors
                 .push(Diagnostic::at(&written.place, "`[memory]` needs `alloc`, as in `alloc = \"malloc(size)\"`"));

@@ -38,6 +38,7 @@ const fn key(name: &'static str, shape: Shape, meaning: &'static str) -> Key {
 
 pub(super) const ON_ERROR: &[&str] = &["fail", "record"];
 pub(super) const CALLS: &[&str] = &["all", "boundary"];
+pub(super) const MEMORY_CHECKS: &[&str] = &["bounds", "free", "leak", "stack", "stale"];
 pub(super) const TOOLCHAINS: &[&str] = &["wasm-bindgen", "emscripten", "assemblyscript"];
 
 pub(super) const TOP: &[Key] = &[
@@ -66,7 +67,7 @@ pub(super) const TOP: &[Key] = &[
     ),
     key("state", Shape::Named(&Shape::Text), "Variables kept for each instance, with their types."),
     key("types", Shape::Named(&Shape::Type), "Names for structs, enums and other types."),
-    key("memory", Shape::Table(MEMORY), "How a step passes a value that lies in memory."),
+    key("memory", Shape::Table(MEMORY), "How a step passes a value that lies in memory, and what is checked there."),
     key("js", Shape::Table(JS), "How the guest names JavaScript values by index."),
     key("globals", Shape::Named(&Shape::Number), "The values of imported globals, by \"MODULE.NAME\"."),
     key("scenario", Shape::ListOf(&Shape::Table(SCENARIO)), "Steps that `proviso test` runs on a fresh instance."),
@@ -93,6 +94,7 @@ pub(super) const MEMORY: &[Key] = &[
         Shape::Text,
         "An expression that takes `size` bytes of the guest's stack, and gives their address. A negative `size` gives them back.",
     ),
+    key("checks", Shape::ListOf(&Shape::OneOf(MEMORY_CHECKS)), "The faults in the use of memory that are looked for."),
 ];
 
 pub(super) const TYPE: &[Key] = &[

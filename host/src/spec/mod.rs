@@ -4,11 +4,14 @@ mod contract;
 pub(crate) mod discover;
 mod document;
 pub(crate) mod keys;
+mod memory;
 mod reader;
 pub(crate) mod schema;
 mod search;
 
 pub(crate) use search::Search;
+
+pub(crate) use memory::MemoryCheck;
 
 use crate::abi::Declaration;
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Source, Text};
@@ -43,6 +46,7 @@ pub(crate) struct Document {
     pub alloc: Option<Arc<Text>>,
     pub free: Option<Arc<Text>>,
     pub stack: Option<Arc<Text>>,
+    pub memory_checks: Vec<(MemoryCheck, Place)>,
     pub types: Vec<Declaration>,
     pub js: Option<Js>,
     pub globals: Vec<GlobalValue>,

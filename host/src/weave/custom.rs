@@ -70,7 +70,7 @@ pub(super) fn names(functions: &Functions, original: &[u8]) -> NameSection {
             Role::Wrapper { contract, .. } => {
                 (plan.contracts[contract].function, Some(plan.contracts[contract].label.clone()))
             }
-            Role::Import => (index, None),
+            Role::Import | Role::Allocator { .. } => (index, None),
         };
         name_of(&function).or(fallback).iter().for_each(|name| names.append(index, name));
         let shared =

@@ -21,6 +21,8 @@ pub(crate) enum Hook {
     Reference,
     /// A token, or the contract of a frame, and an exception in place of words.
     Threw,
+    /// A `MemoryEvent` and its words.
+    Memory,
 }
 
 /// The appended globals that all wrappers share.
@@ -37,6 +39,12 @@ pub(crate) enum SharedGlobal {
     InPureCall,
     /// In a module that makes tail calls, 1 while control passes to a function that will return straight to a wrapper.
     ReturnsToWrapper,
+    /// 1 while the guest's allocator runs, which may touch any memory.
+    InAllocator,
+    /// How many calls are in the shadow memory's ring.
+    CallDepth,
+    /// The lowest that the guest's stack pointer has been.
+    LowestStack,
 }
 
 /// A link names the frame of a contract, or else the host's own stack. None is 0, which is an open gate.

@@ -123,6 +123,10 @@ impl WovenMap {
         format!("{}probes", self.prefix)
     }
 
+    pub(crate) fn shadow_memory(&self) -> String {
+        format!("{}shadow", self.prefix)
+    }
+
     /// The start function runs too early to be checked, so it is exported for the host to call.
     pub(crate) fn start(&self) -> String {
         format!("{}start", self.prefix)

@@ -17,6 +17,7 @@ pub(crate) mod probes;
 mod purity;
 mod routes;
 mod sections;
+mod shadow;
 mod wrapper;
 
 pub(crate) use component::{ProbedComponent, probe_component};
@@ -24,6 +25,7 @@ pub(crate) use map::WovenMap;
 pub(crate) use passes::undo::WRITES_MEMORY;
 pub(crate) use probes::{Probes, Probing};
 pub(crate) use purity::Lasting;
+pub(crate) use shadow::{MemoryEvent, Shadow};
 
 use crate::diagnostic::Place;
 use crate::expr::tree::{Assignee, Step};
@@ -103,6 +105,9 @@ impl UncompiledClauses {
         for invariant in &plan.invariants {
             let why = Unsupported("only a host knows when its own call has returned".to_owned());
             self.note(Some(invariant.clause.property), &why);
+        }
+        for asked in plan.memory.all() {
+            self.note(Some(asked.property), &Unsupported("memory is checked by the host".to_owned()));
         }
         let mut omissions = Vec::new();
         for (id, property) in plan.properties.iter_enumerated().filter(|(_, property)| property.is_listed) {

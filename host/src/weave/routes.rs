@@ -1,9 +1,10 @@
 //! Decides which function of the woven module holds each body and each wrapper.
 
 use super::purity::{Reach, is_wasi};
-use super::{Linkage, Mode, Probes};
+use super::{Linkage, Mode, Probes, Shadow};
 use crate::ids::ContractId;
 use crate::plan::Plan;
+use crate::spec::MemoryCheck;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -15,6 +16,11 @@ pub(super) enum Role {
     Body(u32),
     Wrapper {
         contract: ContractId,
+        target: u32,
+    },
+    /// Tells the host of the calls of an entry of the guest's allocator, by its position among those.
+    Allocator {
+        entry: usize,
         target: u32,
     },
     /// Stands before an import, which knows nothing of our flags, however it is called.
@@ -42,6 +48,12 @@ pub(super) struct Routes {
     /// The code whose changes the host undoes after a pure call.
     pub undone: Reach,
     pub probes: Option<Arc<Probes>>,
+    /// Set if the heap is checked.
+    pub shadow: Option<Shadow>,
+    /// Set if accesses are: whether one that fails may go on.
+    pub bounds: Option<bool>,
+    /// The global of a stack that is watched.
+    pub stack_pointer: Option<u32>,
 }
 
 impl Routes {
@@ -66,7 +78,13 @@ impl Routes {
                 _ => None,
             },
             undone: if undone.has_effects { undone } else { Reach::default() },
+            shadow: None,
+            bounds: None,
+            stack_pointer: None,
         };
+        if mode != Mode::Standalone {
+            routes.watch_memory(plan);
+        }
         // Innermost first, so that an export's contract ends up around the others on its function.
         let inner = || plan.contracts.iter_enumerated().rev().filter(|(_, contract)| contract.covers_inner_calls);
         for (index, contract) in inner().filter(|(_, contract)| contract.callee.is_none()) {
@@ -103,6 +121,17 @@ impl Routes {
             }
         }
         routes
+    }
+
+    /// The allocator's wrappers lie beneath any contract's, which then sees each call as the guest made it.
+    fn watch_memory(&mut self, plan: &Plan) {
+        self.shadow = Shadow::new(plan, plan.module().memory_count + u32::from(self.probes.is_some()));
+        self.bounds = plan.memory.has(MemoryCheck::Bounds).then(|| plan.may_pass_over(MemoryCheck::Bounds));
+        self.stack_pointer = plan.memory.stack.map(|stack| stack.pointer);
+        for (entry, own) in plan.memory.heap.iter().flat_map(|heap| &heap.entries).enumerate() {
+            let target = self.append(Role::Body(own.function));
+            self.roles[own.function as usize] = Role::Allocator { entry, target };
+        }
     }
 
     fn append(&mut self, role: Role) -> u32 {

@@ -2,7 +2,7 @@
 
 use super::functions::Functions;
 use super::routes::Routes;
-use super::{Mode, custom};
+use super::{Mode, Shadow, custom};
 use crate::guest::module::COUNT_EXPORT;
 use anyhow::Result;
 use std::collections::{BTreeSet, HashMap};
@@ -45,6 +45,7 @@ pub(super) fn encode(functions: &Functions) -> Result<(Vec<u8>, Vec<String>)> {
         (TypeSection::new(), TableSection::new(), GlobalSection::new(), ElementSection::new());
     let (mut module, mut unchanged, mut customs, mut stale, mut names) =
         (Module::new(), HashMap::new(), Vec::new(), Vec::new(), &[][..]);
+    let adds_memories = functions.routes.probes.is_some() || functions.routes.shadow.is_some();
     let (mut imports, mut memories) = (ImportSection::new(), MemorySection::new());
     for payload in Parser::new(0).parse_all(&guest.bytes) {
         match payload? {
@@ -52,7 +53,7 @@ pub(super) fn encode(functions: &Functions) -> Result<(Vec<u8>, Vec<String>)> {
             Payload::ImportSection(section) if guest.imports_shared_memory => {
                 Unshare.parse_import_section(&mut imports, section)?
             }
-            Payload::MemorySection(section) if guest.has_shared_memory() || functions.routes.probes.is_some() => {
+            Payload::MemorySection(section) if guest.has_shared_memory() || adds_memories => {
                 Unshare.parse_memory_section(&mut memories, section)?
             }
             Payload::TableSection(section) => redirect.parse_table_section(&mut tables, section)?,
@@ -76,6 +77,9 @@ pub(super) fn encode(functions: &Functions) -> Result<(Vec<u8>, Vec<String>)> {
     append(functions, &mut types, &mut globals);
     if let Some(probes) = &functions.routes.probes {
         memories.memory(probes.memory_type());
+    }
+    if functions.routes.shadow.is_some() {
+        memories.memory(Shadow::memory_type());
     }
     let copy = |module: &mut Module, id: SectionId| {
         if let Some(range) = unchanged.get(&id.into()) {
@@ -156,10 +160,17 @@ fn exports(functions: &Functions) -> Result<ExportSection> {
         if routes.probes.is_some() {
             exports.export(&map.probe_memory(), ExportKind::Memory, guest.memory_count);
         }
+        if let Some(shadow) = &routes.shadow {
+            exports.export(&map.shadow_memory(), ExportKind::Memory, shadow.memory);
+        }
         if guest.address_type.is_some() {
             exports.export(&map.memory(), ExportKind::Memory, 0);
         }
-        for global in routes.undone.globals_set.iter().copied().chain(additions.first_global..additions.next_global()) {
+        let mut read = routes.undone.globals_set.clone();
+        if !plan.memory.all().is_empty() {
+            read.extend(&guest.memory_layout().address_globals);
+        }
+        for global in read.into_iter().chain(additions.first_global..additions.next_global()) {
             exports.export(&map.global(global), ExportKind::Global, global);
         }
     }

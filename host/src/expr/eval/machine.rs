@@ -117,6 +117,19 @@ pub(crate) trait Machine {
         Err(Stop::no_value(call.span, "there is no table to call"))
     }
 
+    /// The blocks that these values point to are the host's to free.
+    fn hold(&mut self, _values: &[Value]) {}
+
+    /// For when no more calls will be made.
+    fn find_leaks(&mut self) -> Result<(), Stop> {
+        Ok(())
+    }
+
+    /// What the guest has allocated since `setup`, and keeps for itself.
+    fn retained(&mut self) -> Vec<Retained> {
+        Vec::new()
+    }
+
     fn refuel(&mut self, _fuel: u64) {}
 
     fn backtrace(&mut self) -> Backtrace {
@@ -128,6 +141,12 @@ pub(crate) trait Machine {
     }
 
     fn host(&self) -> &dyn Host;
+}
+
+/// The live blocks that one path of calls has allocated.
+pub(crate) struct Retained {
+    pub bytes: u64,
+    pub allocated: Backtrace,
 }
 
 /// What the host keeps for an instance, of whatever kind.

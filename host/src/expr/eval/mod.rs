@@ -14,7 +14,7 @@ pub(crate) mod weight;
 
 pub(crate) use command::CommandInput;
 pub(crate) use integers::plain_truth;
-pub(crate) use machine::{Argument, Backtrace, Call, EntryCall, Host, Machine, NoGuest, Stop, Trap};
+pub(crate) use machine::{Argument, Backtrace, Call, EntryCall, Host, Machine, NoGuest, Retained, Stop, Trap};
 pub(crate) use reason::Reason;
 pub(crate) use step::Flow;
 

@@ -38,7 +38,7 @@ impl Module {
     }
 
     /// Whether its code ends in `unreachable`, and nothing leaves it before that.
-    fn never_returns(&self, function: u32) -> bool {
+    pub(super) fn never_returns(&self, function: u32) -> bool {
         let (mut depth, mut is_after_trap) = (0, false);
         for operator in self.operators(function) {
             match &operator {

@@ -1,18 +1,25 @@
 //! What a core module's bytes say about it: functions, types, names and sections.
 
+mod access;
 mod dwarf;
 mod frames;
 mod harness;
+mod heap;
 mod names;
+mod outline;
 mod read;
 mod shims;
+mod stack;
 mod usage;
 mod woven;
 
 pub(crate) use crate::catalog::COUNT_EXPORT;
 pub(crate) use dwarf::{Passing, Pointee, SourceParameter, SourceSignature, SourceType, SourceTypes, TypeId};
 pub(crate) use harness::HARNESS;
+pub(crate) use access::{Access, access};
+pub(crate) use heap::{ENTRY_PARAMETERS, Entry, HeapAllocator, Service};
 pub(crate) use names::shorter_names;
+pub(crate) use stack::Stack;
 pub(crate) use woven::{WOVEN_SECTION, WovenProperty, WovenSection};
 
 use std::collections::HashMap;
@@ -63,6 +70,8 @@ pub(crate) struct Module {
     declarations: OnceLock<dwarf::Declarations>,
     shims: OnceLock<HashMap<u32, u32>>,
     usage: OnceLock<usage::Usage>,
+    outlines: OnceLock<Vec<outline::Outline>>,
+    memory_layout: OnceLock<stack::MemoryLayout>,
 }
 
 pub(crate) struct Function {
@@ -97,6 +106,12 @@ impl Import {
 impl Module {
     pub(crate) fn function(&self, index: u32) -> &Function {
         &self.functions[index as usize]
+    }
+
+    /// The function whose code has this offset.
+    pub(crate) fn function_at(&self, offset: usize) -> Option<u32> {
+        let index = self.functions.partition_point(|it| it.body.as_ref().is_none_or(|body| body.end <= offset));
+        self.functions.get(index).map(|_| index as u32)
     }
 
     pub(crate) fn has_shared_memory(&self) -> bool {

@@ -12,6 +12,7 @@ pub(super) struct Names {
     of_rust: HashSet<u32>,
     /// By function and position.
     parameters: HashMap<(u32, u32), String>,
+    globals: HashMap<String, u32>,
 }
 
 impl Module {
@@ -28,6 +29,10 @@ impl Module {
         self.names().parameters.get(&(function, position as u32)).map(String::as_str)
     }
 
+    pub(super) fn global_in_names(&self, name: &str) -> Option<u32> {
+        self.names().globals.get(name).copied()
+    }
+
     fn names(&self) -> &Names {
         self.names.get_or_init(|| {
             let mut names = Names::default();
@@ -39,6 +44,9 @@ impl Module {
                             names.functions.insert(naming.index, demangle(naming.name));
                             names.of_rust.extend(is_of_rust(naming.name).then_some(naming.index));
                         }
+                    }
+                    Name::Global(map) => {
+                        names.globals.extend(map.into_iter().map_while(Result::ok).map(|it| (it.name.to_owned(), it.index)))
                     }
                     Name::Local(functions) => {
                         for function in functions.into_iter().map_while(Result::ok) {

@@ -49,6 +49,8 @@ fn read(name: &str, bytes: Vec<u8>) -> Result<Module> {
         declarations: Default::default(),
         shims: Default::default(),
         usage: Default::default(),
+        outlines: Default::default(),
+        memory_layout: Default::default(),
     };
     // The validator's types name one another by its own ids, which mean nothing to an encoder.
     let mut declared_types = Vec::new();

@@ -30,6 +30,7 @@ pub(super) enum Cause<'a> {
 }
 
 /// A call's values, as messages show them.
+#[derive(Default)]
 pub(super) struct CallValues {
     arguments: Vec<(String, Value)>,
     result: Option<Value>,
@@ -253,7 +254,7 @@ impl Judge {
         Stop::Halt(Box::new(wasmtime::Error::new(violation)))
     }
 
-    fn violation(
+    pub(super) fn violation(
         &self,
         contract: Option<&Contract>,
         values: CallValues,
@@ -279,7 +280,7 @@ impl Judge {
     }
 
     /// Whether the checks go on. They do after a waived clause, or a waiver would hide all that follow it.
-    fn record(&self, violation: Violation, index: PropertyId, on_error: OnError) -> Result<bool, Stop> {
+    pub(super) fn record(&self, violation: Violation, index: PropertyId, on_error: OnError) -> Result<bool, Stop> {
         let observer = &self.context.observer;
         lock(&self.failed).insert(index);
         if let Some(property) = self.property(index) {

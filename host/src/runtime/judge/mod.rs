@@ -5,11 +5,13 @@ mod checks;
 mod failure;
 mod handles;
 mod host_call;
+mod memory;
 mod procedure;
 mod stack;
 mod steps;
 
 pub(crate) use host_call::{HostCall, HostCallGuard, StepCall};
+pub(crate) use memory::MemoryFailure;
 pub(crate) use stack::{ActiveCall, Token};
 pub(crate) use steps::impure;
 
@@ -80,6 +82,10 @@ impl Judge {
     /// From now on, invariants are checked.
     pub(crate) fn finish_setup(&self) {
         self.is_set_up.store(true, Relaxed);
+    }
+
+    pub(crate) fn is_set_up(&self) -> bool {
+        self.is_set_up.load(Relaxed)
     }
 
     #[inline]

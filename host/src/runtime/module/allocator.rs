@@ -42,6 +42,7 @@ impl<'a, T> ModuleMachine<'a, T> {
         };
         let size = content.len();
         let address = self.address_from(alloc, size, align)?;
+        self.note_passed(address);
         if size > 0 {
             memory::write(self.memory(), address.into(), content).map_err(|refusal| refusal.at(&alloc.span))?;
         }
@@ -75,6 +76,8 @@ impl<'a, T> ModuleMachine<'a, T> {
             Resource::Js(index) => return self.drop_js(index, span),
             Resource::Stack(size) => (self.allocator(|it| &it.stack), [-(size as i128), STACK_ALIGN as i128, 0]),
             Resource::Memory(it) => {
+                // With no way to free it, it stays the host's.
+                self.hold_addresses(&[Value::Int(it.address.into())]);
                 (self.allocator(|it| &it.free), [it.size as i128, it.align as i128, it.address.into()])
             }
         };

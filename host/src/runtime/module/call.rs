@@ -3,6 +3,7 @@
 use super::allocator::Resource;
 use super::lift::Lifter;
 use super::lower::Lowerer;
+use super::memory::WatchedCall;
 use super::slots::Subject;
 use super::values::{CoreValue, CoreValues};
 use super::{Mark, ModuleInstance, ModuleMachine};
@@ -10,6 +11,7 @@ use crate::abi::{Direction, Layout, ValueType};
 use crate::expr::eval::{Argument, Call, Stop};
 use crate::expr::{TrapKind, Value};
 use crate::ids::CalleeId;
+use crate::runtime::CallMode;
 use crate::runtime::fault::HostTrap;
 use crate::runtime::judge::{HostCall, HostCallGuard};
 use crate::weave::hooks::SharedGlobal;
@@ -29,6 +31,7 @@ struct Passed {
 pub(crate) struct OutsideCall<'a> {
     guard: HostCallGuard<'a>,
     mark: Mark,
+    watched: Option<WatchedCall>,
 }
 
 impl ModuleInstance {
@@ -39,19 +42,22 @@ impl ModuleInstance {
         callee: Option<CalleeId>,
     ) -> Result<OutsideCall<'_>, Stop> {
         let guard = self.judge.begin_host_call(HostCall { callee, ..HostCall::default() })?;
-        Ok(OutsideCall { guard, mark: self.open_call(&mut store) })
+        let watched = self.machine(store.as_context_mut(), CallMode::SYNC).watch_call(callee);
+        Ok(OutsideCall { guard, mark: self.open_call(&mut store), watched })
     }
 }
 
 impl<T> ModuleMachine<'_, T> {
     pub(crate) fn end_call<R>(
         &mut self,
-        OutsideCall { guard, mark }: OutsideCall,
+        OutsideCall { guard, mark, mut watched }: OutsideCall,
         outcome: wasmtime::Result<R>,
     ) -> Result<R, Stop> {
         self.checked.close_call();
         let outcome = outcome.map_err(|error| self.stopped(error, mark));
+        WatchedCall::note_ending(&mut watched, &outcome);
         let outcome = guard.end(self, outcome, &Vec::new);
+        let outcome = self.end_watched_call(watched, outcome);
         // An embedder's verdict must be current, and a woven module tells nobody what it has counted.
         let counted = self.read_woven_counts().map_err(|error| Stop::Halt(Box::new(error)));
         outcome.and_then(|result| counted.map(|()| result))
@@ -114,18 +120,24 @@ impl<T> ModuleMachine<'_, T> {
         let host_call =
             HostCall { callee: Some(call.callee), is_pure: call.is_pure, expected: call.expected, unfit, entry: None };
         let (guard, mark) = (judge.begin_host_call(host_call)?, self.checked.open_call(&mut self.store));
+        let mut watched = self.watch_call(Some(call.callee));
         self.force_host_path(is_special.into());
         let must_undo = call.is_pure && self.begin_undo(call.span);
         let outcome = function.call(self.mode, self.store.as_context_mut(), &values, &mut results);
         self.force_host_path(-i32::from(is_special));
         self.checked.close_call();
         let outcome = outcome.map_err(|error| self.stopped(error, mark));
+        WatchedCall::note_ending(&mut watched, &outcome);
         let outcome = outcome.and_then(|()| self.read_outcome(call, layout, &core, &results, &mut slots));
+        if watched.is_some() && outcome.is_ok() {
+            self.note_result(call.callee, &layout.call_value(&slots), &results);
+        }
         let outcome = guard.end(self, outcome, &|| judge.named_arguments(call));
         let outcome = outcome.map_err(|stop| self.without_pending_exception(stop));
         if must_undo {
             self.undo();
         }
+        let outcome = self.end_watched_call(watched, outcome);
         for &resource in outcome.iter().flatten() {
             if !call.is_pure || matches!(resource, Resource::Js(_)) {
                 self.release(resource, "while freeing what the call gave as `owned`", call.span)?;

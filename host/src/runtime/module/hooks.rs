@@ -63,6 +63,7 @@ impl<T> ModuleMachine<'_, T> {
     fn hook(&mut self, hook: Hook, tag: i64, words: Words) -> Result<u32, Stop> {
         match hook {
             Hook::Overwrite => self.overwrite(tag, i128::from(words[0]) + i128::from(words[1]), words[2])?,
+            Hook::Memory => return self.memory_event(tag, words),
             _ if self.checked.judge.is_muted() => {}
             Hook::Enter => return Ok(self.enter(Tag::unpack(tag), words)?.0 as u32),
             Hook::Leave => self.leave(Tag::unpack(tag), words)?,

@@ -1,7 +1,7 @@
 //! A core instance in its store, as expressions and the judge see it.
 
 use super::{ModuleInstance, values};
-use crate::expr::eval::{Backtrace, Call, EntryCall, Host, Machine, Stop};
+use crate::expr::eval::{Backtrace, Call, EntryCall, Host, Machine, Retained, Stop};
 use crate::expr::{Type, Value};
 use crate::limits::LimitReached;
 use crate::runtime::CallMode;
@@ -60,6 +60,18 @@ impl<T> Machine for ModuleMachine<'_, T> {
 
     fn call_entry(&mut self, call: EntryCall) -> Result<Value, Stop> {
         self.call_table_entry(&call)
+    }
+
+    fn hold(&mut self, values: &[Value]) {
+        self.hold_addresses(values);
+    }
+
+    fn find_leaks(&mut self) -> Result<(), Stop> {
+        self.check_leaks()
+    }
+
+    fn retained(&mut self) -> Vec<Retained> {
+        self.retained_blocks()
     }
 
     fn refuel(&mut self, fuel: u64) {

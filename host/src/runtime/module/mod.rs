@@ -11,6 +11,7 @@ mod js;
 mod lift;
 mod lower;
 mod machine;
+mod memory;
 mod slots;
 mod start;
 mod stub;
@@ -159,12 +160,14 @@ pub(crate) struct ModuleInstance {
     /// What the recorder has been told of a woven module's own counts.
     woven_counts: Mutex<HashMap<usize, u64>>,
     undo: Mutex<Option<undo::Undo>>,
+    watch: Mutex<memory::Watch>,
 }
 
 struct Handles {
     instance: Instance,
     memory: Option<Memory>,
     probe_memory: Option<Memory>,
+    shadow: Option<Memory>,
     globals: Vec<Global>,
     tags: Vec<(Arc<str>, Tag)>,
     /// By index, those of the woven module that the host has looked up.

@@ -33,6 +33,7 @@ impl ModuleInstance {
             open_calls: 0.into(),
             woven_counts: Mutex::default(),
             undo: Mutex::default(),
+            watch: Mutex::default(),
         });
         let (mut imports, mut globals) = (Vec::new(), HashMap::new());
         for (import, own) in compiled.module.imports().zip(&plan.module().imports) {
@@ -77,6 +78,7 @@ impl ModuleInstance {
             instance,
             tags,
             probe_memory: instance.get_memory(&mut *store, &map.probe_memory()),
+            shadow: instance.get_memory(&mut *store, &map.shadow_memory()),
             memory: instance.get_memory(&mut *store, &map.memory()),
             globals: plan.globals.iter().filter_map(|name| instance.get_global(&mut *store, name)).collect(),
             by_index: (0..map.global_count).map(|_| OnceLock::new()).collect(),
@@ -84,6 +86,7 @@ impl ModuleInstance {
             callees_by_address: OnceLock::new(),
         });
         hooks::install(self, store, mode)?;
+        self.machine(store.as_context_mut(), mode).begin_watching();
         self.machine(store.as_context_mut(), mode).prepare_js()?;
         let start = instance.get_func(&mut *store, &map.start()).map(|start| (None, start));
         let initializer = plan.initializer().map(|callee| (Some(callee), self.function(&mut *store, callee)));

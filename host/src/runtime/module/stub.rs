@@ -64,6 +64,7 @@ impl<T> ModuleMachine<'_, T> {
         // The wrapper around the import has judged these already.
         lifter.arguments(Subject::of(contract), &core, &[], &mut slots)?;
         let taken = lifter.resources;
+        self.note_arguments(contract.function, &slots[..signature.parameters.len()]);
         let returned = match self.checked.judge.run_stub(self, contract, &mut slots)? {
             Value::List(parts) if signature.results.len() > 1 => parts.to_vec(),
             only => vec![only],

@@ -1,6 +1,7 @@
 //! Calls from steps of the entries of an exported table.
 
 use super::ModuleMachine;
+use super::memory::WatchedCall;
 use super::values::{lower_scalar, plain_value};
 use crate::abi::ValueType;
 use crate::diagnostic::counted;
@@ -31,12 +32,16 @@ impl<T> ModuleMachine<'_, T> {
         let (guard, mark) = (self.checked.judge.begin_host_call(host_call)?, self.checked.open_call(&mut self.store));
         // Compiled code cannot tell these calls from others, so it must leave them to the judge.
         let is_special = call.expected.is_some() || self.checked.judge.host_call_depth() > 1;
+        let mut watched = self.watch_call(callee);
         self.force_host_path(is_special.into());
         let outcome = (self.mode.core)(function, self.store.as_context_mut(), &values, &mut results);
         self.force_host_path(-i32::from(is_special));
         self.checked.close_call();
         let outcome = outcome.map_err(|error| self.stopped(error, mark));
-        guard.end(self, outcome, &named).map_err(|stop| self.without_pending_exception(stop))?;
+        WatchedCall::note_ending(&mut watched, &outcome);
+        let outcome = guard.end(self, outcome, &named).map_err(|stop| self.without_pending_exception(stop));
+        self.end_watched_call(watched, outcome)?;
+        self.hold_addresses(&Vec::from_iter(results.iter().map(plain_value)));
         Ok(match &results[..] {
             [integer @ (Val::I32(_) | Val::I64(_))] => plain_value(integer),
             _ => {

@@ -1,7 +1,12 @@
 //! The one pipeline that edits the guest's own code. Every instruction goes by each pass in turn.
 
+mod addresses;
+mod arguments;
+mod bounds;
+mod call_sites;
 mod calls;
 mod probe;
+mod stack;
 mod tail_calls;
 pub(super) mod undo;
 mod waits;
@@ -71,6 +76,12 @@ pub(super) fn needed<'a>(module: &'a Module, routes: &'a Routes, function: u32) 
     if let Some(probes) = &routes.probes {
         passes.push(Box::new(Probed::new(probes, &probes.modules[0][function as usize], module.memory_count)));
     }
+    if let Some(shadow) = &routes.shadow {
+        passes.extend(routes.bounds.map(|may_go_on| Box::new(bounds::Bounds::new(module, function, shadow, may_go_on)) as _));
+        passes.extend(arguments::Arguments::of(module, function).map(|pass| Box::new(pass) as _));
+        passes.extend(call_sites::CallSites::of(module, shadow, function).map(|pass| Box::new(pass) as _));
+    }
+    passes.extend(routes.stack_pointer.map(|pointer| Box::new(stack::StackDepth::new(pointer)) as _));
     if routes.follows_tail_calls {
         passes.push(Box::new(tail_calls::TailCalls::new(routes.reaches_other_modules)));
     }

@@ -1,6 +1,7 @@
 //! Compiles a contract's list of checks into a wrapper. What a false check does is left to a policy: `hosted` hands
 //! the call to the host, and `standalone` counts and traps.
 
+pub(super) mod allocator;
 mod body;
 pub(super) mod counters;
 mod frame;
