@@ -27,8 +27,9 @@ fn source(name: &str) -> PathBuf {
     root().join("tests/memory/guests").join(name)
 }
 
+/// `trapping` is a step whose fault the guest's own assertion meets first.
 #[track_caller]
-fn names_every_fault(folder: &Folder) {
+fn names_every_fault(folder: &Folder, trapping: Option<&str>) {
     let mut spec = std::fs::read_to_string(source("faults.toml")).unwrap();
     spec.extend(FAULTS.map(|(step, ..)| scenario(step, step)));
     spec += &scenario("sound", "for n in range(0, 40) { expect is_sound(repeat(b'a', n)) == n }");
@@ -37,6 +38,7 @@ fn names_every_fault(folder: &Folder) {
     let said = |name| &failures.iter().find(|(own, _)| own == name).unwrap().1;
     assert_eq!(said("sound"), "");
     for (step, check, message) in FAULTS {
+        let message = if trapping == Some(step) { "the guest trapped" } else { message };
         let function = step.trim_start_matches("expect trap ").split('(').next().unwrap();
         let is_named = [format!(": {function} "), format!("`{function}`")].iter().any(|it| said(step).contains(it));
         assert!(said(step).contains(message) && is_named, "{step}: {}", said(step));
@@ -54,15 +56,15 @@ fn with_clang(language: &str, compiling: &str, linking: &str) {
     compile.args(["-x", language, "-fno-exceptions", "-msimd128", "-w", "-c", "-o", "guest.o"]);
     Ran::of(compile.args(compiling.split(' ')).arg(source("faults.c"))).exits(0);
     Ran::of(link.args(["guest.o", "-o", "guest.wasm"]).args(linking.split_whitespace())).exits(0);
-    names_every_fault(&folder);
+    names_every_fault(&folder, None);
 }
 
-fn with_rustc(flags: &str) {
+fn with_rustc(flags: &str, trapping: Option<&str>) {
     if has_target(BARE) {
         let (folder, mut rustc) = (Folder::new(), rust_tool("rustc"));
         rustc.args(["--edition=2024", "--crate-type=cdylib", "-Ctarget-feature=+simd128", "--target", BARE]);
         Ran::of(rustc.args(flags.split(' ')).arg(source("faults.rs")).arg("-o").arg(folder.path("guest.wasm"))).exits(0);
-        names_every_fault(&folder);
+        names_every_fault(&folder, trapping);
     }
 }
 
@@ -85,13 +87,13 @@ fn cpp() {
 
 #[test]
 fn rust() {
-    with_rustc("-Copt-level=0");
-    with_rustc("-Copt-level=2");
+    with_rustc("-Copt-level=0", None);
+    with_rustc("-Copt-level=2", None);
 }
 
 #[test]
 fn rust_with_no_names() {
-    with_rustc("-Copt-level=2 -Clto -Cstrip=symbols");
+    with_rustc("-Copt-level=2 -Clto -Cstrip=symbols", Some("frees_the_middle(32)"));
 }
 
 #[test]

@@ -35,14 +35,20 @@ impl Judge {
         self.plan.memory.of(check).for_each(|asked| self.count(asked.property, true));
     }
 
+    /// Whether the step's call that is running waits for this check to fail.
+    pub(crate) fn expects_to_fail(&self, check: MemoryCheck) -> bool {
+        let mut ids = self.plan.memory.of(check).map(|asked| &self.plan.properties[asked.property].assertion.id);
+        ids.any(|id| lock(&self.host_calls).expects(&self.plan, id, None))
+    }
+
     /// Gives whether it is waived. Nothing happens if no spec has asked for its check.
     pub(crate) fn fail_memory(&self, failure: MemoryFailure) -> Result<bool, Stop> {
+        if self.expects_to_fail(failure.check) {
+            return Err(Stop::ExpectedViolation);
+        }
         let (guest, mut is_waived) = (&self.plan.guest, true);
         for asked in self.plan.memory.of(failure.check) {
             let broken = &self.plan.properties[asked.property];
-            if lock(&self.host_calls).expects(&self.plan, &broken.assertion.id, None) {
-                return Err(Stop::ExpectedViolation);
-            }
             let place = guest.failure_place(&failure.frames, failure.is_overflow);
             let property = place.as_ref().and_then(|place| broken.waived_at(place)).unwrap_or(asked.property);
             let mut diagnostic = Diagnostic::at(&broken.place, &failure.message).label(failure.check.claim());

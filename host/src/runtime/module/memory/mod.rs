@@ -48,6 +48,8 @@ pub(super) struct WatchedCall {
     /// It is the outermost, and not `pure`.
     is_judged: bool,
     is_pure: bool,
+    /// The judge has forgotten this by the time that the stack is looked at.
+    expects_lost_stack: bool,
     stack_pointer: Option<u32>,
     flags: [i32; 2],
     /// Set if the guest itself trapped, which `raises` may then turn into a violation.
@@ -92,12 +94,12 @@ impl<T> ModuleMachine<'_, T> {
             let length = (end - start).min(REFILLED_STACK);
             self.fill(end - length, length);
         }
-        Some(WatchedCall { callee, is_judged, is_pure: judge.is_muted(), stack_pointer: self.stack_pointer(), flags, trap: None })
+        Some(WatchedCall { callee, is_judged, is_pure: judge.is_muted(), expects_lost_stack: judge.expects_to_fail(MemoryCheck::Stack), stack_pointer: self.stack_pointer(), flags, trap: None })
     }
 
     /// `outcome` is the call's once its contracts have been judged.
     pub(super) fn end_watched_call<R>(&mut self, watched: Option<WatchedCall>, outcome: Result<R, Stop>) -> Result<R, Stop> {
-        let Some(WatchedCall { callee, is_judged, is_pure, stack_pointer, flags, trap }) = watched else { return outcome };
+        let Some(WatchedCall { callee, is_judged, is_pure, expects_lost_stack, stack_pointer, flags, trap }) = watched else { return outcome };
         let judge = &self.checked.judge;
         lock(&self.checked.watch).open_calls -= 1;
         self.set_flag(InAllocator, flags[0]);
@@ -117,10 +119,13 @@ impl<T> ModuleMachine<'_, T> {
         }
         judge.count_memory(MemoryCheck::Bounds);
         judge.count_memory(MemoryCheck::Free);
-        match stack_pointer {
-            _ if exit.is_some() => judge.count_memory(MemoryCheck::Stack),
-            Some(before) => self.check_stack_is_restored(callee, before, trap.as_ref())?,
-            None => {}
+        let unrestored = stack_pointer.filter(|_| exit.is_none()).and_then(|it| self.unrestored_stack(callee, it, trap.as_ref()));
+        match unrestored {
+            None => judge.count_memory(MemoryCheck::Stack),
+            Some(_) if expects_lost_stack => return Err(Stop::ExpectedViolation),
+            // The trap may be the worse news, so it is still what ends the call.
+            Some(failure) if matches!(outcome, Err(Stop::Trap(_))) => _ = judge.fail_memory(failure),
+            Some(failure) => _ = judge.fail_memory(failure)?,
         }
         outcome
     }

@@ -55,12 +55,11 @@ impl<T> ModuleMachine<'_, T> {
     }
 
     /// `callee` is `None` for an entry of a table, and `trap` is what ended the call if it did not return.
-    pub(super) fn check_stack_is_restored(&mut self, callee: Option<CalleeId>, before: u32, trap: Option<&Trap>) -> Result<(), Stop> {
+    pub(super) fn unrestored_stack(&mut self, callee: Option<CalleeId>, before: u32, trap: Option<&Trap>) -> Option<MemoryFailure> {
         let (judge, after) = (&self.checked.judge, self.stack_pointer().unwrap_or(before));
         let callee = callee.map(|callee| &judge.plan.callees[callee]);
         if after == before || callee.is_some_and(|callee| judge.plan.memory.stack_movers.contains(&callee.function)) {
-            judge.count_memory(MemoryCheck::Stack);
-            return Ok(());
+            return None;
         }
         let name = callee.map_or("the call".to_owned(), |callee| format!("`{}`", callee.name));
         let (ending, bytes) = (if trap.is_some() { "trapped" } else { "returned" }, describe::bytes(before.abs_diff(after).into()));
@@ -74,6 +73,6 @@ impl<T> ModuleMachine<'_, T> {
             let why = "a trap unwinds nothing, so enough of them leave no stack for a valid call";
             failure.notes = vec![("cause", trap.description.lines().next().unwrap_or_default().to_owned()), ("note", why.to_owned())];
         }
-        judge.fail_memory(failure).map(drop)
+        Some(failure)
     }
 }
