@@ -51,7 +51,7 @@ for round in range(0, {rounds}) {{
 """
 
 
-def text():
+def text() -> bytes:
     """Words of uneven frequency, which compress about as prose does."""
     chance = random.Random(1)
     words = ["".join(chance.choices("etaoinshrdlucmfw", k=chance.randint(2, 9))) for _ in range(5000)]
@@ -59,9 +59,9 @@ def text():
     return " ".join(chance.choices(words, weights, k=TEXT_BYTES // 3)).encode()[:TEXT_BYTES]
 
 
-def measure(proviso, spec, scenario):
+def measure(proviso: str, spec: Path, scenario: str) -> tuple[float, float]:
     """Processor seconds, and the most bytes that were resident."""
-    command = [proviso, "test", spec, "--guest", GUEST, "--partial", "--scenario", scenario]
+    command = [proviso, "test", str(spec), "--guest", str(GUEST), "--partial", "--scenario", scenario]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
@@ -69,7 +69,7 @@ def measure(proviso, spec, scenario):
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024
 
 
-def main():
+def main() -> None:
     if len(sys.argv) != 2 or not GUEST.exists():
         sys.exit(__doc__)
     frame = subprocess.run(["zstd", "-3", "-c"], input=text(), capture_output=True, check=True).stdout

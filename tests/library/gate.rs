@@ -23,3 +23,17 @@ fn a_gate_refuses_what_the_command_does() {
     let error = Gate::new(folder.path("s.toml")).run().unwrap_err();
     assert!(error.to_string().contains("missing"), "{error}");
 }
+
+#[test]
+fn memory_is_checked_by_a_gate_and_refused_in_an_embedders_store() -> proviso::wasmtime::Result<()> {
+    let (folder, guest) = (Folder::new(), root().join("tests/memory/guests/pool.wat"));
+    let memory = "memory = { alloc = 'take(size)', free = 'give(ptr)', checks = ['bounds'] }";
+    folder.write("s.toml", format!("{memory}\n[[scenario]]\nname = 'one past'\nsteps = 'poke(8)'"));
+    let verdict = Gate::new(folder.path("s.toml")).guest(&guest).run()?;
+    assert!(verdict.failed().any(|id| id == "s/memory: bounds"));
+
+    let (engine, spec) = (proviso::wasmtime::Engine::default(), proviso::Spec::parse("s", memory)?);
+    let error = proviso::CheckedModule::from_file(&engine, guest, &spec).err().unwrap();
+    assert!(error.to_string().starts_with("`s/memory: bounds` cannot be checked in an embedder's store"), "{error}");
+    Ok(())
+}

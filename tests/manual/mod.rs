@@ -5,12 +5,23 @@
 
 mod action;
 
+use proviso_tests::corpus::in_package;
 use proviso_tests::{Folder, Ran, root, tool};
 use snapbox::filter::NormalizeToExpected;
 use snapbox::{Data, Redactions};
 use std::path::PathBuf;
 
 const FENCE: &str = "\n```";
+
+/// The published package that a transcript audits.
+const PACKAGE: &str = "node_modules/lz4-wasm-nodejs";
+
+/// Gives whether it could be had.
+fn install_package(folder: &Folder) -> bool {
+    let Some(module) = in_package("lz4") else { return false };
+    Ran::of(folder.shell(&format!("ln -s \"$PACKAGE\" {PACKAGE}")).env("PACKAGE", module.parent().unwrap())).exits(0);
+    true
+}
 
 fn pages() -> Vec<(PathBuf, String)> {
     let docs = root().join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
@@ -57,6 +68,7 @@ fn every_transcript_shows_what_happens() {
             match info.split_once(' ').and_then(|(_, mark)| mark.split_once('=')) {
                 Some(("file", name)) => _ = folder.write(name, content),
                 Some(("append", name)) => _ = folder.write(name, folder.read(name) + "\n" + &content),
+                _ if content.contains(PACKAGE) && !install_package(&folder) => {}
                 _ if info == "console" => {
                     transcripts += 1;
                     *piece = format!("{info}\n{}", replay(&folder, &content).trim_end());

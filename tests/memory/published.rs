@@ -1,7 +1,7 @@
 //! Published modules under all the checks that `init` turns on for them.
 
-use proviso_tests::corpus::{in_package, module};
-use proviso_tests::{Folder, Ran, proviso, root};
+use proviso_tests::corpus::module;
+use proviso_tests::{Folder, Ran, root};
 
 use super::failures;
 
@@ -73,14 +73,4 @@ fn a_collected_heap_is_refused() {
         let ran = Ran::of(folder.write("spec.toml", "memory.checks = ['leak']").command("check spec.toml --guest").arg(guest));
         ran.exits(2).complains("`leak` cannot be checked").complains(&format!("{language}'s garbage collector"));
     }
-}
-
-#[test]
-fn an_audit_finds_the_stale_data_and_the_trap_of_lz4() {
-    let Some(guest) = in_package("lz4") else { return };
-    Ran::of(proviso().arg("fuzz").arg(guest).args(["--seed", "1", "--failures", "2", "--cases", "100000"]))
-        .exits(1)
-        .complains("driving: compress, decompress\nchecking: traps, bounds, free, leak, stack, stale\n")
-        .complains("Unexpected exception unreachable for function decompress")
-        .complains("the result of `decompress` depends on freed or unwritten memory");
 }

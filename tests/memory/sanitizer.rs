@@ -124,7 +124,7 @@ fn heap_verdicts_agree_with_address_sanitizer() {
     source += &format!("void (*programs[])(void) = {{{}}};\n", String::from_iter((0..count).map(|n| format!("p{n},"))));
     folder.write("native.c", source.clone() + NATIVE_MAIN);
     folder.write("guest.c", source + "__attribute__((export_name(\"run\"))) void run(int n) { programs[n](); }");
-    native.current_dir(folder.path("")).args(["-fsanitize=address", "-w", "native.c", "-o", "native"]);
+    native.current_dir(folder.path("")).args(["-fsanitize=address", "-no-pie", "-w", "native.c", "-o", "native"]);
     if !native.output().unwrap().status.success() {
         return skip("no AddressSanitizer for clang: run tests/toolchains");
     }

@@ -49,7 +49,7 @@ fn doubt(module: &Module, contract: &Contract, has_glue: bool) -> Option<&'stati
     let is_core = signature.to_string() == infer_signature(module, contract.function).to_string();
     if module.address_type.is_none() || (signature.parameters.iter().all(|it| it.ty.is_scalar()) && module.only_computes(function) && !module.moves_the_stack(function)) {
         None
-    } else if is_core && module.source_signature(function).is_none() {
+    } else if is_core && (module.is_from_text || module.source_signature(function).is_none()) {
         Some("only the wasm types are known, and a number may be an address")
     } else if takes(|ty| matches!(ty, ValueType::Pointer)) || (!has_glue && takes(|ty| matches!(ty, ValueType::PointerTo(_)))) {
         Some("nothing says how much a pointer must point to")

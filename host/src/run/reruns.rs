@@ -6,7 +6,7 @@ use super::{Ending, Running, Session, SessionResult, StopCause};
 use crate::diagnostic::Diagnostic;
 use crate::expr::Value;
 use crate::expr::eval::Retained;
-use crate::runtime::{Judge, MemoryFailure, backtrace_text, lock};
+use crate::runtime::{Judge, MemoryFailure, lock, origin_text};
 use crate::spec::MemoryCheck;
 use crate::units::size_text;
 use crate::verdict::RunRecorder;
@@ -117,7 +117,7 @@ impl Session {
                 "the heap grows as these steps repeat: the guest keeps {before} after {} rounds, and {after} after {rounds}",
                 rounds / 2
             );
-            let place = backtrace_text(&self.sandbox.plan().guest, &grown.allocated).unwrap_or("by the host".to_owned());
+            let place = origin_text(&self.sandbox.plan().guest, &grown.allocated);
             MemoryFailure { notes: vec![("allocated", place)], ..MemoryFailure::new(MemoryCheck::Leak, message, grown.allocated.clone()) }
         };
         last.iter().filter(has_grown).map(failure).collect()

@@ -4,10 +4,11 @@ use crate::catalog::{CatalogError, GUEST_API};
 use crate::diagnostic::Diagnostic;
 use crate::expr::TrapKind;
 use crate::expr::eval::{Backtrace, Stop, Trap};
-use crate::guest::{FailurePlace, Guest};
+use crate::guest::{FailurePlace, Frame, Guest};
 use crate::limits::{BACKTRACE_FRAMES, Limit, LimitReached};
 use crate::runtime::Violation;
 use std::fmt;
+use std::sync::Arc;
 use wasmtime::Error;
 
 /// Declares an error that is only its text.
@@ -124,8 +125,18 @@ fn kind_of(trap: wasmtime::Trap) -> TrapKind {
 
 /// The numbered frames, with each cycle of a recursion shown once.
 pub(crate) fn backtrace_text(guest: &Guest, frames: &[(u32, Option<usize>)]) -> Option<String> {
+    frames_text(&guest.frames(frames))
+}
+
+/// Where a block was allocated or freed, from the first frame that is the guest's own.
+pub(crate) fn origin_text(guest: &Guest, frames: &[(u32, Option<usize>)]) -> String {
     let described = guest.frames(frames);
-    let (mut rest, mut lines, mut numbers) = (&described[..], Vec::new(), 0..);
+    let own = described.iter().position(|frame| !frame.is_standard).unwrap_or(0);
+    frames_text(&described[own..]).unwrap_or("by the host".to_owned())
+}
+
+fn frames_text(described: &[Arc<Frame>]) -> Option<String> {
+    let (mut rest, mut lines, mut numbers) = (described, Vec::new(), 0..);
     while !rest.is_empty() {
         let repeats = |period| rest.chunks(period).take_while(|cycle| *cycle == &rest[..period]).count();
         let period = (1..=rest.len() / 2).find(|&period| repeats(period) > 1).unwrap_or(1);

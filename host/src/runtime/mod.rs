@@ -9,7 +9,7 @@ mod random;
 mod violation;
 
 pub(crate) use call_mode::{CallMode, on_the_spot};
-pub(crate) use fault::{MissingImport, backtrace_text, describe_trap, place_of_trap};
+pub(crate) use fault::{MissingImport, describe_trap, origin_text, place_of_trap};
 pub(crate) use judge::{Judge, MemoryFailure, StepCall, lock};
 pub(crate) use random::Random;
 pub use violation::{Blame, Violation};

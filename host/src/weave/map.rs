@@ -87,9 +87,11 @@ impl BodyOrigin {
 
     pub(super) fn original_offset(&self, offset: usize) -> usize {
         let offset = offset.saturating_sub(self.woven_start);
-        let earlier = &self.shifts[..self.shifts.partition_point(|(from, _)| *from <= offset)];
+        let (earlier, later) = self.shifts.split_at(self.shifts.partition_point(|(from, _)| *from <= offset));
+        // What a pass wrote before an instruction counts as that instruction.
+        let next = later.first().map_or(usize::MAX, |(_, original)| *original);
         // Before the first instruction comes only what was added at the function's entry.
-        self.original_start + earlier.last().map_or(0, |(woven, original)| original + (offset - woven))
+        self.original_start + earlier.last().map_or(0, |(woven, original)| next.min(original + (offset - woven)))
     }
 }
 

@@ -5,7 +5,7 @@ use crate::diagnostic::counted;
 use crate::expr::eval::Backtrace;
 use crate::plan::Plan;
 use crate::runtime::MemoryFailure;
-use crate::runtime::fault::backtrace_text;
+use crate::runtime::origin_text;
 use crate::spec::MemoryCheck;
 use std::ops::Range;
 
@@ -20,7 +20,7 @@ pub(super) fn frames(plan: &Plan, calls: &[u32]) -> Backtrace {
 
 /// Where a block was allocated, and freed if it was.
 pub(super) fn history(plan: &Plan, block: Option<&Block>) -> Vec<(&'static str, String)> {
-    let text = |calls: &[u32]| backtrace_text(&plan.guest, &frames(plan, calls)).unwrap_or("by the host".to_owned());
+    let text = |calls: &[u32]| origin_text(&plan.guest, &frames(plan, calls));
     let Some(block) = block else { return Vec::new() };
     let allocated = if block.is_passed { "by the host, to pass a buffer".to_owned() } else { text(&block.allocated) };
     [("allocated", allocated)].into_iter().chain(block.freed.as_ref().map(|calls| ("freed", text(calls)))).collect()
