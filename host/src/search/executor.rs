@@ -4,7 +4,7 @@ use super::Fuzzer;
 use super::draw::{Drawer, Undrawn};
 use super::feedback::Reader;
 use super::history::History;
-use super::inputs::Input;
+use super::inputs::{Input, LONGEST_TEXT};
 use super::pool::Burst;
 use super::rules::Bounds;
 use super::sequence::{ExecutedCall, Obstacle, PlannedCall, Sequence, Trace};
@@ -56,6 +56,8 @@ pub(super) struct Executor<'a, 'r> {
     bounds: Vec<Bounds>,
     undrawn: Value,
     span: Span,
+    /// The calls that are to take the last result.
+    passed_on: Vec<PlannedCall>,
     executed: usize,
     traps: usize,
     has_met_waived_trap: bool,
@@ -87,6 +89,7 @@ impl<'a, 'r> Executor<'a, 'r> {
             bounds: Vec::new(),
             undrawn,
             span,
+            passed_on: Vec::new(),
             executed: 0,
             traps: 0,
             has_met_waived_trap: false,
@@ -139,7 +142,9 @@ impl<'a, 'r> Executor<'a, 'r> {
         let mut refusals = 0;
         while self.executed < sequence.length && refusals < PATIENCE && !self.fuzzer.is_interrupted() {
             let Some(random) = &mut self.random else { break };
-            let attempt = if let Some(burst) = &mut self.burst {
+            let attempt = if let Some(next) = self.passed_on.pop().filter(|it| sequence.targets.contains(&it.target)) {
+                self.attempt(next.target, &next.tape, None)
+            } else if let Some(burst) = &mut self.burst {
                 let (mutant, parent) = burst.next(self.fuzzer, &sequence.targets, random);
                 self.attempt(mutant.target, &mutant.tape, Some(parent))
             } else {
@@ -253,8 +258,24 @@ impl<'a, 'r> Executor<'a, 'r> {
             if let Some(burst) = &mut self.burst {
                 burst.pool.learn_last(self.fuzzer, &trace.executed, 0);
             }
+            if !news.features.is_empty() {
+                self.pass_result_on(index);
+            }
         }
         outcome.map(|(outcome, _)| if trace.broken.is_some() { Attempt::Ended } else { outcome })
+    }
+
+    /// What an encoder gives for a new kind of input is the best start for its decoder. Unlike a result that is fed to a
+    /// later call, it is spelt out, so that mutants can change it.
+    fn pass_result_on(&mut self, giver: usize) {
+        let Some(result) = self.history.results.front().filter(|it| it.step == Some(self.executed - 1)) else { return };
+        let Some(text) = result.value.as_bytes().filter(|text| text.len() <= LONGEST_TEXT as usize) else { return };
+        let others = self.fuzzer.targets.iter().enumerate().filter(|(at, it)| *at != giver && it.is_independent);
+        let call = |(target, own): (usize, &FuzzTarget)| {
+            let part = own.inputs.only_text().filter(|&part| own.inputs.parts[part].ty == result.ty)?;
+            Some(PlannedCall { target, tape: Tape::of_text(part, text.into()) })
+        };
+        self.passed_on = others.filter_map(call).collect();
     }
 
     /// What a step would pass for the inputs in the slots. It leaves there what the contract will see.
