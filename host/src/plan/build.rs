@@ -144,6 +144,7 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
         globals,
         imported_globals,
         state,
+        has_own_state: builder.documents.iter().any(|it| !it.is_bundled && !it.state.is_empty()),
         invariants,
         allocator,
         memory,

@@ -64,6 +64,8 @@ pub(crate) struct Plan {
     /// The values that specs give imported ones, by `MODULE.NAME`.
     pub imported_globals: HashMap<String, crate::expr::Value>,
     pub state: Vec<Type>,
+    /// Whether a spec declares some of that, and not only a toolchain for its stubs.
+    pub has_own_state: bool,
     pub invariants: Vec<Invariant>,
     pub allocator: Option<Allocator>,
     pub memory: memory::MemoryChecks,

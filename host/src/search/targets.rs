@@ -76,7 +76,7 @@ impl FuzzTarget {
         let may_refuse = plan.callees[callee].contracts.len() > 1 || required.any(|node| needs_address(contract, node));
         let takes_handles = inputs.parts.iter().any(|part| matches!(part.ty, Wit::Handle { .. }));
         FuzzTarget {
-            is_independent: plan.state.is_empty() && !takes_handles && inputs.texts().next().is_some(),
+            is_independent: !plan.has_own_state && !takes_handles && inputs.texts().next().is_some(),
             name: contract.label.clone(),
             kind: Kind::Call { callee, contract: index, may_refuse },
             inputs,
