@@ -63,7 +63,8 @@ fn with_rustc(flags: &str, trapping: Option<&str>) {
     if has_target(BARE) {
         let (folder, mut rustc) = (Folder::new(), rust_tool("rustc"));
         rustc.args(["--edition=2024", "--crate-type=cdylib", "-Ctarget-feature=+simd128", "--target", BARE]);
-        Ran::of(rustc.args(flags.split(' ')).arg(source("faults.rs")).arg("-o").arg(folder.path("guest.wasm"))).exits(0);
+        Ran::of(rustc.args(flags.split(' ')).arg(source("faults.rs")).arg("-o").arg(folder.path("guest.wasm")))
+            .exits(0);
         names_every_fault(&folder, trapping);
     }
 }

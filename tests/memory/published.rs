@@ -16,11 +16,14 @@ fn scenarios(name: &str, checks: &str, faults: &[(&str, &str)]) {
     let path = |stem: &str| root().join(format!("tests/corpus/{stem}.toml"));
     let read = |stem| std::fs::read_to_string(path(stem));
     let spec = read(name).or_else(|_| read(name.split('_').next().unwrap())).unwrap();
-    let (folder, spec) = (Folder::new(), match spec.split_once("memory = { ").or(spec.split_once("[memory]\n")) {
-        Some((before, after)) if spec.contains("memory = { ") => format!("{before}memory = {{ {checks}, {after}"),
-        Some((before, after)) => format!("{before}[memory]\n{checks}\n{after}"),
-        None => format!("{spec}\n[memory]\n{checks}\n"),
-    });
+    let (folder, spec) = (
+        Folder::new(),
+        match spec.split_once("memory = { ").or(spec.split_once("[memory]\n")) {
+            Some((before, after)) if spec.contains("memory = { ") => format!("{before}memory = {{ {checks}, {after}"),
+            Some((before, after)) => format!("{before}[memory]\n{checks}\n{after}"),
+            None => format!("{spec}\n[memory]\n{checks}\n"),
+        },
+    );
     let ran = Ran::of(folder.write("spec.toml", spec).command("test spec.toml --format json --guest").arg(guest));
     let failures = failures(&ran.exits(i32::from(!faults.is_empty())));
     for (scenario, said) in &failures {
@@ -70,7 +73,9 @@ fn a_collected_heap_is_refused() {
     for (name, language) in [("gofmt", "TinyGo"), ("rabin", "AssemblyScript")] {
         let Some(guest) = module(name) else { return };
         let folder = Folder::new();
-        let ran = Ran::of(folder.write("spec.toml", "memory.checks = ['leak']").command("check spec.toml --guest").arg(guest));
+        let ran = Ran::of(
+            folder.write("spec.toml", "memory.checks = ['leak']").command("check spec.toml --guest").arg(guest),
+        );
         ran.exits(2).complains("`leak` cannot be checked").complains(&format!("{language}'s garbage collector"));
     }
 }

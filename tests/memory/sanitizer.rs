@@ -54,7 +54,9 @@ fn program(random: &mut Random) -> String {
                     _ => format!("slot[{n}] = malloc({size});"),
                 }
             }
-            (Slot::Live(old), 0) if is_careless && old > 1 => format!("free(slot[{n}] + {});", 1 + below(random, old - 1)),
+            (Slot::Live(old), 0) if is_careless && old > 1 => {
+                format!("free(slot[{n}] + {});", 1 + below(random, old - 1))
+            }
             (Slot::Live(old), 0 | 1) => {
                 slots[n] = Slot::Freed(old);
                 format!("free(slot[{n}]);")
@@ -68,12 +70,16 @@ fn program(random: &mut Random) -> String {
                 format!("slot[{n}] = realloc(slot[{n}], {size});")
             }
             (Slot::Live(_), 3) if is_careless => format!("AT(8, {n}, -{}) = 1;", 1 + below(random, 4)),
-            (Slot::Live(old), 3) => format!("memset(slot[{n}], 'a', {old}); AT(8, {n}, {old} - 1) = 0; sink = strlen(slot[{n}]);"),
+            (Slot::Live(old), 3) => {
+                format!("memset(slot[{n}], 'a', {old}); AT(8, {n}, {old} - 1) = 0; sink = strlen(slot[{n}]);")
+            }
             (Slot::Live(old), 4) => format!("memset(slot[{n}], 1, zero + {});", old + usize::from(is_careless)),
             (Slot::Live(old), 5) => {
                 format!("memmove(slot[{n}] + 1, slot[{n}], zero + {});", old - usize::from(!is_careless))
             }
-            (Slot::Live(old), 6) if old >= width => format!("sink = AT({bits}, {n}, {});", below(random, old / width) * width),
+            (Slot::Live(old), 6) if old >= width => {
+                format!("sink = AT({bits}, {n}, {});", below(random, old / width) * width)
+            }
             (Slot::Live(old), _) if is_careless => format!("AT({bits}, {n}, {}) = 1;", old / width * width),
             (Slot::Live(old), _) if old >= width => format!("AT({bits}, {n}, {}) = 1;", (old / width - 1) * width),
             _ => continue,
@@ -149,7 +155,8 @@ fn heap_verdicts_agree_with_address_sanitizer() {
         let failures = failures(&folder.run("test spec.toml --guest guest.wasm --format json").exits(1));
         assert_eq!(failures.len(), count);
         for (name, said) in failures {
-            let (n, verdict) = (name.parse::<usize>().unwrap(), VERDICTS.iter().find(|it| said.contains(it.2)).unwrap().0);
+            let (n, verdict) =
+                (name.parse::<usize>().unwrap(), VERDICTS.iter().find(|it| said.contains(it.2)).unwrap().0);
             let is_same = verdict == expected[n] && (verdict == "sound") == said.is_empty();
             assert!(is_same, "{flags:?}: {} natively, but {said}\n{}", expected[n], programs[n]);
         }

@@ -15,7 +15,9 @@ const LISTED: usize = 8;
 pub(super) fn is_guest(path: &Path) -> bool {
     let has_magic = || {
         let mut magic = [0; 4];
-        path.is_file() && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && magic == *b"\0asm"
+        path.is_file()
+            && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
+            && magic == *b"\0asm"
     };
     path.extension().is_some_and(|it| it == "wasm" || it == "wat") || has_magic()
 }
@@ -30,8 +32,14 @@ pub(super) fn plan(guest: &Path) -> anyhow::Result<(Plan, Audit)> {
 /// Says what the search will do, and what it cannot.
 pub(super) fn announce(audit: &Audit, plan: &Plan, fuzzer: &Fuzzer) {
     let driven: Vec<_> = fuzzer.target_names().collect();
-    diagnostics::print_line(&format!("driving: {}", if driven.is_empty() { "nothing".to_owned() } else { listed(&driven) }));
-    print_reasons("not driving", audit.left_out.iter().map(|(name, why)| (name.as_str(), *why)).filter(|(name, _)| !driven.contains(name)));
+    diagnostics::print_line(&format!(
+        "driving: {}",
+        if driven.is_empty() { "nothing".to_owned() } else { listed(&driven) }
+    ));
+    print_reasons(
+        "not driving",
+        audit.left_out.iter().map(|(name, why)| (name.as_str(), *why)).filter(|(name, _)| !driven.contains(name)),
+    );
     let checks = plan.memory.all().iter().map(|asked| asked.check.name());
     diagnostics::print_line(&format!("checking: {}", listed(&Vec::from_iter(["traps"].into_iter().chain(checks)))));
     print_reasons("not checking", audit.refused_checks.iter().map(|(check, why)| (check.name(), why.as_str())));

@@ -271,7 +271,10 @@ impl Args {
         };
         let test = self.command("test").flags("--seed", scenario.seed).flags("--scenario", [&scenario.name]);
         diagnostics::print(&diagnostic.help(match (is_audit, self.save) {
-            (true, _) => format!("to keep it, paste the scenario below after the output of: {}", Command::new("init").path(&self.spec)),
+            (true, _) => format!(
+                "to keep it, paste the scenario below after the output of: {}",
+                Command::new("init").path(&self.spec)
+            ),
             (false, true) => format!("run: {test}"),
             (false, false) => format!("paste the scenario below into the spec, and run: {test}"),
         }));

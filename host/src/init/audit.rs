@@ -33,7 +33,8 @@ pub(crate) fn audit(bare: &Plan, guest: &Path) -> Result<Audit> {
         let is_embedded = |function| bare.contracts.iter().any(|it| it.function == function);
         let written = plan.contracts.iter().filter(|it| it.callee.is_some() && it.span.is_some() && !it.is_bundled);
         for contract in written.filter(|it| !is_embedded(it.function) && !it.layout.is_procedure()) {
-            left_out.extend(doubt(module, contract, specs[0].toolchain.is_some()).map(|why| (contract.label.clone(), why)));
+            left_out
+                .extend(doubt(module, contract, specs[0].toolchain.is_some()).map(|why| (contract.label.clone(), why)));
         }
     }
     let skipped: Vec<_> = left_out.iter().map(|(name, _)| string(name)).collect();
@@ -47,11 +48,17 @@ fn doubt(module: &Module, contract: &Contract, has_glue: bool) -> Option<&'stati
     let (signature, function) = (contract.layout.signature(), module.behind_shim(contract.function));
     let takes = |test: fn(&ValueType) -> bool| signature.parameter_types().any(|ty| has_part(ty, test));
     let is_core = signature.to_string() == infer_signature(module, contract.function).to_string();
-    if module.address_type.is_none() || (signature.parameters.iter().all(|it| it.ty.is_scalar()) && module.only_computes(function) && !module.moves_the_stack(function)) {
+    if module.address_type.is_none()
+        || (signature.parameters.iter().all(|it| it.ty.is_scalar())
+            && module.only_computes(function)
+            && !module.moves_the_stack(function))
+    {
         None
     } else if is_core && (module.is_from_text || module.source_signature(function).is_none()) {
         Some("only the wasm types are known, and a number may be an address")
-    } else if takes(|ty| matches!(ty, ValueType::Pointer)) || (!has_glue && takes(|ty| matches!(ty, ValueType::PointerTo(_)))) {
+    } else if takes(|ty| matches!(ty, ValueType::Pointer))
+        || (!has_glue && takes(|ty| matches!(ty, ValueType::PointerTo(_))))
+    {
         Some("nothing says how much a pointer must point to")
     } else if takes(|ty| matches!(ty, ValueType::Js { .. })) {
         Some("nothing says which JavaScript values are meant")
@@ -67,5 +74,8 @@ fn doubt(module: &Module, contract: &Contract, has_glue: bool) -> Option<&'stati
 /// The items of a list are data, and so are not looked into for numbers.
 fn has_part(ty: &ValueType, test: fn(&ValueType) -> bool) -> bool {
     let is_data = matches!(ty, ValueType::List(item) if matches!(**item, ValueType::Int(_)));
-    test(ty) || (!is_data && !matches!(ty, ValueType::Bytes | ValueType::String | ValueType::CString) && ty.parts().iter().any(|part| has_part(part, test)))
+    test(ty)
+        || (!is_data
+            && !matches!(ty, ValueType::Bytes | ValueType::String | ValueType::CString)
+            && ty.parts().iter().any(|part| has_part(part, test)))
 }

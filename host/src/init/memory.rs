@@ -36,7 +36,10 @@ pub(super) fn with_checks(mut spec: String, bare: &Plan) -> String {
     let end_from = |start: usize| spec[start..].find("\n\n").map_or(spec.len(), |at| start + at + 1);
     match spec.find(HEADING) {
         Some(start) => spec.insert_str(end_from(start + 1), &lines),
-        None => spec.insert_str(spec.find("\n[").map_or(end_from(0), |table| spec[..=table].rfind("\n\n").unwrap_or(table) + 1), &format!("{HEADING}{lines}")),
+        None => spec.insert_str(
+            spec.find("\n[").map_or(end_from(0), |table| spec[..=table].rfind("\n\n").unwrap_or(table) + 1),
+            &format!("{HEADING}{lines}"),
+        ),
     }
     spec
 }

@@ -35,14 +35,22 @@ impl MemoryChecks {
         for (position, &(check, ref place)) in document.memory_checks.iter().enumerate() {
             if document.memory_checks[..position].iter().all(|(earlier, _)| *earlier != check) {
                 let text = ClauseText { text: check.claim().to_owned(), is_vacuous: false };
-                let property = properties.add(document, Some("memory"), check.name(), AssertionKind::Always, place, text);
+                let property =
+                    properties.add(document, Some("memory"), check.name(), AssertionKind::Always, place, text);
                 self.asked.push(Asked { check, property, on_error });
             }
         }
     }
 
     /// Finds what the checks need in the guest, and refuses each that cannot be made.
-    pub(super) fn resolve(&mut self, guest: &Guest, allocator: Option<&Allocator>, callees: &IndexVec<CalleeId, Callee>, properties: &Properties, errors: &mut Diagnostics) {
+    pub(super) fn resolve(
+        &mut self,
+        guest: &Guest,
+        allocator: Option<&Allocator>,
+        callees: &IndexVec<CalleeId, Callee>,
+        properties: &Properties,
+        errors: &mut Diagnostics,
+    ) {
         if self.asked.is_empty() {
             return;
         }
@@ -57,7 +65,8 @@ impl MemoryChecks {
         self.stack = parts.stack.ok();
         if let Guest::Module(module) = guest {
             let named = allocator.iter().flat_map(|it| &it.stack).flat_map(Node::walk);
-            let named = named.filter_map(|node| if let Op::Call(callee) = node.op { Some(&callees[callee]) } else { None });
+            let named =
+                named.filter_map(|node| if let Op::Call(callee) = node.op { Some(&callees[callee]) } else { None });
             let shaped = callees.iter().filter(|it| it.export.is_some() && module.moves_the_stack(it.function));
             self.stack_movers = named.chain(shaped).map(|callee| callee.function).collect();
         }
@@ -115,13 +124,15 @@ fn declared(guest: &Guest, allocator: Option<&Allocator>, callees: &IndexVec<Cal
         let Some(Node { op: Op::Call(callee), operands, .. }) = node else { return None };
         let function = Some(&callees[*callee]).filter(|it| !it.layout.is_procedure())?.function;
         let (ty, function) = (module.function(function), module.behind_shim(function));
-        let position = |wanted: Slot| operands.iter().position(|it| matches!(it.op, Op::Variable(slot) if slot == wanted));
+        let position =
+            |wanted: Slot| operands.iter().position(|it| matches!(it.op, Op::Variable(slot) if slot == wanted));
         let service = match (is_free, &operands[..]) {
             (true, _) => Service::Free { block: position(Allocator::POINTER)?, size: position(Allocator::SIZE) },
             (false, [first, _]) if first.is_constant() && position(Allocator::SIZE) == Some(1) => return None,
             (false, _) => Service::allocate(position(Allocator::SIZE)?),
         };
-        (ty.parameters.len() == operands.len() && ty.results.len() == usize::from(!is_free)).then_some(Entry { function, service })
+        (ty.parameters.len() == operands.len() && ty.results.len() == usize::from(!is_free))
+            .then_some(Entry { function, service })
     };
     entry(&allocator.alloc, false).into_iter().chain(entry(&allocator.free, true)).collect()
 }

@@ -63,9 +63,8 @@ pub(crate) fn as_failure(diagnostic: &Diagnostic, replay: &str) -> ScenarioFailu
     for (name, text) in &diagnostic.notes {
         match *name {
             "cause" | "where" | "input" => failure.reason += &format!(" ({name}: {text})"),
-            "step" | "backtrace" | "allocated" | "freed" | "differs" | "as run" | "filled" | "stdout" | "stderr" | "case" => {
-                failure.notes.push(((*name).to_owned(), text.clone()))
-            }
+            "step" | "backtrace" | "allocated" | "freed" | "differs" | "as run" | "filled" | "stdout" | "stderr"
+            | "case" => failure.notes.push(((*name).to_owned(), text.clone())),
             _ => {}
         }
     }

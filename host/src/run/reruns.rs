@@ -91,9 +91,14 @@ impl Session {
     }
 
     /// Also gives why it failed, if it did.
-    fn try_out(&self, trial: Trial, work: impl FnOnce(&mut Running) -> Result<(), Ending> + Send + 'static) -> (Trial, Ending, Option<String>) {
+    fn try_out(
+        &self,
+        trial: Trial,
+        work: impl FnOnce(&mut Running) -> Result<(), Ending> + Send + 'static,
+    ) -> (Trial, Ending, Option<String>) {
         let recorder = RunRecorder::trial();
-        let session = Session { recorder: recorder.clone(), console: None, traces: false, is_counted: false, ..self.clone() };
+        let session =
+            Session { recorder: recorder.clone(), console: None, traces: false, is_counted: false, ..self.clone() };
         let watcher = session.watcher();
         *lock(&watcher.trial) = trial;
         let outcome = session.run_watched(watcher.clone(), work);
@@ -102,7 +107,10 @@ impl Session {
     }
 
     /// Steps that fail when they are repeated are not the same sequence, so they show nothing.
-    fn endless_growth(&self, again: impl FnOnce(&mut Running) -> Result<(), Ending> + Send + 'static) -> Vec<MemoryFailure> {
+    fn endless_growth(
+        &self,
+        again: impl FnOnce(&mut Running) -> Result<(), Ending> + Send + 'static,
+    ) -> Vec<MemoryFailure> {
         let (trial, ending, _) = self.try_out(Trial { repeats: true, ..Trial::default() }, again);
         let rounds = 1 << trial.retained.len() >> 1;
         let met_a_limit = matches!(ending, Ending::Stopped(StopCause::Limit(_), _)) && rounds >= 1 << QUIET_DOUBLINGS;
@@ -110,7 +118,8 @@ impl Session {
         if (rounds < MOST_ROUNDS && !met_a_limit) || total(last) <= total(earlier) {
             return Vec::new();
         }
-        let has_grown = |now: &&Retained| earlier.iter().all(|it| it.allocated != now.allocated || it.bytes < now.bytes);
+        let has_grown =
+            |now: &&Retained| earlier.iter().all(|it| it.allocated != now.allocated || it.bytes < now.bytes);
         let failure = |grown: &Retained| {
             let (before, after) = (size_text(total(earlier)), size_text(total(last)));
             let message = format!(
@@ -118,7 +127,10 @@ impl Session {
                 rounds / 2
             );
             let place = origin_text(&self.sandbox.plan().guest, &grown.allocated);
-            MemoryFailure { notes: vec![("allocated", place)], ..MemoryFailure::new(MemoryCheck::Leak, message, grown.allocated.clone()) }
+            MemoryFailure {
+                notes: vec![("allocated", place)],
+                ..MemoryFailure::new(MemoryCheck::Leak, message, grown.allocated.clone())
+            }
         };
         last.iter().filter(has_grown).map(failure).collect()
     }
@@ -146,13 +158,20 @@ impl Session {
         if plain.digests != first.digests || why_plain_failed.is_some() {
             return Err("two runs differ even with the same memory; give `--seed`, and give input in `[wasi]`");
         }
-        let differences = plain.differences.iter().filter_map(|(source, own)| self.stale_value(*source, own, filled.differences.get(source)?));
+        let differences = plain
+            .differences
+            .iter()
+            .filter_map(|(source, own)| self.stale_value(*source, own, filled.differences.get(source)?));
         let mut failures: Vec<_> = differences.collect();
         if failures.is_empty() {
             let why = why_failed.unwrap_or("the guest makes other calls".to_owned());
             let message = format!("the run depends on freed or unwritten memory: with that set to {FILLER:#x}, {why}");
             let agreed = first.digests.iter().zip(&filled.digests).take_while(|(a, b)| a == b).count();
-            failures.push(MemoryFailure::new(MemoryCheck::Stale, message, self.frames_of(first.digests.get(agreed).map(|it| it.0))));
+            failures.push(MemoryFailure::new(
+                MemoryCheck::Stale,
+                message,
+                self.frames_of(first.digests.get(agreed).map(|it| it.0)),
+            ));
         }
         Ok(failures)
     }
@@ -170,7 +189,11 @@ impl Session {
             },
         };
         let (what, [own, filled]) = own.iter().zip(filled).find_map(|(own, filled)| difference(part, own, filled))?;
-        let notes = vec![("differs", what), ("as run", own), ("filled", format!("{filled}, with that memory set to {FILLER:#x}"))];
+        let notes = vec![
+            ("differs", what),
+            ("as run", own),
+            ("filled", format!("{filled}, with that memory set to {FILLER:#x}")),
+        ];
         let message = format!("{subject} depends on freed or unwritten memory");
         Some(MemoryFailure { notes, ..MemoryFailure::new(MemoryCheck::Stale, message, self.frames_of(Some(source))) })
     }

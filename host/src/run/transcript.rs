@@ -96,7 +96,8 @@ pub(super) fn difference(path: &str, a: &Value, b: &Value) -> Option<(String, [S
                 let end = (last + 1).min(first + SHOWN_BYTES);
                 hex::encode(&bytes[first..end]) + if end <= last { "..." } else { "" }
             };
-            let what = format!("{} of the {} in {path}, from offset {first}", differing().count(), counted(a.len(), "byte"));
+            let what =
+                format!("{} of the {} in {path}, from offset {first}", differing().count(), counted(a.len(), "byte"));
             Some((what, [shown(a), shown(b)]))
         }
         _ => Some((path.to_owned(), [a.brief(), b.brief()])),

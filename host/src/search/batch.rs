@@ -130,7 +130,12 @@ impl Fuzzer {
     }
 
     /// `leak` and `stale` are judged as a sequence ends, so one that a known failure cut short is run again without it.
-    fn hidden_failure(self: &Arc<Self>, rest: &Execution, setting: &RunSettings, known: &[FailureGroup]) -> Option<Execution> {
+    fn hidden_failure(
+        self: &Arc<Self>,
+        rest: &Execution,
+        setting: &RunSettings,
+        known: &[FailureGroup],
+    ) -> Option<Execution> {
         let checks = &self.sandbox.plan().memory;
         if rest.trace.executed.is_empty() || !(checks.has(MemoryCheck::Leak) || checks.has(MemoryCheck::Stale)) {
             return None;

@@ -22,8 +22,8 @@ use crate::ids::PropertyId;
 use crate::plan::{Allocator, Contract};
 use crate::run::{Ending, Running, StopCause};
 use crate::runtime::{Random, lock};
-use smallvec::SmallVec;
 use crate::spec::MemoryCheck;
+use smallvec::SmallVec;
 use std::sync::{Arc, Mutex};
 
 /// How many inputs in a row may be refused before the instance is given up.

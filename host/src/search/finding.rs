@@ -94,7 +94,13 @@ impl Fuzzer {
             let why = "a `ptr` that it was given is a made-up number; say what it points to, as with `*T`, `out T` or `handle<T>`, or bound it in `requires`";
             diagnostic = diagnostic.note("note", why);
         }
-        Finding { target, diagnostic, scenario: (!is_unusable).then_some(Pasteable { name, steps, seed }), is_unusable, lacks_import }
+        Finding {
+            target,
+            diagnostic,
+            scenario: (!is_unusable).then_some(Pasteable { name, steps, seed }),
+            is_unusable,
+            lacks_import,
+        }
     }
 
     fn has_invented_pointer(&self, made: &ExecutedCall) -> bool {

@@ -31,8 +31,7 @@ impl Produced {
     }
 }
 
-#[derive(Default)]
-#[derive(Clone)]
+#[derive(Default, Clone)]
 pub(super) struct History {
     /// False where calls cannot affect each other.
     pub feeds_results: bool,

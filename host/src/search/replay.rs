@@ -18,7 +18,8 @@ impl Fuzzer {
             target: String::new(),
             diagnostic: Diagnostic::new(message),
             scenario: None,
-            is_unusable: false, lacks_import: false,
+            is_unusable: false,
+            lacks_import: false,
         };
         let (mut summary, mut discarded) = (Summary::default(), 0);
         let corpus = match self.open_corpus(folder) {

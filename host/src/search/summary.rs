@@ -43,7 +43,13 @@ impl Fuzzer {
             if is_cut_short || obstacle.property.is_some_and(|it| self.sandbox.plan().properties[it].is_waived) {
                 summary.warnings.push(diagnostic.warning());
             } else {
-                summary.findings.push(Finding { target: name.clone(), diagnostic, scenario: None, is_unusable: false, lacks_import: false });
+                summary.findings.push(Finding {
+                    target: name.clone(),
+                    diagnostic,
+                    scenario: None,
+                    is_unusable: false,
+                    lacks_import: false,
+                });
             }
         }
         summary

@@ -61,7 +61,8 @@ impl Functions<'_> {
                 }
                 Role::Wrapper { contract, target } => self.wrapper(contract, target)?,
                 Role::Allocator { entry, target } => {
-                    let (type_index, code) = wrapper::allocator::write(self.plan, routes, &mut self.additions, entry, target);
+                    let (type_index, code) =
+                        wrapper::allocator::write(self.plan, routes, &mut self.additions, entry, target);
                     self.add(type_index, &code, None);
                 }
                 Role::Thunk { import, target, refuses_pure_calls } => self.add_like(import, |emitter| {

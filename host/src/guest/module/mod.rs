@@ -14,9 +14,9 @@ mod usage;
 mod woven;
 
 pub(crate) use crate::catalog::COUNT_EXPORT;
+pub(crate) use access::{Access, access};
 pub(crate) use dwarf::{Passing, Pointee, SourceParameter, SourceSignature, SourceType, SourceTypes, TypeId};
 pub(crate) use harness::HARNESS;
-pub(crate) use access::{Access, access};
 pub(crate) use heap::{ENTRY_PARAMETERS, Entry, HeapAllocator, Service};
 pub(crate) use names::shorter_names;
 pub(crate) use stack::Stack;

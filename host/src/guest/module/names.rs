@@ -45,9 +45,9 @@ impl Module {
                             names.of_rust.extend(is_of_rust(naming.name).then_some(naming.index));
                         }
                     }
-                    Name::Global(map) => {
-                        names.globals.extend(map.into_iter().map_while(Result::ok).map(|it| (it.name.to_owned(), it.index)))
-                    }
+                    Name::Global(map) => names
+                        .globals
+                        .extend(map.into_iter().map_while(Result::ok).map(|it| (it.name.to_owned(), it.index))),
                     Name::Local(functions) => {
                         for function in functions.into_iter().map_while(Result::ok) {
                             let count = self.functions.get(function.index as usize).map_or(0, |f| f.parameters.len());

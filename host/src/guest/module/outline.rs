@@ -42,7 +42,10 @@ impl Module {
     pub(crate) fn only_computes(&self, function: u32) -> bool {
         self.beneath([function].into_iter()).into_iter().all(|it| {
             let outline = self.outline(it);
-            self.function(it).body.is_some() && !outline.uses_memory && !outline.sizes_memory && !outline.calls_indirectly
+            self.function(it).body.is_some()
+                && !outline.uses_memory
+                && !outline.sizes_memory
+                && !outline.calls_indirectly
         })
     }
 

@@ -15,7 +15,8 @@ enum Known {
 /// For each access of the function in turn, whether it is one of them.
 pub(super) fn outside_the_heap(module: &Module, function: u32) -> Vec<bool> {
     let layout = module.memory_layout();
-    let mut assignments: HashMap<_, _> = (0..module.function(function).parameters.len() as u32).map(|it| (it, 1)).collect();
+    let mut assignments: HashMap<_, _> =
+        (0..module.function(function).parameters.len() as u32).map(|it| (it, 1)).collect();
     for operator in module.operators(function) {
         if let LocalSet { local_index } | LocalTee { local_index } = operator {
             *assignments.entry(local_index).or_insert(0) += 1;

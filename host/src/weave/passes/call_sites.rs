@@ -37,7 +37,8 @@ impl Pass for CallSites<'_> {
 
     fn before(&mut self, operator: &Operator, body: &mut NewBody) {
         let Some(offset) = is_call(operator).then(|| self.offsets.next()).flatten() else { return };
-        if matches!(operator, Operator::Call { function_index } if !self.shadow.above_allocator.contains(function_index)) {
+        if matches!(operator, Operator::Call { function_index } if !self.shadow.above_allocator.contains(function_index))
+        {
             return;
         }
         let global = body.additions.shared(CallDepth);

@@ -77,7 +77,9 @@ pub(super) fn needed<'a>(module: &'a Module, routes: &'a Routes, function: u32) 
         passes.push(Box::new(Probed::new(probes, &probes.modules[0][function as usize], module.memory_count)));
     }
     if let Some(shadow) = &routes.shadow {
-        passes.extend(routes.bounds.map(|may_go_on| Box::new(bounds::Bounds::new(module, function, shadow, may_go_on)) as _));
+        passes.extend(
+            routes.bounds.map(|may_go_on| Box::new(bounds::Bounds::new(module, function, shadow, may_go_on)) as _),
+        );
         passes.extend(arguments::Arguments::of(module, function).map(|pass| Box::new(pass) as _));
         passes.extend(call_sites::CallSites::of(module, shadow, function).map(|pass| Box::new(pass) as _));
     }

@@ -9,7 +9,13 @@ use crate::weave::shadow::{MemoryEvent, Shadow};
 use wasm_encoder::{BlockType, Catch, Function, InstructionSink, ValType};
 
 /// Also gives its type. `entry` is a position among the allocator's, and `target` has its body.
-pub(in crate::weave) fn write(plan: &Plan, routes: &Routes, additions: &mut Additions, entry: usize, target: u32) -> (u32, Function) {
+pub(in crate::weave) fn write(
+    plan: &Plan,
+    routes: &Routes,
+    additions: &mut Additions,
+    entry: usize,
+    target: u32,
+) -> (u32, Function) {
     let (heap, shadow) = plan.memory.heap.as_ref().zip(routes.shadow.as_ref()).expect("only a heap has entries");
     let function = plan.module().function(heap.entries[entry].function);
     let (parameters, has_result) = (function.parameters.len() as u32, !function.results.is_empty());

@@ -48,14 +48,25 @@ pub(super) fn state(module: &Module, malloc: u32) -> Option<Range<u32>> {
 }
 
 /// What a function does for its callers, given that it has a hand in the heap. `known` are the entries so far.
-pub(super) fn service(module: &Module, function: u32, known: &[Entry], is_inner: impl Fn(u32) -> bool) -> Option<Service> {
+pub(super) fn service(
+    module: &Module,
+    function: u32,
+    known: &[Entry],
+    is_inner: impl Fn(u32) -> bool,
+) -> Option<Service> {
     let outline = module.outline(function);
     let is_its_name = |name: &str| ["alloc", "free", "memalign"].iter().any(|word| name.contains(word));
     // Besides its own parts, it may copy memory, take a lock or abort.
     let is_helper = |&callee: &u32| {
-        is_inner(callee) || module.outline(callee).callees.iter().any(|&it| is_inner(it)) || module.never_returns(callee) || module.beneath([callee].into_iter()).len() <= 5
+        is_inner(callee)
+            || module.outline(callee).callees.iter().any(|&it| is_inner(it))
+            || module.never_returns(callee)
+            || module.beneath([callee].into_iter()).len() <= 5
     };
-    if outline.calls_indirectly || !module.function_name(function).is_none_or(is_its_name) || !outline.callees.iter().all(is_helper) {
+    if outline.calls_indirectly
+        || !module.function_name(function).is_none_or(is_its_name)
+        || !outline.callees.iter().all(is_helper)
+    {
         return None;
     }
     let called = || known.iter().filter(|entry| outline.callees.contains(&entry.function));
@@ -88,9 +99,13 @@ fn takes_a_block(module: &Module, function: u32) -> bool {
     let steps_back = |operators: &[Operator]| {
         matches!(operators, [I32Const { value: 4 | 8 }, I32Sub, ..] | [I32Const { value: -4 | -8 }, I32Add, ..])
     };
-    (0..operators.len()).filter(|&at| operators[at] == LocalGet { local_index: 0 }).any(|at| match operators.get(at + 1) {
-        // Older Rust does it in a function of its own.
-        Some(&Call { function_index }) => steps_back(&Vec::from_iter(module.operators(function_index).skip(1).take(2))),
-        _ => steps_back(&operators[at + 1..]),
+    (0..operators.len()).filter(|&at| operators[at] == LocalGet { local_index: 0 }).any(|at| {
+        match operators.get(at + 1) {
+            // Older Rust does it in a function of its own.
+            Some(&Call { function_index }) => {
+                steps_back(&Vec::from_iter(module.operators(function_index).skip(1).take(2)))
+            }
+            _ => steps_back(&operators[at + 1..]),
+        }
     })
 }

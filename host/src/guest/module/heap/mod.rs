@@ -19,11 +19,22 @@ pub(crate) const ENTRY_PARAMETERS: usize = 4;
 /// The numbers are positions of parameters.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Service {
-    Allocate { size: usize, count: Option<usize>, is_zeroed: bool },
+    Allocate {
+        size: usize,
+        count: Option<usize>,
+        is_zeroed: bool,
+    },
     /// `posix_memalign`.
     AllocateInto,
-    Reallocate { block: usize, old_size: Option<usize>, size: usize },
-    Free { block: usize, size: Option<usize> },
+    Reallocate {
+        block: usize,
+        old_size: Option<usize>,
+        size: usize,
+    },
+    Free {
+        block: usize,
+        size: Option<usize>,
+    },
     UsableSize,
     Housekeeping,
 }
@@ -80,7 +91,8 @@ impl Module {
         }
         let malloc = self.defined_functions().find(|&function| dlmalloc::is_malloc(self, function));
         let (of_c, of_rust) = (names::of_c(self), names::of_rust(self));
-        let is_named = |function| of_c.iter().any(|entry| entry.function == function) && self.function_name(function).is_some();
+        let is_named =
+            |function| of_c.iter().any(|entry| entry.function == function) && self.function_name(function).is_some();
         let may_be_inlined = malloc.is_some_and(|malloc| !is_named(malloc));
         let mut entries = [of_c, of_rust].concat();
         let last = |function| Service::allocate(self.function(function).parameters.len() - 1);
@@ -103,15 +115,21 @@ impl Module {
         }
         let state = malloc.and_then(|malloc| dlmalloc::state(self, malloc));
         let inner = self.inner_functions(&entries, &parts, malloc.is_some(), state.clone());
-        let forwarded = |entry: &Entry| Entry { function: self.forwards_to(entry.function).unwrap_or(entry.function), ..*entry };
-        for entry in declared.iter().map(forwarded).filter(|it| inner.contains(&it.function) && arity(self, it.function).is_some()) {
+        let forwarded =
+            |entry: &Entry| Entry { function: self.forwards_to(entry.function).unwrap_or(entry.function), ..*entry };
+        for entry in declared
+            .iter()
+            .map(forwarded)
+            .filter(|it| inner.contains(&it.function) && arity(self, it.function).is_some())
+        {
             entries.extend(entries.iter().all(|known| known.function != entry.function).then_some(entry));
         }
         let inner = self.find_other_entries(&mut entries, inner, malloc.is_some())?;
         let growers = || parts.iter().filter(|&&part| self.outline(part).sizes_memory);
         let is_own = |function: &u32| inner.contains(function) || parts.contains(function);
         let is_private = |&function: &u32| {
-            entries.iter().any(|entry| entry.function == function) || (self.outline(function).callers.iter().all(is_own) && !self.export_names().contains_key(&function))
+            entries.iter().any(|entry| entry.function == function)
+                || (self.outline(function).callers.iter().all(is_own) && !self.export_names().contains_key(&function))
         };
         Ok(HeapAllocator {
             state: state.unwrap_or_default(),
@@ -134,7 +152,13 @@ impl Module {
     }
 
     /// Those that must run only beneath an entry.
-    fn inner_functions(&self, entries: &[Entry], parts: &BTreeSet<u32>, is_dlmalloc: bool, state: Option<Range<u32>>) -> BTreeSet<u32> {
+    fn inner_functions(
+        &self,
+        entries: &[Entry],
+        parts: &BTreeSet<u32>,
+        is_dlmalloc: bool,
+        state: Option<Range<u32>>,
+    ) -> BTreeSet<u32> {
         let stack = self.memory_layout().stack.map(|stack| Variable::Global(stack.pointer));
         let returning = parts.iter().filter(|&&part| !is_dlmalloc && !self.never_returns(part));
         let variables: BTreeSet<_> = returning.flat_map(|&part| &self.outline(part).changed).collect();
@@ -156,7 +180,12 @@ impl Module {
     }
 
     /// Gives all the functions that were found to be the allocator's.
-    fn find_other_entries(&self, entries: &mut Vec<Entry>, mut inner: BTreeSet<u32>, is_dlmalloc: bool) -> Result<BTreeSet<u32>, String> {
+    fn find_other_entries(
+        &self,
+        entries: &mut Vec<Entry>,
+        mut inner: BTreeSet<u32>,
+        is_dlmalloc: bool,
+    ) -> Result<BTreeSet<u32>, String> {
         // Each with the function that changes the variables, from which it was reached.
         let (exported, mut waiting) = (self.export_names(), Vec::from_iter(inner.iter().map(|&it| (it, it))));
         inner.extend(entries.iter().map(|entry| entry.function));

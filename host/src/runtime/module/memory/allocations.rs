@@ -47,7 +47,8 @@ impl Quarantine {
         while self.bytes > room && released.len() < Shadow::MAILBOX_CALLS {
             // Many small blocks can be ahead of a large one, which must not then stay past the limit.
             let is_last = released.len() + 1 == Shadow::MAILBOX_CALLS;
-            let next = if is_last && self.bytes > 2 * room { self.waiting.pop_back() } else { self.waiting.pop_front() };
+            let next =
+                if is_last && self.bytes > 2 * room { self.waiting.pop_back() } else { self.waiting.pop_front() };
             let Some((arguments, size)) = next else { break };
             self.bytes -= size;
             released.push(arguments);
@@ -83,7 +84,9 @@ impl<'a, T> ModuleMachine<'a, T> {
                 let is_spared = judge.plan.memory.has(MemoryCheck::Free) || watch.heap.blocks.contains_key(&address);
                 Orders::from_elem(padded, usize::from(!is_spared))
             }
-            Service::Free { block, .. } if let Some(size) = watch.heap.blocks.get(&arguments[block].into()).map(|it| it.size) => {
+            Service::Free { block, .. }
+                if let Some(size) = watch.heap.blocks.get(&arguments[block].into()).map(|it| it.size) =>
+            {
                 watch.heap.free(arguments[block].into(), calls.clone(), self.shadow());
                 self.fill(arguments[block].into(), size);
                 let room = self.quarantine_room();
@@ -132,7 +135,16 @@ impl<'a, T> ModuleMachine<'a, T> {
         }
         self.fill(start + written, size.saturating_sub(written));
         let (number, is_of_setup) = (watch.heap.next_number, !self.checked.judge.is_set_up());
-        let block = Block { start, size, allocated: calls, freed: None, holder: Holder::Nobody, is_passed: false, is_of_setup, number };
+        let block = Block {
+            start,
+            size,
+            allocated: calls,
+            freed: None,
+            holder: Holder::Nobody,
+            is_passed: false,
+            is_of_setup,
+            number,
+        };
         watch.heap.add(block, kept, &mut self.surroundings())?;
         Ok(result)
     }
@@ -140,7 +152,8 @@ impl<'a, T> ModuleMachine<'a, T> {
     /// Such an allocator answers a request for nothing with an address that is no block's.
     fn takes_sizes_back(&self) -> bool {
         let allocator = self.heap_allocator();
-        !allocator.is_dlmalloc && allocator.entries.iter().any(|it| matches!(it.service, Service::Free { size: Some(_), .. }))
+        !allocator.is_dlmalloc
+            && allocator.entries.iter().any(|it| matches!(it.service, Service::Free { size: Some(_), .. }))
     }
 
     fn padded(&self, service: Service, mut arguments: Arguments) -> Arguments {
@@ -178,7 +191,8 @@ impl<'a, T> ModuleMachine<'a, T> {
     /// In a run for `stale`, overwrites what nothing may depend on.
     pub(super) fn fill(&mut self, start: u64, length: u64) {
         if let Some(byte) = self.checked.judge.context.observer.filler()
-            && let Some(bytes) = self.memory().get_mut(start as usize..(start + length.min(FILLED_BYTES as u64)) as usize)
+            && let Some(bytes) =
+                self.memory().get_mut(start as usize..(start + length.min(FILLED_BYTES as u64)) as usize)
         {
             bytes.fill(byte);
         }

@@ -27,7 +27,14 @@ pub(super) fn history(plan: &Plan, block: Option<&Block>) -> Vec<(&'static str, 
 }
 
 /// `forbidden` is the first byte of the access that was.
-pub(super) fn bad_access(plan: &Plan, verb: &str, access: Range<u64>, forbidden: u64, block: Option<&Block>, frames: Backtrace) -> MemoryFailure {
+pub(super) fn bad_access(
+    plan: &Plan,
+    verb: &str,
+    access: Range<u64>,
+    forbidden: u64,
+    block: Option<&Block>,
+    frames: Backtrace,
+) -> MemoryFailure {
     let place = match block {
         Some(block) => {
             let name = format!("a {}block of {}", if block.is_live() { "" } else { "freed " }, bytes(block.size));
@@ -51,10 +58,18 @@ pub(super) fn bad_free(plan: &Plan, address: u64, block: Option<&Block>, frames:
             format!("the block of {} at {address:#x} is freed a second time", bytes(block.size))
         }
         Some(block) => {
-            format!("{address:#x} is freed, which is at offset {} of a block of {}", address - block.start, bytes(block.size))
+            format!(
+                "{address:#x} is freed, which is at offset {} of a block of {}",
+                address - block.start,
+                bytes(block.size)
+            )
         }
         None => format!("{address:#x} is freed, which was never allocated"),
     };
     let is_by_caller = frames.is_empty();
-    MemoryFailure { notes: history(plan, block), is_by_caller, ..MemoryFailure::with_backtrace(MemoryCheck::Free, message, frames) }
+    MemoryFailure {
+        notes: history(plan, block),
+        is_by_caller,
+        ..MemoryFailure::with_backtrace(MemoryCheck::Free, message, frames)
+    }
 }

@@ -115,7 +115,10 @@ impl Heap {
             self.blocks.remove(&other);
         }
         if self.blocks.len() == HEAP_BLOCKS {
-            return Err(LimitReached(Limit::Blocks, format!("the heap has more than the {HEAP_BLOCKS} blocks that can be checked")));
+            return Err(LimitReached(
+                Limit::Blocks,
+                format!("the heap has more than the {HEAP_BLOCKS} blocks that can be checked"),
+            ));
         }
         let Surroundings { shadow, allocator, .. } = around;
         let (before, after) = match (allocator.is_dlmalloc, allocator.grows_alone) {

@@ -153,6 +153,9 @@ impl<T> ModuleMachine<'_, T> {
         let is_new = |block: &Block| !block.is_of_setup && block.number >= watch.excused_until;
         let kept = Marking::new(&watch.heap, self.memory(), Block::is_held).finish();
         let origins = by_origin(kept.into_iter().filter(|block| is_new(block)));
-        origins.into_iter().map(|(block, _, bytes)| Retained { bytes, allocated: describe::frames(plan, &block.allocated) }).collect()
+        origins
+            .into_iter()
+            .map(|(block, _, bytes)| Retained { bytes, allocated: describe::frames(plan, &block.allocated) })
+            .collect()
     }
 }

@@ -94,32 +94,51 @@ impl<T> ModuleMachine<'_, T> {
             let length = (end - start).min(REFILLED_STACK);
             self.fill(end - length, length);
         }
-        Some(WatchedCall { callee, is_judged, is_pure: judge.is_muted(), expects_lost_stack: judge.expects_to_fail(MemoryCheck::Stack), stack_pointer: self.stack_pointer(), flags, trap: None })
+        Some(WatchedCall {
+            callee,
+            is_judged,
+            is_pure: judge.is_muted(),
+            expects_lost_stack: judge.expects_to_fail(MemoryCheck::Stack),
+            stack_pointer: self.stack_pointer(),
+            flags,
+            trap: None,
+        })
     }
 
     /// `outcome` is the call's once its contracts have been judged.
-    pub(super) fn end_watched_call<R>(&mut self, watched: Option<WatchedCall>, outcome: Result<R, Stop>) -> Result<R, Stop> {
-        let Some(WatchedCall { callee, is_judged, is_pure, expects_lost_stack, stack_pointer, flags, trap }) = watched else { return outcome };
+    pub(super) fn end_watched_call<R>(
+        &mut self,
+        watched: Option<WatchedCall>,
+        outcome: Result<R, Stop>,
+    ) -> Result<R, Stop> {
+        let Some(WatchedCall { callee, is_judged, is_pure, expects_lost_stack, stack_pointer, flags, trap }) = watched
+        else {
+            return outcome;
+        };
         let judge = &self.checked.judge;
         lock(&self.checked.watch).open_calls -= 1;
         self.set_flag(InAllocator, flags[0]);
         self.set_flag(CallDepth, flags[1]);
         let exit = trap.as_ref().filter(|trap| trap.kind == TrapKind::Exit);
         // Once `main` has returned, only the C library is running.
-        let is_library = |trap: &Trap| judge.plan.guest.frames(&trap.frames).iter().all(|it| it.is_standard || it.function.starts_with("_start"));
+        let is_library = |trap: &Trap| {
+            judge.plan.guest.frames(&trap.frames).iter().all(|it| it.is_standard || it.function.starts_with("_start"))
+        };
         let is_clean_exit = exit.is_some_and(is_library) && self.stack_pointer() == stack_pointer;
         if outcome.is_err() && !is_clean_exit && !is_pure {
             let watch = &mut *lock(&self.checked.watch);
             watch.excused_until = watch.heap.next_number;
             watch.has_exited_midway |= exit.is_some();
         }
-        let has_ended_itself = outcome.is_ok() || (trap.is_some() && matches!(outcome, Err(Stop::Trap(_) | Stop::ExpectedViolation)));
+        let has_ended_itself =
+            outcome.is_ok() || (trap.is_some() && matches!(outcome, Err(Stop::Trap(_) | Stop::ExpectedViolation)));
         if !is_judged || !has_ended_itself {
             return outcome;
         }
         judge.count_memory(MemoryCheck::Bounds);
         judge.count_memory(MemoryCheck::Free);
-        let unrestored = stack_pointer.filter(|_| exit.is_none()).and_then(|it| self.unrestored_stack(callee, it, trap.as_ref()));
+        let unrestored =
+            stack_pointer.filter(|_| exit.is_none()).and_then(|it| self.unrestored_stack(callee, it, trap.as_ref()));
         match unrestored {
             None => judge.count_memory(MemoryCheck::Stack),
             Some(_) if expects_lost_stack => return Err(Stop::ExpectedViolation),

@@ -4,9 +4,9 @@ use super::{Watch, describe};
 use crate::expr::eval::{Machine, Stop, Trap};
 use crate::guest::module::Stack;
 use crate::ids::CalleeId;
+use crate::runtime::MemoryFailure;
 use crate::runtime::judge::lock;
 use crate::runtime::module::ModuleMachine;
-use crate::runtime::MemoryFailure;
 use crate::spec::MemoryCheck;
 use crate::weave::hooks::SharedGlobal::LowestStack;
 use std::ops::Range;
@@ -55,14 +55,20 @@ impl<T> ModuleMachine<'_, T> {
     }
 
     /// `callee` is `None` for an entry of a table, and `trap` is what ended the call if it did not return.
-    pub(super) fn unrestored_stack(&mut self, callee: Option<CalleeId>, before: u32, trap: Option<&Trap>) -> Option<MemoryFailure> {
+    pub(super) fn unrestored_stack(
+        &mut self,
+        callee: Option<CalleeId>,
+        before: u32,
+        trap: Option<&Trap>,
+    ) -> Option<MemoryFailure> {
         let (judge, after) = (&self.checked.judge, self.stack_pointer().unwrap_or(before));
         let callee = callee.map(|callee| &judge.plan.callees[callee]);
         if after == before || callee.is_some_and(|callee| judge.plan.memory.stack_movers.contains(&callee.function)) {
             return None;
         }
         let name = callee.map_or("the call".to_owned(), |callee| format!("`{}`", callee.name));
-        let (ending, bytes) = (if trap.is_some() { "trapped" } else { "returned" }, describe::bytes(before.abs_diff(after).into()));
+        let (ending, bytes) =
+            (if trap.is_some() { "trapped" } else { "returned" }, describe::bytes(before.abs_diff(after).into()));
         let message = match after < before {
             true => format!("{name} {ending}, and {bytes} of the stack are lost"),
             false => format!("{name} {ending}, and left the stack pointer {bytes} too high"),
@@ -71,7 +77,10 @@ impl<T> ModuleMachine<'_, T> {
         let mut failure = MemoryFailure::new(MemoryCheck::Stack, message, own.into_iter().collect());
         if let Some(trap) = trap {
             let why = "a trap unwinds nothing, so enough of them leave no stack for a valid call";
-            failure.notes = vec![("cause", trap.description.lines().next().unwrap_or_default().to_owned()), ("note", why.to_owned())];
+            failure.notes = vec![
+                ("cause", trap.description.lines().next().unwrap_or_default().to_owned()),
+                ("note", why.to_owned()),
+            ];
         }
         Some(failure)
     }
