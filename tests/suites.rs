@@ -8,5 +8,6 @@ mod gate;
 mod library;
 mod manual;
 mod memory;
+mod mutate;
 mod sdk;
 mod weave;

@@ -53,6 +53,9 @@ mod report;
 #[cfg(feature = "run")]
 mod gate;
 
+#[cfg(feature = "cli")]
+mod mutate;
+
 mod embed;
 
 #[cfg(feature = "cli")]

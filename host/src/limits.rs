@@ -73,6 +73,8 @@ pub(crate) const UNDONE_BYTES: usize = 256 * MIB;
 pub(crate) const HOSTCALL_BYTES: usize = 1024 * MIB;
 /// Live handles of a component, of WASI, of a module, or of JavaScript values.
 pub(crate) const HANDLES: usize = 1 << 22;
+/// Mutants of one guest.
+pub(crate) const MUTANTS: usize = 1_000_000;
 /// Frames of a backtrace.
 pub(crate) const BACKTRACE_FRAMES: usize = 64;
 /// Blocks of a guest's heap that the memory checks know of, live or freed.

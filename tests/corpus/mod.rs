@@ -45,6 +45,20 @@ impl Subject {
         assert_eq!(failed, [(&property.into(), &blame.into())]);
     }
 
+    /// With the other as the further guest `dec`, this scenario passes, and fails once its `==` is turned round.
+    #[track_caller]
+    fn round_trips(&self, decoder: &Subject, scenario: &str) {
+        let folder = Folder::new();
+        let pinned: Vec<_> =
+            decoder.text().lines().filter(|line| !line.starts_with("guest =")).map(str::to_owned).collect();
+        folder.write("dec.toml", format!("guest = {:?}\n{}", decoder.guest, pinned.join("\n")));
+        for (scenario, code) in [(scenario.to_owned(), 0), (scenario.replace(") ==", ") !="), 1)] {
+            let added = format!("[[scenario]]\nname = 'both'\ncases = 20\n{scenario}");
+            folder.write("enc.toml", format!("guests.dec = 'dec.toml'\n{}\n{added}", self.text()));
+            Ran::of(folder.command("test enc.toml --scenario both --guest").arg(&self.guest)).exits(code);
+        }
+    }
+
     /// What the steps print with no contract in the way.
     #[track_caller]
     fn unchecked(&self, steps: &[&str]) -> String {
@@ -145,6 +159,9 @@ fn hysnappy() {
     compress.passes();
     let Some(uncompress) = Subject::new("hysnappy_uncompress") else { return };
     uncompress.passes();
+    let scenario = "given.input = 'bytes'\nwhere = 'size(input) < 128'
+        steps = 'expect dec.unsnappy(snappy(input), size(input)) == input'";
+    compress.round_trips(&uncompress, scenario);
     let property = "hysnappy_uncompress/unsnappy: requires.is the input's own length";
     uncompress.catches("unsnappy(unhex('0a00611501'), 4)", property, "caller");
 }
@@ -162,6 +179,10 @@ fn qoi() {
     encoder.catches("encode(b'four', 2, 2)", "qoi_enc/encode: requires", "caller");
     let Some(decoder) = Subject::new("qoi_dec") else { return };
     decoder.passes();
+    let scenario = r#"given = { w = "u8", h = "u8", data = "bytes[4 * w * h]" }
+        where = "w > 0 && h > 0"
+        steps = "expect dec.decode(encode(data, w, h)) == {'data': data, 'width': w, 'height': h}""#;
+    encoder.round_trips(&decoder, scenario);
 }
 
 #[test]

@@ -52,6 +52,7 @@ impl InputFiles {
     pub(super) fn add_plan(&mut self, plan: &Plan) {
         self.files.extend(plan.spec_paths.iter().cloned().chain([plan.guest.name().into()]));
         self.folders.extend(plan.wasi.dirs.iter().map(|folder| folder.host_path.clone()));
+        plan.guests.iter().for_each(|further| self.add_plan(further));
         self.files.extend(plan.search.seeds.iter().cloned());
         self.folders.extend(plan.search.seeds.iter().chain(&plan.search.corpus).cloned());
         for node in plan.nodes() {

@@ -60,6 +60,10 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE")]
     guest: Option<PathBuf>,
 
+    /// Make the same calls of this other build, and fail where the two differ
+    #[arg(long, value_name = "FILE")]
+    against: Option<PathBuf>,
+
     /// Stop after this many cases, each a call or a run of a scenario
     #[arg(long, value_name = "N")]
     cases: Option<NonZeroU64>,
@@ -107,12 +111,18 @@ pub(super) fn run(args: Args, results: &Results) -> anyhow::Result<Exit> {
         args.options.limits().or(plan.limits).or(Limits { timeout: Some(DEFAULT_TIMEOUT), ..Limits::default() });
     let mut inputs = InputFiles::default();
     inputs.add_plan(&plan);
+    inputs.files.extend(args.against.clone());
+    let rival = args.rival(audit.is_some())?;
     let counting = args.options.coverage.prepare([&plan], limits, &mut inputs)?;
     args.options.claim(results, inputs, Some(&gate))?;
     let recorder = plan.begin(&results.recorder, false)?;
     // Probes would use the guest's fuel, and so could change the verdict.
     let probing = Probing { guides_search: limits.fuel.is_none(), ..args.options.coverage.probing() };
-    let sandbox = Arc::new(Sandbox::new(&mut args.options.engines(), plan, limits, Some(seed), probing)?);
+    let engines = &mut args.options.engines();
+    let mut sandbox = Sandbox::new(engines, plan, limits, Some(seed), probing)?;
+    sandbox.rival =
+        rival.map(|plan| Sandbox::new(engines, plan, limits, Some(seed), probing)).transpose()?.map(Arc::new);
+    let sandbox = Arc::new(sandbox);
     let (replay, interrupted) = (args.replay(seed), Arc::new(AtomicBool::new(false)));
     let (fuzzer, remarks) = Fuzzer::new(sandbox.clone(), &args.only, replay.clone(), interrupted.clone());
     audit.iter().for_each(|audit| audit::announce(audit, sandbox.plan(), &fuzzer));
@@ -218,6 +228,14 @@ impl Args {
         Ok(run::check_imports(&plan).with(Ok((plan, None)))?)
     }
 
+    fn rival(&self, is_audit: bool) -> anyhow::Result<Option<Plan>> {
+        let Some(path) = &self.against else { return Ok(None) };
+        anyhow::ensure!(!is_audit, "`--against` needs a spec for both builds: write one with `proviso init`");
+        let specs = load::documents(std::slice::from_ref(&self.spec), &mut Diagnostics::default());
+        let plan = load::rival(path, &Request { specs: &specs, forbids_traps: true, ..Request::default() })?;
+        Ok(Some(run::check_imports(&plan).with(Ok(plan))?))
+    }
+
     fn budget(&self, sandbox: &Sandbox) -> Budget {
         let threads = self.jobs.map_or(sandbox.default_threads(), usize::from);
         let (cases, time) = match (self.cases, self.time) {
@@ -230,7 +248,11 @@ impl Args {
 
     fn command(&self, subcommand: &str) -> Command {
         let guest = self.guest.as_deref().map(Path::display);
-        Command::new(subcommand).path(&self.spec).flags("--guest", guest).limits(self.options.limits())
+        Command::new(subcommand)
+            .path(&self.spec)
+            .flags("--guest", guest)
+            .flags("--against", self.against.as_deref().map(Path::display))
+            .limits(self.options.limits())
     }
 
     fn replay(&self, seed: u64) -> String {

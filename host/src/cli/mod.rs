@@ -14,6 +14,7 @@ mod gate;
 mod init;
 mod logs;
 mod man;
+mod mutate;
 mod options;
 mod output;
 mod report;
@@ -46,6 +47,7 @@ enum Command {
     Check(check::Args),
     Init(init::Args),
     Fuzz(fuzz::Args),
+    Mutate(mutate::Args),
     Weave(weave::Args),
     Eval(eval::Args),
     Man(man::Args),
@@ -98,6 +100,7 @@ fn dispatch(command: Command, results: &Results) -> anyhow::Result<Exit> {
         }
         Command::Man(args) => man::run(args, Cli::command()),
         Command::Fuzz(args) => fuzz::run(args, results),
+        Command::Mutate(args) => mutate::run(args, results),
         Command::Weave(args) => weave::run(args),
     }
 }

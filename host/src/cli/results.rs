@@ -34,7 +34,7 @@ impl Results {
         // A command that is misspelt, or comes after its options, may have been meant to run one.
         let is_unknown = words.len() > 1 && super::Cli::command().find_subcommand(command).is_none();
         let runs_a_guest = is_unknown || matches!(command, "run" | "test" | "fuzz");
-        if !runs_a_guest && command != "report" {
+        if !runs_a_guest && !matches!(command, "report" | "mutate") {
             return results;
         }
         let CommandLine { events, reports, mut others } = CommandLine::of(&words[if is_unknown { 1 } else { 2 }..]);
@@ -47,7 +47,7 @@ impl Results {
         };
         for path in reports.iter().filter(is_free) {
             if !output::is_stream(path)
-                && [junit::START, html::START, lcov::START].iter().any(|it| starts_with(path, it))
+                && [junit::START, html::START, lcov::START, MUTANTS_START].iter().any(|it| starts_with(path, it))
             {
                 results.remove(path);
             }
@@ -109,6 +109,7 @@ impl Results {
 
 /// Another SDK may have begun a shared log.
 const EVENT_START: &str = r#"{"antithesis_"#;
+const MUTANTS_START: &str = r#"{"schemaVersion":"#;
 const LOG_START: &str = r#"{"antithesis_sdk":"#;
 
 fn starts_with(path: &Path, start: &str) -> bool {
@@ -132,7 +133,7 @@ impl CommandLine {
             let (flag, attached) = text.split_once('=').map_or((text, None), |(flag, path)| (flag, Some(path.into())));
             match flag {
                 "--" => line.others.extend(words.by_ref().map(PathBuf::from)),
-                "--events" | "--junit" | "--html" | "--coverage" => {
+                "--events" | "--junit" | "--html" | "--coverage" | "--json" => {
                     let is_path = |next: &&OsString| !next.as_encoded_bytes().starts_with(b"--");
                     let path = attached
                         .or_else(|| words.clone().next().filter(is_path).and_then(|_| words.next()).map(PathBuf::from));

@@ -37,6 +37,10 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE")]
     guest: Option<PathBuf>,
 
+    /// Make the same calls of this other build, and fail where the two differ
+    #[arg(long, value_name = "FILE")]
+    against: Option<PathBuf>,
+
     /// Run only the scenarios of this name; implies --partial
     #[arg(long, value_name = "NAME")]
     scenario: Vec<String>,
@@ -60,7 +64,7 @@ pub(super) struct Args {
     gate: GateArgs,
 }
 
-fn parse_shard(text: &str) -> Result<Shard, &'static str> {
+pub(super) fn parse_shard(text: &str) -> Result<Shard, &'static str> {
     let numbers = text.split_once('/').and_then(|(k, n)| k.parse::<usize>().ok().zip(n.parse().ok()));
     match numbers {
         Some((k, count)) if (1..=count).contains(&k) => Ok(Shard { index: k - 1, count }),
@@ -72,6 +76,7 @@ pub(super) fn run(args: Args, results: &Results) -> anyhow::Result<Exit> {
     let options = GateOptions {
         specs: args.specs,
         guest: args.guest,
+        against: args.against,
         scenarios: args.scenario,
         shard: args.shard,
         is_partial: args.partial,
@@ -86,6 +91,7 @@ pub(super) fn run(args: Args, results: &Results) -> anyhow::Result<Exit> {
     }
     let (planned, mut reporter) = (planned?, reporter?);
     let mut inputs = InputFiles::default();
+    inputs.files.extend(options.against.clone());
     planned.plans.iter().for_each(|(_, plan)| inputs.add_plan(plan));
     let plans = planned.plans.iter().map(|(_, plan)| plan);
     let counting = args.options.coverage.prepare(plans, options.limits, &mut inputs)?;

@@ -94,7 +94,7 @@ impl LineTable {
 }
 
 /// One spelling for each file. Under the working folder it is relative, so that the files of two checkouts merge.
-fn tidy(path: &str, working_folder: &Path) -> String {
+pub(crate) fn tidy(path: &str, working_folder: &Path) -> String {
     let mut tidied = PathBuf::new();
     for part in Path::new(path).components() {
         match part {

@@ -5,7 +5,7 @@ mod lines;
 mod source_map;
 mod totals;
 
-pub(crate) use lines::LineTable;
+pub(crate) use lines::{LineTable, tidy};
 pub(crate) use totals::Totals;
 
 use crate::guest::module::Module;
@@ -93,7 +93,7 @@ fn add(total: &mut u64, count: u64) {
 }
 
 /// How often the instruction at this offset was reached.
-fn count_at(own: &FunctionProbes, counts: &[u64], offset: usize) -> u64 {
+pub(crate) fn count_at(own: &FunctionProbes, counts: &[u64], offset: usize) -> u64 {
     let begun = &own.blocks[..own.blocks.partition_point(|(start, _)| *start <= offset)];
     begun.last().and_then(|(_, counter)| *counter).map_or(0, |counter| counts[counter as usize])
 }

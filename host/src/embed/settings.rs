@@ -64,7 +64,7 @@ impl Settings {
             }
             _ => {}
         }
-        let plan = Arc::new(plan::build(guest, &Request { specs, ..Request::default() })?);
+        let plan = Arc::new((spec.prepare)(plan::build(guest, &Request { specs, ..Request::default() })?));
         let recorder = Recorder::new();
         Ok(Settings { run: plan.begin(&recorder, false)?, plan, recorder, observer: Arc::new(Embedder(None)) })
     }
@@ -83,6 +83,7 @@ impl Settings {
 
     pub(super) fn context(&self) -> InstanceContext {
         InstanceContext {
+            selection: None,
             recorder: self.run.clone(),
             observer: self.observer.clone(),
             deadline: None,

@@ -1,5 +1,6 @@
 //! A spec, as an embedder holds it.
 
+use crate::plan::Plan;
 use crate::spec::Document;
 use crate::weave::Probing;
 use std::fmt;
@@ -13,6 +14,7 @@ pub struct Spec {
     pub(super) document: Arc<Document>,
     pub(super) is_interpreted: bool,
     pub(super) probing: Probing,
+    pub(super) prepare: fn(Plan) -> Plan,
 }
 
 impl Spec {
@@ -53,9 +55,26 @@ impl Spec {
         Spec { probing: Probing { guides_search: true, counts_blocks: true }, ..self }
     }
 
+    /// For Proviso's own tests: a module gets all of its mutants, and none is selected.
+    #[cfg(feature = "cli")]
+    #[doc(hidden)]
+    pub fn mutated(self) -> Spec {
+        let prepare = |mut plan| {
+            let mutants = crate::mutate::find_mutants(&plan, &Default::default()).unwrap_or_default();
+            crate::mutate::plant(&mut plan, &mutants);
+            plan
+        };
+        Spec { prepare, ..self }
+    }
+
     fn new(document: Document) -> Result<Spec> {
         document.errors.clone().with(Ok(()))?;
-        Ok(Spec { document: Arc::new(document), is_interpreted: false, probing: Probing::default() })
+        Ok(Spec {
+            document: Arc::new(document),
+            is_interpreted: false,
+            probing: Probing::default(),
+            prepare: |plan| plan,
+        })
     }
 }
 

@@ -28,6 +28,7 @@ impl<'a> Job<'a> {
         let replay = Command::new("test")
             .path(suite.spec.path.as_deref().unwrap_or(Path::new("")))
             .flags("--guest", options.guest.as_ref().map(|guest| guest.display()))
+            .flags("--against", options.against.as_ref().map(|guest| guest.display()))
             .flags("--seed", options.seed)
             .limits(options.limits)
             .flags("--scenario", [&scenario.id.name]);

@@ -4,7 +4,7 @@ mod job;
 
 use crate::catalog::ScenarioId;
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::plan::{Plan, load};
+use crate::plan::{Plan, Request, load};
 use crate::report::{Extent, Report};
 use crate::run::{self, DEFAULT_TIMEOUT, Engines, Sandbox, threads};
 use crate::spec::{Document, Limits};
@@ -20,6 +20,8 @@ pub(crate) struct GateOptions {
     pub specs: Vec<PathBuf>,
     /// In place of the one that a spec names.
     pub guest: Option<PathBuf>,
+    /// A build that must do the same.
+    pub against: Option<PathBuf>,
     /// The names of those to run. With none, all run.
     pub scenarios: Vec<String>,
     pub shard: Option<Shard>,
@@ -49,6 +51,8 @@ pub(crate) trait Progress: Sync {
 pub(crate) struct PlannedGate<'a> {
     options: &'a GateOptions,
     pub plans: Vec<(Arc<Document>, Plan)>,
+    /// With `against`, one for each of those.
+    rivals: Vec<Plan>,
 }
 
 pub(crate) struct FinishedGate {
@@ -76,7 +80,13 @@ impl GateOptions {
         for wanted in self.scenarios.iter().filter(|wanted| !names.contains(wanted)) {
             errors.push(Diagnostic::new(format!("no scenario is named `{wanted}`")).suggest(wanted, &names));
         }
-        errors.with(Ok(PlannedGate { options: self, plans }))
+        let mut rivals = Vec::new();
+        for (path, (spec, _)) in self.against.iter().flat_map(|path| std::iter::repeat(path).zip(&plans)) {
+            let rival = load::rival(path, &Request { specs: std::slice::from_ref(spec), ..Request::default() })?;
+            errors.extend(run::check_imports(&rival));
+            rivals.push(rival);
+        }
+        errors.with(Ok(PlannedGate { options: self, plans, rivals }))
     }
 
     fn extent(&self) -> Extent {
@@ -109,7 +119,7 @@ impl PlannedGate<'_> {
         baseline: &Baseline,
         progress: &dyn Progress,
     ) -> wasmtime::Result<FinishedGate> {
-        let PlannedGate { options, plans } = self;
+        let (options, plans, mut rivals) = (self.options, self.plans, self.rivals.into_iter());
         let recorders = plans.iter().map(|(_, plan)| plan.begin(recorder, true)).collect::<Result<Vec<_>, _>>()?;
         let mut suites = Vec::new();
         for ((spec, plan), recorder) in plans.into_iter().zip(recorders) {
@@ -123,9 +133,11 @@ impl PlannedGate<'_> {
             }
             let limits =
                 options.limits.or(plan.limits).or(Limits { timeout: Some(DEFAULT_TIMEOUT), ..Limits::default() });
-            let sandbox =
-                Arc::new(Sandbox::new(engines, plan, limits, Some(options.seed.unwrap_or(0)), options.probing)?);
-            suites.push(Suite { spec, recorder, sandbox });
+            let seed = Some(options.seed.unwrap_or(0));
+            let mut sandbox = Sandbox::new(engines, plan, limits, seed, options.probing)?;
+            let rival = rivals.next().map(|plan| Sandbox::new(engines, plan, limits, seed, Probing::default()));
+            sandbox.rival = rival.transpose()?.map(Arc::new);
+            suites.push(Suite { spec, recorder, sandbox: Arc::new(sandbox) });
         }
         let jobs = options.jobs(&suites);
         let threads = options.threads.or(suites.iter().map(|suite| suite.sandbox.default_threads()).min());

@@ -20,7 +20,7 @@ pub(crate) struct Frame {
     pub never_returns: bool,
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct SourceLine {
     pub file: String,
     pub line: u32,

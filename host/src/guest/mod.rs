@@ -6,7 +6,7 @@ mod frame;
 pub(crate) mod module;
 pub(crate) mod standard;
 
-pub(crate) use frame::{FailurePlace, Frame};
+pub(crate) use frame::{FailurePlace, Frame, SourceLine};
 
 use crate::catalog::{GuestId, short_digest};
 use crate::diagnostic::Diagnostic;

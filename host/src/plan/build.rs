@@ -82,6 +82,7 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
 
     let survey = guest.as_deref().and_then(|guest| errors.keep(survey(guest))).unwrap_or_default();
     let mut callees = builder.callees(&subjects, &layouts);
+    let guests = builder.further_guests(&mut callees, &mut errors);
     let command = callees.position(Callee::is_command);
     builder.guest_names.command = command;
     builder.check_predicates(&mut errors);
@@ -151,6 +152,8 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
         js,
         script,
         search,
+        guests,
+        mutations: Vec::new(),
         limits,
         wasi,
         warnings,
@@ -237,6 +240,7 @@ impl<'a> Builder<'a> {
                 export: (subject.section == Section::Functions).then(|| subject.name.clone()),
                 layout: layout.clone().unwrap_or_else(unknown_layout),
                 contracts: Vec::new(),
+                elsewhere: None,
             });
         }
         callees

@@ -66,8 +66,10 @@ pub(super) fn add_table_entries(
         let Contract { function, label, layout, .. } = contract;
         if guest.referenced_functions().contains(function) && known.insert(*function) {
             let (name, layout) = (label.clone(), layout.clone());
-            entries
-                .insert(*function, Callee { name, function: *function, export: None, layout, contracts: Vec::new() });
+            entries.insert(
+                *function,
+                Callee { elsewhere: None, name, function: *function, export: None, layout, contracts: Vec::new() },
+            );
         }
         if let Some(entry) = entries.get_mut(function) {
             entry.contracts.push(index);

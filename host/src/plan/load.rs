@@ -66,6 +66,17 @@ pub(crate) fn guest(given: Option<&Path>, specs: &[Arc<Document>]) -> Result<Arc
     plan::read_guest(&path.display().to_string(), &content, specs)
 }
 
+/// Another build under the same specs, whatever digest they pin.
+pub(crate) fn rival(path: &Path, request: &Request) -> Result<Plan, Diagnostics> {
+    let plan = plan_for(guest(Some(path), &[]), request)?;
+    if plan.wasi.lets_write() {
+        let why =
+            "two builds cannot be compared while they may write to a folder, since each would see the other's files";
+        return Err(Diagnostic::new(why).into());
+    }
+    Ok(plan)
+}
+
 pub(crate) fn plan(given: Option<&Path>, request: &Request) -> Result<Plan, Diagnostics> {
     plan_for(guest(given, request.specs), request)
 }

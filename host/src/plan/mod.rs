@@ -8,8 +8,10 @@ mod connect;
 mod contract;
 mod given;
 mod globals;
+mod guests;
 pub(crate) mod load;
 mod memory;
+mod mutation;
 mod names;
 mod properties;
 #[cfg(feature = "cli")]
@@ -24,6 +26,7 @@ mod types;
 pub(crate) use build::{Request, build, read_guest};
 pub(crate) use checks::{Check, Checks, Clause, ClauseKind, Raises};
 pub(crate) use given::Given;
+pub(crate) use mutation::Mutation;
 #[cfg(feature = "cli")]
 pub(crate) use prototype::{Prototype, prototypes};
 pub(crate) use signature::infer_signature;
@@ -72,6 +75,10 @@ pub(crate) struct Plan {
     pub js: Js,
     pub script: Arc<Script>,
     pub search: Search,
+    /// The further guests that its steps can call.
+    pub guests: Vec<Arc<Plan>>,
+    /// In the order of their offsets. Only `proviso mutate` adds any.
+    pub mutations: Vec<Mutation>,
     pub limits: Limits,
     pub wasi: Wasi,
     pub warnings: Diagnostics,
@@ -107,6 +114,8 @@ pub(crate) struct Callee {
     pub layout: Arc<Layout>,
     /// The contracts that a call from the host passes through, outermost first.
     pub contracts: Vec<ContractId>,
+    /// Set if it stands for a function of a further guest: that guest's position, and the function there.
+    pub elsewhere: Option<(usize, CalleeId)>,
 }
 
 /// One contract on one function.

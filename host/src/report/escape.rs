@@ -3,7 +3,7 @@
 use crate::terminal::{printable, without_runner_commands};
 
 /// One line that HTML shows as it is, in an element or a quoted attribute.
-pub(super) fn html(text: &str) -> String {
+pub(crate) fn html(text: &str) -> String {
     let text = printable(text).replace('&', "&amp;");
     text.replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
@@ -14,7 +14,7 @@ pub(super) fn xml(text: &str) -> String {
 }
 
 /// One line for a terminal or a CI log.
-pub(super) fn console(text: &str) -> String {
+pub(crate) fn console(text: &str) -> String {
     without_runner_commands(&printable(text))
 }
 

@@ -8,7 +8,7 @@ use crate::verdict::PropertyResult;
 use indexmap::IndexMap;
 use std::collections::HashMap;
 
-const STYLE: &str = include_str!("page/style.css");
+pub(crate) const STYLE: &str = include_str!("page/style.css");
 const SCRIPT: &str = include_str!("page/filter.js");
 
 pub(crate) const START: &str = r#"<!doctype html>

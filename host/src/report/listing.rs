@@ -31,7 +31,7 @@ fn listing(path: &str, file: &FileCoverage, room: &mut usize) -> String {
 
 /// A guest can name any file, and the page gets published. So only what is under the working folder, and not hidden,
 /// is shown.
-fn source(path: &str, room: &mut usize) -> Option<String> {
+pub(crate) fn source(path: &str, room: &mut usize) -> Option<String> {
     let real = confine::inside(Path::new("."), Path::new(path)).ok().filter(|real| real.is_file())?;
     let is_hidden = |part: Component| part.as_os_str().as_encoded_bytes().starts_with(b".");
     if real.strip_prefix(Path::new(".").canonicalize().ok()?).ok()?.components().any(is_hidden) {

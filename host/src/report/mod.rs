@@ -1,6 +1,6 @@
 //! Judges a verdict, and renders it for people and for CI. Nothing here prints.
 
-mod escape;
+pub(crate) mod escape;
 mod finding;
 #[cfg(feature = "cli")]
 pub(crate) mod github;
@@ -10,7 +10,7 @@ pub(crate) mod json;
 #[cfg(feature = "cli")]
 pub(crate) mod junit;
 #[cfg(feature = "cli")]
-mod listing;
+pub(crate) mod listing;
 pub(crate) mod summary;
 mod untested;
 

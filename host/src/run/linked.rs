@@ -54,6 +54,7 @@ pub(crate) fn is_provided(name: &str) -> bool {
 /// What stops this host from running a guest, though an embedder's might.
 pub(crate) fn check_imports(plan: &Plan) -> Diagnostics {
     let mut errors = Diagnostics::default();
+    errors.extend(plan.guests.iter().flat_map(|further| check_imports(further)));
     let Guest::Module(module) = &*plan.guest else { return errors };
     let refuse = |why: String| Diagnostic::new(format!("{}: {why}", module.name));
     if module.has_legacy_exceptions {
@@ -162,6 +163,7 @@ impl Linked {
                 let mut machine = checked.machine(store.as_context_mut(), CallMode::SYNC);
                 let outcome = started.map(|()| work(&mut machine, &checked.judge));
                 totals.inspect(|totals| totals.add(machine.probe_memory()));
+                machine.count_turns();
                 // Reading a woven module's counts runs its code, which the guest's limits must not cut short.
                 _ = store.set_fuel(u64::MAX);
                 store.set_epoch_deadline(u32::MAX.into());

@@ -1,6 +1,8 @@
 //! Runs guests in a host of our own: a sandbox, the steps that run in it, and how they ended.
 
+mod comparison;
 mod engines;
+mod guests;
 mod input;
 mod limiter;
 mod linked;
@@ -16,6 +18,7 @@ mod transcript;
 mod watcher;
 mod work;
 
+pub(crate) use comparison::Exchanges;
 pub(crate) use engines::Engines;
 pub(crate) use linked::{check_imports, is_provided};
 pub(crate) use outcome::{Ending, SessionResult, StopCause, as_failure, false_assertion};

@@ -24,6 +24,8 @@ pub(crate) enum StopCause {
     Trap(TrapKind, Option<String>),
     Limit(Limit),
     MissingImport(String),
+    /// From another build, in this function or stream.
+    Difference(String),
     Other,
 }
 
@@ -62,7 +64,7 @@ pub(crate) fn as_failure(diagnostic: &Diagnostic, replay: &str) -> ScenarioFailu
         ScenarioFailure { reason: diagnostic.summary(), notes: Vec::new(), replay: Some(replay.to_owned()) };
     for (name, text) in &diagnostic.notes {
         match *name {
-            "cause" | "where" | "input" => failure.reason += &format!(" ({name}: {text})"),
+            "cause" | "where" | "input" | "this build" | "the other" => failure.reason += &format!(" ({name}: {text})"),
             "step" | "backtrace" | "allocated" | "freed" | "differs" | "as run" | "filled" | "stdout" | "stderr"
             | "case" => failure.notes.push(((*name).to_owned(), text.clone())),
             _ => {}

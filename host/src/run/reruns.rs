@@ -179,6 +179,7 @@ impl Session {
     fn stale_value(&self, source: Source, own: &[Value], filled: &[Value]) -> Option<MemoryFailure> {
         let plan = self.sandbox.plan();
         let (subject, part) = match source {
+            Source::Named => return None,
             Source::Stream(name) => (format!("what the guest writes to {name}"), "it"),
             Source::Function(function) => match plan.callees.iter().find(|callee| callee.function == function) {
                 Some(callee) => (format!("the result of `{}`", callee.name), "ret"),

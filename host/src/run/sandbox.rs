@@ -87,6 +87,10 @@ pub(crate) struct Sandbox {
     pub seed: Option<u64>,
     /// Set if blocks are counted.
     pub totals: Option<Totals>,
+    /// Another build, under the same spec, that must do all that this one does.
+    pub rival: Option<Arc<Sandbox>>,
+    /// In the order of the plan's.
+    pub(super) guests: Vec<Arc<Sandbox>>,
     engine: Engine,
     pub(super) linked: Linked,
 }
@@ -94,17 +98,31 @@ pub(crate) struct Sandbox {
 impl Sandbox {
     pub(crate) fn new(
         engines: &mut Engines,
-        plan: Plan,
+        plan: impl Into<Arc<Plan>>,
         limits: Limits,
         seed: Option<u64>,
         probing: Probing,
     ) -> Result<Sandbox> {
-        let (engine, plan) = (engines.get(&plan.guest, limits)?, Arc::new(plan));
+        let plan: Arc<Plan> = plan.into();
+        let further =
+            |it: &Arc<Plan>| Sandbox::new(engines, it.clone(), it.limits.or(limits), seed, Probing::default());
+        let guests = plan.guests.iter().map(further).map(|it| it.map(Arc::new)).collect::<Result<_>>()?;
+        let engine = engines.get(&plan.guest, limits)?;
         // Compiled clauses would use the guest's fuel, and so could change the verdict.
         let compiles = engines.compiles_clauses && limits.fuel.is_none();
         let linked = Linked::new(&engine, &plan, seed.is_some(), compiles, probing)
             .with_context(|| format!("cannot compile {}", plan.guest.name()))?;
-        let mut sandbox = Sandbox { grants: plan.wasi.clone(), plan, limits, seed, totals: None, engine, linked };
+        let mut sandbox = Sandbox {
+            grants: plan.wasi.clone(),
+            plan,
+            limits,
+            seed,
+            totals: None,
+            rival: None,
+            guests,
+            engine,
+            linked,
+        };
         sandbox.totals = sandbox.probes().filter(|_| probing.counts_blocks).cloned().map(Totals::new);
         Ok(sandbox)
     }
@@ -128,7 +146,11 @@ impl Sandbox {
 
     /// Instances that write to a folder could see each other, so unless told otherwise they take turns.
     pub(crate) fn default_threads(&self) -> usize {
-        if self.grants.lets_write() { 1 } else { std::thread::available_parallelism().map_or(1, usize::from) }
+        if self.grants.lets_write() || self.guests.iter().any(|it| it.grants.lets_write()) {
+            1
+        } else {
+            std::thread::available_parallelism().map_or(1, usize::from)
+        }
     }
 
     /// Whether the guest can see the seed.
@@ -142,7 +164,9 @@ impl Sandbox {
             "get-insecure-random-u64",
             "insecure-seed",
         ];
-        self.plan.guest.imports_any(&randomness) || self.plan.guest.imports_any(&["clock_time_get", "now"])
+        self.plan.guest.imports_any(&randomness)
+            || self.plan.guest.imports_any(&["clock_time_get", "now"])
+            || self.guests.iter().any(|guest| guest.depends_on_seed())
     }
 
     /// `check_running` is asked now and then, if there is a timeout, and its error ends the guest.

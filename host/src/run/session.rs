@@ -1,5 +1,7 @@
 //! One instance, from its start function to its last step.
 
+use super::comparison::Exchanges;
+use super::guests::FurtherGuests;
 use super::linked::NotStarted;
 use super::outcome::{Ending, SessionResult, StopCause};
 use super::sandbox::Sandbox;
@@ -10,6 +12,7 @@ use crate::expr::Value;
 use crate::expr::eval::{Evaluator, Flow, Host, Machine, Stop};
 use crate::expr::tree::Step;
 use crate::limits::{Limit, LimitReached};
+use crate::runtime::module::Selection;
 use crate::runtime::{
     Deadline, InstanceContext, Judge, MissingImport, Random, Violation, describe_trap, lock, place_of_trap,
 };
@@ -35,6 +38,10 @@ pub(crate) struct Session {
     pub traces: bool,
     /// Whether what it runs adds to the sandbox's coverage.
     pub is_counted: bool,
+    /// For a guest that has mutants.
+    pub selection: Option<Arc<Selection>>,
+    /// Set if it is to be compared with a run of another build.
+    pub exchanges: Option<Arc<Exchanges>>,
 }
 
 /// A session's instance, ready for steps.
@@ -58,20 +65,29 @@ impl Session {
             console: None,
             traces: false,
             is_counted: true,
+            selection: None,
+            exchanges: None,
         }
     }
 
     pub(super) fn watcher(&self) -> Arc<Watcher> {
         let is_compared = self.sandbox.plan().memory.has(MemoryCheck::Stale);
         let reads_output = self.console.is_none() || is_compared || self.sandbox.plan().reads_output();
-        let watcher = Watcher::new(self.replay.clone(), self.console.clone(), reads_output);
+        let watcher = Watcher::new(self.replay.clone(), self.console.clone(), reads_output, FurtherGuests::of(self));
         lock(&watcher.trial).transcript = is_compared.then(Default::default);
         Arc::new(watcher)
     }
 
     pub(super) fn context(&self, watcher: &Arc<Watcher>, deadline: Option<Deadline>) -> InstanceContext {
         let (recorder, seed) = (self.recorder.clone(), Random::new(self.seed ^ u64::MAX).next());
-        InstanceContext { recorder, observer: watcher.clone(), deadline, seed, traces: self.traces }
+        InstanceContext {
+            recorder,
+            observer: watcher.clone(),
+            deadline,
+            seed,
+            traces: self.traces,
+            selection: self.selection.clone(),
+        }
     }
 
     /// The calling thread must be one of `threads`, unless there is a console.

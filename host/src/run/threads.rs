@@ -15,7 +15,7 @@ const EPOCH: Duration = Duration::from_millis(10);
 /// How long work that should have ended is given to notice that by itself.
 const GRACE: Duration = Duration::from_millis(200);
 
-fn builder() -> thread::Builder {
+pub(super) fn builder() -> thread::Builder {
     thread::Builder::new().stack_size(STACK_BYTES)
 }
 

@@ -16,6 +16,8 @@ pub(super) enum Source {
     /// An export gave them, or an import was given them.
     Function(u32),
     Stream(&'static str),
+    /// They say so themselves, since two builds number their functions differently.
+    Named,
 }
 
 #[derive(Default)]

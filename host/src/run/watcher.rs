@@ -1,17 +1,20 @@
 //! Keeps a session's violations and output, and passes them on to whoever is watching.
 
+use super::comparison::Exchanges;
+use super::guests::FurtherGuests;
 use super::reruns::Trial;
 use super::streams::Streams;
 use super::transcript::Source;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::Value;
-use crate::expr::eval::{CommandInput, Stop};
+use crate::expr::eval::{Call, CommandInput, Stop};
 use crate::expr::tree::Stream;
 use crate::limits::VALUE_ITEMS;
+use crate::plan::{Contract, Plan};
 use crate::runtime::{Observer, Violation, lock};
 use indexmap::IndexMap;
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 /// A user who is watching the session as it runs.
 pub(crate) trait Console: Send + Sync {
@@ -37,10 +40,17 @@ pub(super) struct Watcher {
     /// The top-level step that is running.
     pub step: Mutex<Option<Span>>,
     pub trial: Mutex<Trial>,
+    pub exchanges: OnceLock<Arc<Exchanges>>,
+    guests: FurtherGuests,
 }
 
 impl Watcher {
-    pub(super) fn new(replay: String, console: Option<Arc<dyn Console>>, steps_read_output: bool) -> Watcher {
+    pub(super) fn new(
+        replay: String,
+        console: Option<Arc<dyn Console>>,
+        steps_read_output: bool,
+        guests: FurtherGuests,
+    ) -> Watcher {
         let streams = Streams::new(console.clone(), steps_read_output);
         Watcher {
             replay,
@@ -52,6 +62,8 @@ impl Watcher {
             known_answers: Mutex::default(),
             step: Mutex::default(),
             trial: Mutex::default(),
+            exchanges: OnceLock::new(),
+            guests,
         }
     }
 
@@ -153,6 +165,18 @@ impl Observer for Watcher {
         if let Some(transcript) = &mut lock(&self.trial).transcript {
             transcript.add(Source::Function(function), values);
         }
+    }
+
+    fn step_call_ended(&self, plan: &Plan, call: &Call, outcome: &Result<Value, Stop>) {
+        self.exchanges.get().inspect(|exchanges| exchanges.add_call(plan, call, outcome));
+    }
+
+    fn stub_called(&self, contract: &Contract, arguments: &[Value]) {
+        self.exchanges.get().inspect(|exchanges| exchanges.add_import(contract, arguments));
+    }
+
+    fn call_elsewhere(&self, call: &Call) -> Result<Value, Stop> {
+        self.guests.call(call)
     }
 
     fn trace(&self, line: &str) {

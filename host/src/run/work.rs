@@ -1,6 +1,6 @@
 //! What a session runs when its steps are written, and not generated.
 
-use super::{Ending, Running, Session, SessionResult};
+use super::{Ending, Exchanges, Running, Sandbox, Session, SessionResult};
 use crate::diagnostic::{Diagnostic, Span, Text};
 use crate::expr::eval::{Call, Evaluator};
 use crate::expr::tree::{Node, Op};
@@ -8,6 +8,7 @@ use crate::expr::{Type, Value};
 use crate::ids::CalleeId;
 use crate::runtime::StepCall;
 use crate::verdict::RunRecorder;
+use std::sync::Arc;
 
 #[derive(Clone)]
 pub(crate) enum Work {
@@ -21,7 +22,25 @@ pub(crate) enum Work {
 }
 
 impl Session {
+    /// A scenario that passes is compared with the sandbox's rival, if it has one.
     pub(crate) fn run_written(self, work: Work) -> SessionResult {
+        let Some(rival) = self.sandbox.rival.clone().filter(|_| matches!(work, Work::Scenario(_))) else {
+            return self.run_alone(work);
+        };
+        let own = Arc::new(Exchanges::default());
+        let mut outcome = Session { exchanges: Some(own.clone()), ..self.clone() }.run_alone(work.clone());
+        let again = |sandbox: &Arc<Sandbox>, exchanges| {
+            let (sandbox, recorder, exchanges) = (sandbox.clone(), RunRecorder::trial(), Some(exchanges));
+            Session { sandbox, recorder, exchanges, is_counted: false, ..self.clone() }.run_alone(work.clone());
+        };
+        if outcome.failure("").is_none() {
+            let difference = own.first_difference(&rival, |it| again(&rival, it), |it| again(&self.sandbox, it));
+            outcome.ending = difference.unwrap_or(outcome.ending);
+        }
+        outcome
+    }
+
+    fn run_alone(self, work: Work) -> SessionResult {
         let again = work.clone();
         self.run_with_control(move |running| work.run(running), move |running| again.clone().run(running))
     }
@@ -34,7 +53,9 @@ impl Session {
         again: impl Fn(&mut Running) -> Result<(), Ending> + Clone + Send + 'static,
     ) -> SessionResult {
         let (watcher, control) = (self.watcher(), self.clone());
+        control.exchanges.iter().for_each(|exchanges| _ = watcher.exchanges.set(exchanges.clone()));
         let outcome = self.run_watched(watcher.clone(), work);
+        control.exchanges.iter().for_each(|exchanges| exchanges.end(&watcher, &outcome));
         let outcome = control.rerun_for_memory(&watcher, outcome, again.clone());
         let answers = watcher.take_answers();
         let has_outside_effects = control.console.is_some() || control.sandbox.grants.lets_write();

@@ -15,9 +15,10 @@ pub(crate) use random::Random;
 pub use violation::{Blame, Violation};
 
 use crate::expr::Value;
-use crate::expr::eval::{CommandInput, Stop};
+use crate::expr::eval::{Call, CommandInput, Stop};
 use crate::expr::tree::Stream;
 use crate::limits::{Limit, LimitReached};
+use crate::plan::{Contract, Plan};
 use crate::spec::OnError;
 use crate::units::duration_text;
 use crate::verdict::RunRecorder;
@@ -33,6 +34,7 @@ pub(crate) struct InstanceContext {
     /// Of the guest's `random` import.
     pub seed: u64,
     pub traces: bool,
+    pub selection: Option<Arc<module::Selection>>,
 }
 
 pub(crate) trait Observer: Send + Sync {
@@ -69,6 +71,16 @@ pub(crate) trait Observer: Send + Sync {
 
     /// Told, where the heap is checked, of what an export gave a step and of what a stub was given.
     fn guest_gave(&self, _function: u32, _values: &[Value]) {}
+
+    /// Told of each call that a step makes itself, and of each call of a stub.
+    fn step_call_ended(&self, _plan: &Plan, _call: &Call, _outcome: &Result<Value, Stop>) {}
+
+    fn stub_called(&self, _contract: &Contract, _arguments: &[Value]) {}
+
+    /// Makes a call that stands for one of a further guest.
+    fn call_elsewhere(&self, call: &Call) -> Result<Value, Stop> {
+        Err(Stop::no_value(call.span, "only the commands and `Gate` can call a further guest"))
+    }
 
     fn trace(&self, _line: &str) {}
 

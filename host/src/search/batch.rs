@@ -14,8 +14,9 @@ use std::time::Instant;
 /// How many instances in a row may accept no input before the batch is given up.
 const PATIENCE: usize = 30;
 /// How many cases are mutants of kept inputs for each that is not. Fresh text soon stops finding anything.
-const TEXT_MUTANTS: usize = 64;
-const OTHER_MUTANTS: usize = 1;
+/// With that, the most that share an instance. Beside other targets, a long burst would take their turns.
+const TEXT_MUTANTS: (usize, usize) = (64, 4096);
+const OTHER_MUTANTS: (usize, usize) = (1, 32);
 
 #[derive(Clone, Copy)]
 pub(super) struct Batch<'a> {
@@ -31,6 +32,13 @@ pub(super) struct Batch<'a> {
     pub targets: &'a [usize],
     /// It goes on past these.
     pub known: &'a [FailureGroup],
+}
+
+impl<'a> Batch<'a> {
+    /// For a fuzzer whose one target is a scenario.
+    pub(super) fn of_scenario(seed: u64, cases: u64, corpus: &'a Corpus, pool: &'a Pool) -> Batch<'a> {
+        Batch { seed, cases, sequences: usize::MAX, until: None, corpus, pool, seeds: &[], targets: &[0], known: &[] }
+    }
 }
 
 pub(super) struct BatchResult {
@@ -72,11 +80,8 @@ impl Fuzzer {
         // In cases, with a barren instance as one.
         let [mut on_varied, mut on_scenarios, mut on_calls, mut on_mutants] = [0; 4];
         let mut seeds = batch.seeds;
-        let mutants_share = if batch.targets.iter().all(|&it| self.targets[it].inputs.only_text().is_some()) {
-            TEXT_MUTANTS
-        } else {
-            OTHER_MUTANTS
-        };
+        let takes_only_texts = batch.targets.iter().all(|&it| self.targets[it].inputs.only_text().is_some());
+        let (mutants_share, burst) = if takes_only_texts { TEXT_MUTANTS } else { OTHER_MUTANTS };
         let is_steered = self.is_steered(batch.corpus);
         while (barren < PATIENCE || !seeds.is_empty()) && result.sequences < batch.sequences {
             let room = (batch.cases - cases_in(&result.counts)) as usize;
@@ -90,7 +95,7 @@ impl Fuzzer {
             let is_mutant = !seeds.is_empty() || may_mutate;
             let varied = match seeds.split_off_first() {
                 Some(seed) => Some(Sequence { seed: Some(random.next()), ..seed.clone() }),
-                None if may_mutate => Some(self.mutants(&result.pool, &calls, &mut random)),
+                None if may_mutate => Some(self.mutants(&result.pool, &calls, burst, &mut random)),
                 None => may_vary.then(|| self.vary(&result.corpus, &calls, &mut random)).flatten(),
             };
             let varied = varied.filter(|sequence| sequence.planned.iter().all(|it| batch.targets.contains(&it.target)));

@@ -79,17 +79,7 @@ impl Fuzzer {
     /// Runs a scenario's own number of cases, on this thread, which is one of `run::threads`. `recorder` is a new fork.
     pub(crate) fn test(self: &Arc<Self>, seed: u64, cases: u64, recorder: &RunRecorder) -> Summary {
         let (corpus, pool) = (&Corpus::default(), &Pool::default());
-        let batch = Batch {
-            seed,
-            cases,
-            sequences: usize::MAX,
-            until: None,
-            corpus,
-            pool,
-            seeds: &[],
-            targets: &[0],
-            known: &[],
-        };
+        let batch = Batch::of_scenario(seed, cases, corpus, pool);
         recorder.hold();
         let result = self.run_batch(batch, &self.setting(recorder.clone()));
         let mut summary = Summary::default();

@@ -23,11 +23,15 @@ struct Dictionary {
 pub(crate) struct Constants([Dictionary; 2]);
 
 impl Constants {
-    pub(super) fn of(plan: &Plan) -> Constants {
+    pub(super) fn of(plan: &Plan, rival: Option<&Plan>) -> Constants {
         let mut in_guest = Dictionary::default();
         // The guest is valid, so reading it again cannot fail.
         _ = in_guest.read_guest(plan.guest.bytes());
-        let mut in_spec = Dictionary::default();
+        let (mut in_spec, mut in_rival) = (Dictionary::default(), Dictionary::default());
+        _ = rival.map(|rival| in_rival.read_guest(rival.guest.bytes()));
+        // What only one of two builds names is as telling as what the spec does.
+        let changed = in_guest.integers.symmetric_difference(&in_rival.integers).filter(|_| rival.is_some());
+        changed.for_each(|n| in_spec.integer(*n));
         for node in spec_nodes(plan) {
             match &node.op {
                 Op::Constant(Value::Int(n)) if n.unsigned_abs() <= u64::MAX.into() => in_spec.integer(*n),

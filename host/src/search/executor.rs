@@ -238,6 +238,7 @@ impl<'a, 'r> Executor<'a, 'r> {
             expected: None,
             texts,
             news: None,
+            news_of_rival: None,
             parent,
         });
         self.executed += 1;
@@ -246,7 +247,8 @@ impl<'a, 'r> Executor<'a, 'r> {
         self.history.handles.retain(|live| !given.iter().any(|handle| live.is_handle(handle)));
         let outcome = self.perform(index, target, &arguments);
         let parent = self.burst.as_ref().zip(parent).map(|(burst, parent)| &burst.pool.entries[parent]);
-        let wanted = parent.filter(|entry| size < entry.size()).map(|entry| &entry.news.features[..]);
+        let wanted =
+            parent.filter(|entry| size < entry.size() && !entry.is_for_rival).map(|entry| &entry.news.features[..]);
         let news = self.reader.as_mut().and_then(|reader| reader.news(self.running.machine, wanted));
         let (mut trace, has_run) = (lock(self.trace), !matches!(outcome, Ok((_, false))));
         if let Some(count) = trace.counts.get_mut(index).filter(|_| has_run && target.kind != Kind::Drop) {
@@ -256,7 +258,7 @@ impl<'a, 'r> Executor<'a, 'r> {
         if let Some(news) = news.filter(|_| has_run && !self.has_met_waived_trap) {
             trace.executed.last_mut().into_iter().for_each(|last| last.news = Some(Box::new(news.clone())));
             if let Some(burst) = &mut self.burst {
-                burst.pool.learn_last(self.fuzzer, &trace.executed, 0);
+                burst.pool.learn_last(self.fuzzer, &trace.executed, 0, false);
             }
             if !news.features.is_empty() {
                 self.pass_result_on(index);

@@ -12,7 +12,9 @@ mod inputs;
 mod mutate;
 mod pool;
 mod replay;
+mod rival;
 mod rules;
+mod scenario;
 mod seeds;
 mod sequence;
 mod shrink;
@@ -24,6 +26,8 @@ mod targets;
 
 pub(crate) use campaign::{Budget, Listener, Progress};
 pub(crate) use finding::Finding;
+pub(crate) use scenario::ScenarioRunner;
+pub(crate) use sequence::{CaseFailure, FailureKey};
 pub(crate) use stored::StoredCorpus;
 pub(crate) use summary::Summary;
 
@@ -43,6 +47,8 @@ pub(crate) struct Fuzzer {
     constants: Constants,
     /// With none, the search does not see the guest's code.
     feedback: Option<Feedback>,
+    /// Drives the sandbox's rival.
+    rival: Option<Arc<Fuzzer>>,
     /// The command that runs this search again.
     replay: String,
     /// Set from outside to end the search at once.
@@ -102,8 +108,24 @@ impl Fuzzer {
             && matches!(&*plan.guest, Guest::Module(module)
                 if module.address_type.is_none() && module.globals.is_empty()
                     && !module.has_tables && module.imports.is_empty());
-        let (constants, interrupted) = (Constants::of(plan), Arc::default());
-        Fuzzer { sandbox, targets, constants, feedback: None, replay, interrupted, is_stateless, varies_seed: false }
+        let (constants, interrupted) =
+            (Constants::of(plan, sandbox.rival.as_deref().map(Sandbox::plan)), Arc::default());
+        let rival = sandbox.rival.clone().map(|rival| {
+            let (feedback, (targets, _)) =
+                (rival.probes().cloned().map(Feedback::new), targets::of(rival.plan(), |_| false));
+            Arc::new(Fuzzer { feedback, ..Fuzzer::over(rival, targets, replay.clone()) })
+        });
+        Fuzzer {
+            sandbox,
+            targets,
+            constants,
+            feedback: None,
+            rival,
+            replay,
+            interrupted,
+            is_stateless,
+            varies_seed: false,
+        }
     }
 
     pub(crate) fn target_names(&self) -> impl Iterator<Item = &str> {

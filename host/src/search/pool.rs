@@ -9,8 +9,6 @@ use std::sync::Arc;
 const KEPT_INPUTS: usize = 1 << 15;
 /// The most calls that are kept to reach a state.
 const LONGEST_PREFIX: usize = 64;
-/// The most independent cases that share an instance.
-const BURST: usize = 4096;
 /// In units of one edge taken: what any call costs, and what is spent on the mutants of one input at a time.
 const CALL_EXPENSE: u64 = 1000;
 const TURN_EXPENSE: u64 = 16 * CALL_EXPENSE;
@@ -23,11 +21,14 @@ pub(super) struct Entry {
     pub news: News,
     /// It was the first to take some edge.
     has_new_edge: bool,
+    /// Its news is of the rival build.
+    pub is_for_rival: bool,
 }
 
 #[derive(Clone, Default)]
 pub(super) struct Pool {
     pub seen: Arc<Seen>,
+    pub seen_in_rival: Arc<Seen>,
     pub entries: Arc<Vec<Arc<Entry>>>,
 }
 
@@ -48,24 +49,36 @@ impl Entry {
 
 impl Pool {
     pub(super) fn new(fuzzer: &Fuzzer) -> Pool {
+        let nothing =
+            |fuzzer: &Fuzzer| fuzzer.feedback.as_ref().map(|it| Arc::new(it.nothing_seen())).unwrap_or_default();
         Pool {
-            seen: fuzzer.feedback.as_ref().map(|it| Arc::new(it.nothing_seen())).unwrap_or_default(),
+            seen: nothing(fuzzer),
+            seen_in_rival: fuzzer.rival.as_deref().map(nothing).unwrap_or_default(),
             entries: Arc::default(),
         }
     }
 
     pub(super) fn learn(&mut self, fuzzer: &Fuzzer, execution: &Execution) {
-        for position in 0..execution.trace.executed.len() {
-            self.learn_last(fuzzer, &execution.trace.executed[..=position], execution.guest_seed);
+        for of_rival in [false, true] {
+            for position in 0..execution.trace.executed.len() {
+                self.learn_last(fuzzer, &execution.trace.executed[..=position], execution.guest_seed, of_rival);
+            }
         }
     }
 
-    pub(super) fn learn_last(&mut self, fuzzer: &Fuzzer, executed: &[ExecutedCall], guest_seed: u64) {
-        let Some((made, news)) = executed.last().and_then(|made| Some((made, made.news.as_deref()?))) else { return };
+    pub(super) fn learn_last(
+        &mut self,
+        fuzzer: &Fuzzer,
+        executed: &[ExecutedCall],
+        guest_seed: u64,
+        is_for_rival: bool,
+    ) {
+        let Some(made) = executed.last() else { return };
+        let Some(news) = (if is_for_rival { &made.news_of_rival } else { &made.news }).as_deref() else { return };
         let is_alone = made.fed.is_empty() && fuzzer.targets[made.planned.target].is_independent;
         let first = executed.len().saturating_sub(1 + if is_alone { 0 } else { LONGEST_PREFIX });
         let calls = executed[first..].iter().map(ExecutedCall::with_raw_texts).collect();
-        let entry = Entry { calls, guest_seed, news: news.clone(), has_new_edge: false };
+        let entry = Entry { calls, guest_seed, news: news.clone(), has_new_edge: false, is_for_rival };
         match made.parent {
             Some(parent) if news.features.is_empty() => self.replace(parent, entry),
             _ => _ = self.add(entry),
@@ -74,11 +87,12 @@ impl Pool {
 
     /// Gives whether it has a feature that none before it has.
     fn add(&mut self, mut entry: Entry) -> bool {
-        entry.news.features.retain(|feature| self.seen.lacks(*feature));
+        let seen = if entry.is_for_rival { &mut self.seen_in_rival } else { &mut self.seen };
+        entry.news.features.retain(|feature| seen.lacks(*feature));
         if entry.news.features.is_empty() {
             return false;
         }
-        let (edges, seen) = (self.seen.edges, Arc::make_mut(&mut self.seen));
+        let (edges, seen) = (seen.edges, Arc::make_mut(seen));
         entry.news.features.iter().for_each(|feature| seen.add(*feature));
         entry.has_new_edge = seen.edges > edges;
         if self.entries.len() < KEPT_INPUTS || entry.has_new_edge {
@@ -170,8 +184,9 @@ impl Fuzzer {
         matches!(&entry.calls[..], [only] if self.targets[only.target].is_independent && calls.contains(&only.target))
     }
 
-    /// Mutants of kept inputs. `calls` are the targets that may be added to a sequence.
-    pub(super) fn mutants(&self, pool: &Pool, calls: &[usize], random: &mut Random) -> Sequence {
+    /// Mutants of kept inputs. `calls` are the targets that may be added to a sequence, and `burst`
+    /// is how many independent cases share an instance.
+    pub(super) fn mutants(&self, pool: &Pool, calls: &[usize], burst: usize, random: &mut Random) -> Sequence {
         let index = pool.pick(random);
         let first = &pool.entries[index];
         let sequence = Sequence { guest_seed: first.guest_seed, ..Sequence::default() };
@@ -179,6 +194,6 @@ impl Fuzzer {
             let sequence = Sequence { planned: first.calls.clone(), ..sequence };
             return self.vary_sequence(sequence, 0, Some((pool, &first.news)), calls, random);
         }
-        Sequence { seed: Some(random.next()), burst: Some(index), targets: calls.to_vec(), length: BURST, ..sequence }
+        Sequence { seed: Some(random.next()), burst: Some(index), targets: calls.to_vec(), length: burst, ..sequence }
     }
 }

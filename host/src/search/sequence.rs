@@ -11,8 +11,9 @@ use crate::diagnostic::Diagnostic;
 use crate::expr::eval::Argument;
 use crate::ids::PropertyId;
 use crate::limits::Limit;
-use crate::run::{Ending, Running, Session, SessionResult, StopCause, false_assertion};
+use crate::run::{Ending, Exchanges, Running, Session, SessionResult, StopCause, false_assertion};
 use crate::runtime::lock;
+use crate::runtime::module::Selection;
 use crate::verdict::{RunRecorder, Signal};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -50,6 +51,7 @@ pub(super) struct ExecutedCall {
     pub expected: Option<&'static str>,
     pub texts: Vec<DrawnText>,
     pub news: Option<Box<News>>,
+    pub news_of_rival: Option<Box<News>>,
     /// The position of the kept input that it is a mutant of.
     pub parent: Option<usize>,
 }
@@ -108,7 +110,7 @@ impl Trace {
 
 /// Equal for failures that are the same but for their values.
 #[derive(Clone, PartialEq)]
-pub(super) enum FailureKey {
+pub(crate) enum FailureKey {
     /// With its place in the guest.
     Property(String, Option<String>),
     /// By its line.
@@ -118,7 +120,7 @@ pub(super) enum FailureKey {
 }
 
 #[derive(Clone)]
-pub(super) struct CaseFailure {
+pub(crate) struct CaseFailure {
     pub key: FailureKey,
     pub diagnostic: Diagnostic,
 }
@@ -153,7 +155,8 @@ impl Execution {
 
     pub(super) fn failure_group(&self) -> Option<FailureGroup> {
         let key = self.failure.as_ref()?.key.clone();
-        let culprit = self.culprit().filter(|_| !matches!(key, FailureKey::Property(..)));
+        let is_named = matches!(key, FailureKey::Property(..) | FailureKey::Stopped(StopCause::Difference(_)));
+        let culprit = self.culprit().filter(|_| !is_named);
         Some((key, culprit))
     }
 
@@ -170,15 +173,30 @@ pub(super) struct RunSettings {
     pub timeout: Option<Duration>,
     /// Set once its result is no longer wanted.
     pub cancelled: Arc<AtomicBool>,
+    pub selection: Option<Arc<Selection>>,
+    pub exchanges: Option<Arc<Exchanges>>,
 }
 
 impl Fuzzer {
     pub(super) fn setting(&self, recorder: RunRecorder) -> RunSettings {
-        RunSettings { recorder, timeout: self.sandbox.limits.timeout, cancelled: Arc::default() }
+        RunSettings {
+            recorder,
+            timeout: self.sandbox.limits.timeout,
+            cancelled: Arc::default(),
+            selection: None,
+            exchanges: None,
+        }
     }
 
     /// The calling thread must be one of `run::threads`.
     pub(super) fn run(self: &Arc<Self>, sequence: Sequence, setting: &RunSettings) -> Execution {
+        match &self.rival {
+            Some(rival) => self.run_against(rival, sequence, setting),
+            None => self.run_alone(sequence, setting),
+        }
+    }
+
+    pub(super) fn run_alone(self: &Arc<Self>, sequence: Sequence, setting: &RunSettings) -> Execution {
         let counts = vec![CaseCounts::default(); self.targets.len()];
         let trace = Arc::new(Mutex::new(Trace { counts, ..Trace::default() }));
         let (sandbox, heard) = (self.sandbox.clone(), trace.clone());
@@ -194,6 +212,8 @@ impl Fuzzer {
         let guest_seed = sequence.guest_seed;
         let session = Session {
             timeout: setting.timeout,
+            selection: setting.selection.clone(),
+            exchanges: setting.exchanges.clone(),
             cancellations: vec![self.interrupted.clone(), setting.cancelled.clone()],
             ..Session::new(self.sandbox.clone(), recorder, self.replay.clone(), guest_seed)
         };
@@ -214,7 +234,10 @@ impl Fuzzer {
     }
 }
 
-fn failure(SessionResult { ending, violations, output }: SessionResult, trace: &Trace) -> Option<CaseFailure> {
+pub(super) fn failure(
+    SessionResult { ending, violations, output }: SessionResult,
+    trace: &Trace,
+) -> Option<CaseFailure> {
     let is_first = |id: &str| trace.broken.as_ref().is_none_or(|site| site.id == id);
     let violation = violations.into_iter().find(|it| !it.is_waived() && is_first(it.property()));
     let (key, mut diagnostic) = match (violation, &trace.broken, ending) {

@@ -65,6 +65,7 @@ impl Document {
                 self.name = reader.parsed(value, key, nonempty).or(self.name.take());
             }
             "guest" => self.guest = reader.text(value, key),
+            "guests" => self.guests = reader.own_pairs(value, key),
             "sha256" => self.sha256 = reader.text(value, key),
             "toolchain" => {
                 let toolchain = reader.choice(value, key, keys::TOOLCHAINS, &Toolchain::ALL);

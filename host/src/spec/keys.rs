@@ -45,6 +45,11 @@ pub(super) const TOP: &[Key] = &[
     key("version", Shape::Version, "The version of the spec format."),
     key("name", Shape::Text, "The prefix of this spec's property ids. By default, the file's stem."),
     key("guest", Shape::Text, "The .wasm or .wat file, relative to the spec."),
+    key(
+        "guests",
+        Shape::Named(&Shape::Text),
+        "The specs of further guests, whose functions steps call as NAME.f(...).",
+    ),
     key("sha256", Shape::Text, "The digest that the guest's file must have."),
     key(
         "toolchain",

@@ -29,6 +29,8 @@ pub(crate) struct Document {
     /// The prefix of its ids.
     pub name: Option<String>,
     pub guest: Option<Arc<Text>>,
+    /// Each name, with the path of a spec.
+    pub guests: Vec<(Arc<Text>, Arc<Text>)>,
     pub sha256: Option<Arc<Text>>,
     pub toolchain: Option<(Toolchain, Place)>,
     pub on_error: Option<OnError>,

@@ -35,6 +35,10 @@ pub(crate) enum SharedGlobal {
     Proven,
     /// The link to the innermost call that a trap would have to be judged for.
     TopFrame,
+    /// The mutant that is selected, or 0.
+    Mutant,
+    /// In a module with mutants, how many more turns its loops may take.
+    TurnsLeft,
     /// 1 while a pure call runs.
     InPureCall,
     /// In a module that makes tail calls, 1 while control passes to a function that will return straight to a wrapper.

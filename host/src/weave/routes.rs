@@ -3,6 +3,7 @@
 use super::purity::{Reach, is_wasi};
 use super::{Linkage, Mode, Probes, Shadow};
 use crate::ids::ContractId;
+use crate::plan::Mutation;
 use crate::plan::Plan;
 use crate::spec::MemoryCheck;
 use std::collections::HashMap;
@@ -48,6 +49,7 @@ pub(super) struct Routes {
     /// The code whose changes the host undoes after a pure call.
     pub undone: Reach,
     pub probes: Option<Arc<Probes>>,
+    pub mutations: Vec<Mutation>,
     /// Set if the heap is checked.
     pub shadow: Option<Shadow>,
     /// Set if accesses are: whether one that fails may go on.
@@ -68,6 +70,7 @@ impl Routes {
         let mut routes = Routes {
             roles: (0..).zip(&guest.functions).map(role).collect(),
             redirected: HashMap::new(),
+            mutations: plan.mutations.clone(),
             boundary: HashMap::new(),
             follows_tail_calls: is_hosted && guest.has_tail_calls,
             can_force_host_path: linkage == Linkage::Alone || plan.calls_its_guest(),

@@ -78,7 +78,7 @@ pub enum Wrapper {
     Framed,
     /// Compiled, and unseen by the host while all holds.
     Quick,
-    /// The same, with every block counted and every comparison watched.
+    /// The same, with every block counted, every comparison watched, and every mutant in place but not selected.
     Probed,
     /// From `proviso weave`.
     Standalone {
@@ -158,7 +158,7 @@ impl Host for Wrapped {
         };
         let spec = Spec::parse("wast", &spec)?;
         let spec = if self.wrapper == Wrapper::Interpreted { spec.interpreted() } else { spec };
-        let spec = if self.wrapper == Wrapper::Probed { spec.probed() } else { spec };
+        let spec = if self.wrapper == Wrapper::Probed { spec.probed().mutated() } else { spec };
         CheckedModule::new(engine, wasm, &spec)?.with_recorder(&self.recorder)
     }
 

@@ -1,7 +1,7 @@
 //! What is known of the code at an offset, for a backtrace.
 
 use super::{Module, dwarf};
-use crate::guest::frame::Frame;
+use crate::guest::frame::{Frame, SourceLine};
 use crate::guest::standard;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -16,6 +16,12 @@ impl Module {
     pub(in crate::guest) fn frames_at(&self, function: u32, offset: Option<usize>) -> Vec<Arc<Frame>> {
         let mut known = self.frames.lock().unwrap_or_else(PoisonError::into_inner);
         known.entry((function, offset)).or_insert_with(|| self.read_frames(function, offset)).clone()
+    }
+
+    /// Gives the line of the instruction at each offset, which may be that of an inlined function.
+    pub(crate) fn source_lines(&self) -> impl Fn(usize) -> Option<SourceLine> {
+        let lines = dwarf::Lines::new(self);
+        move |offset| lines.at(offset).into_iter().next()?.1
     }
 
     fn read_frames(&self, function: u32, offset: Option<usize>) -> Vec<Arc<Frame>> {

@@ -62,6 +62,8 @@ pub(crate) struct Module {
     pub woven: Option<WovenSection>,
     pub is_from_text: bool,
     custom_sections: HashMap<String, Range<usize>>,
+    /// The addresses that its data segments fill.
+    data: Vec<Range<u32>>,
     /// DWARF's addresses count from here.
     code_start: usize,
     names: OnceLock<names::Names>,
@@ -112,6 +114,10 @@ impl Module {
     pub(crate) fn function_at(&self, offset: usize) -> Option<u32> {
         let index = self.functions.partition_point(|it| it.body.as_ref().is_none_or(|body| body.end <= offset));
         self.functions.get(index).map(|_| index as u32)
+    }
+
+    pub(crate) fn is_data_address(&self, address: u32) -> bool {
+        address > 0 && self.data.iter().any(|segment| segment.contains(&address))
     }
 
     pub(crate) fn has_shared_memory(&self) -> bool {

@@ -5,7 +5,9 @@ use crate::catalog::COUNT_EXPORT;
 use crate::guest::embedded::EmbeddedSpecs;
 use anyhow::{Context, Result, ensure};
 use std::collections::HashMap;
-use wasmparser::{ExternalKind, FunctionBody, Operator, Parser, Payload, SubType, TypeRef, ValType, Validator};
+use wasmparser::{
+    Data, DataKind, ExternalKind, FunctionBody, Operator, Parser, Payload, SubType, TypeRef, ValType, Validator,
+};
 
 impl Module {
     pub(in crate::guest) fn read(name: &str, bytes: Vec<u8>) -> Result<Module> {
@@ -42,6 +44,7 @@ fn read(name: &str, bytes: Vec<u8>) -> Result<Module> {
         woven: None,
         is_from_text: false,
         custom_sections: Default::default(),
+        data: Vec::new(),
         code_start: 0,
         names: Default::default(),
         frames: Default::default(),
@@ -103,6 +106,15 @@ fn read(name: &str, bytes: Vec<u8>) -> Result<Module> {
                 for export in exports {
                     let export = export?;
                     guest.exports.push(Export { name: export.name.into(), kind: export.kind, index: export.index });
+                }
+            }
+            Payload::DataSection(segments) => {
+                for segment in segments {
+                    if let Data { kind: DataKind::Active { offset_expr, .. }, data, .. } = segment?
+                        && let Operator::I32Const { value } = offset_expr.get_operators_reader().read()?
+                    {
+                        guest.data.push(value as u32..(value as u32).saturating_add(data.len() as u32));
+                    }
                 }
             }
             Payload::StartSection { func, .. } => guest.start = Some(func),

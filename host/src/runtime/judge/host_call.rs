@@ -178,6 +178,7 @@ impl Judge {
         drop(host);
         let outcome = make();
         lock(&self.host_calls).step_call = None;
+        self.context.observer.step_call_ended(&self.plan, call, &outcome);
         outcome
     }
 

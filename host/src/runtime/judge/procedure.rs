@@ -10,6 +10,9 @@ use std::sync::Arc;
 
 impl Judge {
     pub(crate) fn call_procedure(&self, machine: &mut dyn Machine, call: &Call) -> Result<Value, Stop> {
+        if self.plan.callees[call.callee].elsewhere.is_some() {
+            return self.context.observer.call_elsewhere(call);
+        }
         let guard = self.begin_host_call(HostCall {
             callee: Some(call.callee),
             expected: call.expected,

@@ -70,6 +70,9 @@ impl Judge {
         slots: &mut [Value],
     ) -> Result<Value, Stop> {
         let stub = contract.stub.as_ref().expect("only a contract with a stub is answered");
+        if !contract.layout.is_procedure() && !contract.is_bundled && !self.is_muted() {
+            self.context.observer.stub_called(contract, &slots[..contract.layout.parameters.len()]);
+        }
         let changes = |step: &Step| {
             step.nodes().any(Node::is_effect) || step.targets().iter().any(|it| matches!(it, Assignee::State(_)))
         };

@@ -12,6 +12,7 @@ mod lift;
 mod lower;
 mod machine;
 mod memory;
+mod mutant;
 mod slots;
 mod start;
 mod stub;
@@ -24,6 +25,7 @@ mod woven;
 pub(crate) use frames::Mark;
 pub(crate) use guest_api::check_import as check_guest_api_import;
 pub(crate) use machine::ModuleMachine;
+pub(crate) use mutant::Selection;
 
 use super::{CallMode, Judge, fault};
 use crate::abi::Part;

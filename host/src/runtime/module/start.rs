@@ -86,6 +86,7 @@ impl ModuleInstance {
             callees_by_address: OnceLock::new(),
         });
         hooks::install(self, store, mode)?;
+        self.machine(store.as_context_mut(), mode).select_mutant();
         self.machine(store.as_context_mut(), mode).begin_watching();
         self.machine(store.as_context_mut(), mode).prepare_js()?;
         let start = instance.get_func(&mut *store, &map.start()).map(|start| (None, start));

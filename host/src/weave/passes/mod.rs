@@ -5,6 +5,7 @@ mod arguments;
 mod bounds;
 mod call_sites;
 mod calls;
+mod mutants;
 mod probe;
 mod stack;
 mod tail_calls;
@@ -73,6 +74,9 @@ impl Edited {
 /// The passes that a function needs wherever its code goes. With none, it stays as it is.
 pub(super) fn needed<'a>(module: &'a Module, routes: &'a Routes, function: u32) -> Vec<Box<dyn Pass + 'a>> {
     let mut passes: Vec<Box<dyn Pass>> = Vec::new();
+    if !routes.mutations.is_empty() {
+        passes.push(Box::new(mutants::Mutants::new(module, &routes.mutations, function)));
+    }
     if let Some(probes) = &routes.probes {
         passes.push(Box::new(Probed::new(probes, &probes.modules[0][function as usize], module.memory_count)));
     }
