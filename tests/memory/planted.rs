@@ -98,6 +98,25 @@ fn rust_with_no_names() {
 }
 
 #[test]
+fn what_rust_exports_under_the_names_of_c_is_not_its_allocator() {
+    if !has_target(BARE) {
+        return;
+    }
+    let (folder, mut rustc) = (Folder::new(), rust_tool("rustc"));
+    let source = r#"
+        #[no_mangle] extern "C" fn malloc(size: usize) -> *mut u8 { vec![1; size].leak().as_mut_ptr() }
+        #[no_mangle] extern "C" fn free(seat: usize) { std::hint::black_box(seat); }
+        #[no_mangle] unsafe extern "C" fn poke(at: *mut u8) { *at = 1 }"#;
+    folder.write("g.rs", source).write("s.toml", "memory.checks = ['bounds', 'free']");
+    Ran::of(rustc.current_dir(folder.path("")).args(["-O", "--crate-type=cdylib", "--target", BARE, "g.rs"])).exits(0);
+    folder.run("run g.wasm --spec s.toml --invoke free(7) --invoke poke(malloc(0)+1)").exits(0);
+    folder
+        .run("run g.wasm --spec s.toml --invoke poke(malloc(3)+3)")
+        .exits(1)
+        .complains("past the end of a block of 3");
+}
+
+#[test]
 fn the_arguments_of_a_command_are_no_leak() {
     let folder = Folder::new();
     let Some(mut clang) = clang(&folder) else { return };

@@ -90,41 +90,23 @@ impl Module {
             return Err(format!("its heap belongs to {language}'s garbage collector"));
         }
         let malloc = self.defined_functions().find(|&function| dlmalloc::is_malloc(self, function));
-        let (of_c, of_rust) = (names::of_c(self), names::of_rust(self));
-        let is_named =
-            |function| of_c.iter().any(|entry| entry.function == function) && self.function_name(function).is_some();
-        let may_be_inlined = malloc.is_some_and(|malloc| !is_named(malloc));
-        let mut entries = [of_c, of_rust].concat();
-        let last = |function| Service::allocate(self.function(function).parameters.len() - 1);
-        entries.extend(malloc.map(|function| Entry { function, service: last(function) }));
-        if !entries.iter().any(|entry| entry.service.allocates()) {
-            entries = names::of_cpp(self);
-        }
-        if !entries.iter().any(|entry| entry.service.allocates()) {
-            entries = declared.iter().copied().filter(|entry| arity(self, entry.function).is_some()).collect();
-        }
-        let forwarded = |entry: &Entry| Some(Entry { function: self.forwards_to(entry.function)?, ..*entry });
-        entries.extend(entries.iter().filter_map(forwarded).collect::<Vec<_>>());
-        entries.sort_by_key(|entry| entry.function);
-        entries.dedup_by_key(|entry| entry.function);
-
-        let allocating = entries.iter().filter(|entry| entry.service.allocates()).map(|entry| entry.function);
-        let parts = self.beneath(allocating);
+        let mut entries = self.known_entries(malloc, declared);
+        let parts = self.beneath(entries.iter().filter(|it| it.service.allocates()).map(|entry| entry.function));
         if parts.is_empty() {
             return Err("no allocator was found in it".to_owned());
         }
         let state = malloc.and_then(|malloc| dlmalloc::state(self, malloc));
         let inner = self.inner_functions(&entries, &parts, malloc.is_some(), state.clone());
-        let forwarded =
-            |entry: &Entry| Entry { function: self.forwards_to(entry.function).unwrap_or(entry.function), ..*entry };
-        for entry in declared
-            .iter()
-            .map(forwarded)
-            .filter(|it| inner.contains(&it.function) && arity(self, it.function).is_some())
-        {
-            entries.extend(entries.iter().all(|known| known.function != entry.function).then_some(entry));
+        for entry in declared.iter().map(|entry| self.forwarded(entry)) {
+            let is_new = entries.iter().all(|known| known.function != entry.function);
+            entries.extend(
+                (is_new && inner.contains(&entry.function) && arity(self, entry.function).is_some()).then_some(entry),
+            );
         }
         let inner = self.find_other_entries(&mut entries, inner, malloc.is_some())?;
+        let has_c_name = |function| {
+            self.function_name(function).is_some_and(|name| name.ends_with("malloc") && !name.contains("::"))
+        };
         let growers = || parts.iter().filter(|&&part| self.outline(part).sizes_memory);
         let is_own = |function: &u32| inner.contains(function) || parts.contains(function);
         let is_private = |&function: &u32| {
@@ -134,11 +116,42 @@ impl Module {
         Ok(HeapAllocator {
             state: state.unwrap_or_default(),
             is_dlmalloc: malloc.is_some(),
-            may_be_inlined,
+            may_be_inlined: malloc.is_some_and(|malloc| !has_c_name(malloc)),
             grows: malloc.is_some() || growers().next().is_some(),
             grows_alone: malloc.is_some() && growers().next().is_some() && growers().all(is_private),
             entries,
         })
+    }
+
+    /// Those that a name, dlmalloc's code or the spec gives away. `malloc` is dlmalloc's.
+    fn known_entries(&self, malloc: Option<u32>, declared: &[Entry]) -> Vec<Entry> {
+        let mut entries = names::of_c(self);
+        // Rust often exports functions of its own under C's names. They are the allocator's callers, or no kin of it.
+        let is_real = |entry: &Entry, malloc| {
+            let beneath = self.beneath([entry.function].into_iter());
+            entry.service.allocates()
+                && (self.forwarded(entry).function == malloc || entry.function == malloc || !beneath.contains(&malloc))
+        };
+        if malloc.is_some_and(|malloc| !entries.iter().any(|entry| is_real(entry, malloc))) {
+            entries.clear();
+        }
+        entries.extend(names::of_rust(self));
+        let last = |function| Service::allocate(self.function(function).parameters.len() - 1);
+        entries.extend(malloc.map(|function| Entry { function, service: last(function) }));
+        if !entries.iter().any(|entry| entry.service.allocates()) {
+            entries = names::of_cpp(self);
+        }
+        if !entries.iter().any(|entry| entry.service.allocates()) {
+            entries = declared.iter().copied().filter(|entry| arity(self, entry.function).is_some()).collect();
+        }
+        entries.extend(Vec::from_iter(entries.iter().map(|entry| self.forwarded(entry))));
+        entries.sort_by_key(|entry| entry.function);
+        entries.dedup_by_key(|entry| entry.function);
+        entries
+    }
+
+    fn forwarded(&self, entry: &Entry) -> Entry {
+        Entry { function: self.forwards_to(entry.function).unwrap_or(entry.function), ..*entry }
     }
 
     /// The function to which this one hands its parameters, if it does nothing else.
