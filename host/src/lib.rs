@@ -53,6 +53,9 @@ mod report;
 #[cfg(feature = "run")]
 mod gate;
 
+#[cfg(feature = "cli")]
+mod exec;
+
 mod embed;
 
 #[cfg(feature = "cli")]

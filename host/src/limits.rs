@@ -77,6 +77,18 @@ pub(crate) const HANDLES: usize = 1 << 22;
 pub(crate) const BACKTRACE_FRAMES: usize = 64;
 /// Calls from steps or clauses that are running inside one another, as when a stub calls back.
 pub(crate) const REENTRY: usize = 100;
+/// The same for calls from JavaScript, under `exec`.
+pub(crate) const REPLAYED_REENTRY: usize = 1000;
+
+/// Bytes in the recording of one instance.
+pub(crate) const RECORDING_BYTES: u64 = 64 << 30;
+/// Bytes in a stack, a message or a string there.
+pub(crate) const RECORDED_TEXT_BYTES: usize = 64 << 10;
+/// Bytes in a memory that is recorded. A table in Node has room for no more tags.
+pub(crate) const RECORDED_MEMORY_BYTES: u64 = 2 << 30;
+/// Inputs of one function that `exec` adds to a corpus, and the bytes in one.
+pub(crate) const RECORDED_INPUTS: usize = 1000;
+pub(crate) const RECORDED_INPUT_BYTES: usize = MIB;
 
 /// What a running guest can use up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,6 +5,7 @@ mod check;
 mod coverage;
 mod diagnostics;
 mod eval;
+mod exec;
 mod exit;
 mod files;
 mod fuzz;
@@ -40,6 +41,7 @@ struct Cli {
 enum Command {
     Run(run::Args),
     Test(test::Args),
+    Exec(exec::Args),
     Catalog(catalog::Args),
     Report(report::Args),
     Check(check::Args),
@@ -84,6 +86,7 @@ fn dispatch(command: Command, results: &Results) -> anyhow::Result<Exit> {
     match command {
         Command::Run(args) => run::run(args, results),
         Command::Test(args) => test::run(args, results),
+        Command::Exec(args) => exec::run(args, results),
         Command::Catalog(args) => catalog::run(args),
         Command::Report(args) => report::run(args, results),
         Command::Check(args) => check::run(args),

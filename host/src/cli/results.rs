@@ -33,7 +33,8 @@ impl Results {
         let command = words.get(1).and_then(|word| word.to_str()).unwrap_or_default();
         // A command that is misspelt, or comes after its options, may have been meant to run one.
         let is_unknown = words.len() > 1 && super::Cli::command().find_subcommand(command).is_none();
-        let runs_a_guest = is_unknown || matches!(command, "run" | "test" | "fuzz");
+        let is_for_the_recorder = words.get(2).is_some_and(|word| word == "--prepare");
+        let runs_a_guest = is_unknown || matches!(command, "run" | "test" | "fuzz") || (command == "exec" && !is_for_the_recorder);
         if !runs_a_guest && command != "report" {
             return results;
         }

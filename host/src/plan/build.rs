@@ -149,6 +149,7 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
         limits,
         wasi,
         warnings,
+        is_replayed: false,
     })
 }
 

@@ -3,7 +3,7 @@
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::guest::Guest;
 use crate::limits;
-use crate::plan::{self, Plan, Request};
+use crate::plan::{self, Plan, Request, packed};
 use crate::spec::Document;
 use crate::spec::discover::spec_paths;
 use std::collections::HashMap;
@@ -63,6 +63,7 @@ pub(crate) fn guest(given: Option<&Path>, specs: &[Arc<Document>]) -> Result<Arc
     let path = guest_path(given, specs)?;
     let content = limits::read(&path, limits::GUEST_BYTES)
         .map_err(|error| Diagnostic::new(format!("cannot read the guest {}: {error}", path.display())))?;
+    let content = if packed::is_script(&path) { packed::unpack(&path, &content, specs)? } else { content };
     plan::read_guest(&path.display().to_string(), &content, specs)
 }
 

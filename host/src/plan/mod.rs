@@ -10,6 +10,7 @@ mod given;
 mod globals;
 pub(crate) mod load;
 mod names;
+pub(crate) mod packed;
 mod properties;
 #[cfg(feature = "cli")]
 mod prototype;
@@ -71,6 +72,8 @@ pub(crate) struct Plan {
     pub limits: Limits,
     pub wasi: Wasi,
     pub warnings: Diagnostics,
+    /// Its calls are those that Node recorded.
+    pub is_replayed: bool,
 }
 
 #[derive(Clone)]
@@ -184,6 +187,20 @@ pub(crate) struct Scenario {
 }
 
 impl Plan {
+    /// JavaScript can call whatever a table holds, so each such function becomes a callee.
+    pub(crate) fn for_replay(mut self) -> Plan {
+        let guest = self.guest.clone();
+        let Guest::Module(module) = &*guest else { return self };
+        connect::add_table_entries(module, &mut self.callees, &self.contracts);
+        let known: std::collections::HashSet<_> = self.callees.iter().map(|callee| callee.function).collect();
+        let layout = Arc::new(Layout::of_core(Default::default()));
+        for &function in module.referenced_functions().iter().filter(|it| module.shares_functions && !known.contains(it)) {
+            let name = module.function_name(function).map_or_else(|| format!("function {function}"), str::to_owned);
+            self.callees.push(Callee { name, function, export: None, layout: layout.clone(), contracts: Vec::new() });
+        }
+        Plan { is_replayed: true, ..self }
+    }
+
     /// The clauses that a catalog lists.
     pub(crate) fn listed_properties(&self) -> impl Iterator<Item = &Assertion> {
         self.properties.iter().filter(|property| property.is_listed).map(|property| &property.assertion)

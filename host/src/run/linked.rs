@@ -84,6 +84,15 @@ pub(crate) fn check_imports(plan: &Plan) -> Diagnostics {
     errors
 }
 
+/// The same where a recording answers the imports.
+pub(crate) fn check_replayed_imports(module: &crate::guest::module::Module) -> Diagnostics {
+    let mut errors = Diagnostics::default();
+    let legacy = module.has_legacy_exceptions.then(|| module::LEGACY_EXCEPTIONS.to_owned());
+    let unknown = module.imports.iter().filter_map(|import| check_guest_api_import(module, import).err());
+    errors.extend(legacy.into_iter().chain(unknown).map(|why| Diagnostic::new(format!("{}: {why}", module.name))));
+    errors
+}
+
 /// The type of each function of WASI that a core module can import.
 fn wasi_types() -> &'static HashMap<String, String> {
     static TYPES: LazyLock<Result<HashMap<String, String>>> = LazyLock::new(|| {

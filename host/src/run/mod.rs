@@ -5,6 +5,8 @@ mod input;
 mod limiter;
 mod linked;
 mod outcome;
+#[cfg(feature = "cli")]
+mod recorded;
 pub(crate) mod replay;
 mod sandbox;
 mod seeded;
@@ -15,7 +17,7 @@ mod watcher;
 mod work;
 
 pub(crate) use engines::Engines;
-pub(crate) use linked::{check_imports, is_provided};
+pub(crate) use linked::{check_imports, check_replayed_imports, is_provided};
 pub(crate) use outcome::{Ending, SessionResult, StopCause, as_failure, false_assertion};
 pub(crate) use sandbox::{DEFAULT_TIMEOUT, Sandbox};
 pub(crate) use session::{Running, Session};

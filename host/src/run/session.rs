@@ -36,6 +36,8 @@ pub(crate) struct Session {
     pub is_counted: bool,
 }
 
+type CheckRunning = Box<dyn Fn() -> Result<(), LimitReached> + Send + Sync>;
+
 /// A session's instance, ready for steps.
 pub(crate) struct Running<'a> {
     pub machine: &'a mut dyn Machine,
@@ -71,6 +73,19 @@ impl Session {
         watcher: Arc<Watcher>,
         work: impl FnOnce(&mut Running) -> Result<(), Ending> + Send + 'static,
     ) -> SessionResult {
+        let may_block = self.console.is_some() || self.sandbox.may_block();
+        self.supervise(watcher, may_block, |session, watcher, deadline, check_running| {
+            session.instantiate_and_run(watcher, deadline, check_running, work)
+        })
+    }
+
+    /// Gives `run` what it must ask now and then. If it `may_block`, it is left behind when that fails.
+    pub(super) fn supervise(
+        self,
+        watcher: Arc<Watcher>,
+        may_block: bool,
+        run: impl FnOnce(&Session, &Arc<Watcher>, Option<Deadline>, CheckRunning) -> Ending + Send + 'static,
+    ) -> SessionResult {
         let deadline = self.timeout.map(|timeout| Deadline { started: Instant::now(), timeout });
         let (cancellations, streams) = (self.cancellations.clone(), watcher.streams.clone());
         let check_running = move || {
@@ -79,9 +94,8 @@ impl Session {
             }
             streams.check_room().and(deadline.map_or(Ok(()), Deadline::check))
         };
-        let may_block = self.console.is_some() || self.sandbox.may_block();
         let (own_watcher, own_check) = (watcher.clone(), check_running.clone());
-        let run = move || self.instantiate_and_run(&own_watcher, deadline, own_check, work);
+        let run = move || run(&self, &own_watcher, deadline, Box::new(own_check));
         let ended = match may_block {
             true => threads::or_leave_behind(run, || check_running().is_err()),
             false => Ok(Some(run())),
@@ -128,7 +142,7 @@ impl Session {
         }
     }
 
-    fn ending(&self, stop: Stop, watcher: &Watcher, step: Option<Span>) -> Ending {
+    pub(super) fn ending(&self, stop: Stop, watcher: &Watcher, step: Option<Span>) -> Ending {
         let (cause, diagnostic) = match stop {
             Stop::NoValue(reason) => return Ending::StepFailed(watcher.at_step(reason.step_failure(), step)),
             Stop::Failed(diagnostic) | Stop::Aborted(diagnostic) => {

@@ -24,7 +24,7 @@ mod targets;
 
 pub(crate) use campaign::{Budget, Listener, Progress};
 pub(crate) use finding::Finding;
-pub(crate) use stored::StoredCorpus;
+pub(crate) use stored::{StoredCorpus, escaped_name, raw_input_path};
 pub(crate) use summary::Summary;
 
 use crate::diagnostic::Diagnostic;

@@ -53,12 +53,19 @@ struct StoredCall {
     texts: BTreeMap<usize, String>,
 }
 
-/// A name is the user's text, so what a path would take for more than a name is written in hex.
 fn folder_name(target: &FuzzTarget) -> String {
+    escaped_name(&target.name)
+}
+
+/// Where in a corpus the bytes or the string that a function takes belong.
+pub(crate) fn raw_input_path(function: &str, content: &[u8]) -> PathBuf {
+    Path::new(&escaped_name(function)).join(file_name(content))
+}
+
+/// A name is the user's text, so what a path would take for more than a name is written in hex.
+pub(crate) fn escaped_name(name: &str) -> String {
     let is_plain = |at: usize, c: char| c.is_alphanumeric() || "_- ".contains(c) || (c == '.' && at > 0);
-    target
-        .name
-        .char_indices()
+    name.char_indices()
         .map(|(at, c)| if is_plain(at, c) { c.to_string() } else { format!("%{:02X}", u32::from(c)) })
         .collect()
 }

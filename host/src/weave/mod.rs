@@ -15,6 +15,8 @@ pub(crate) mod map;
 mod passes;
 pub(crate) mod probes;
 mod purity;
+#[cfg(feature = "cli")]
+pub(crate) mod recorder;
 mod routes;
 mod sections;
 mod wrapper;

@@ -108,7 +108,7 @@ pub(super) fn is_call(operator: &Operator) -> bool {
 }
 
 /// A module may use these on a memory that is not shared. They are too many to name.
-fn is_atomic_write(operator: &Operator) -> bool {
+pub(super) fn is_atomic_write(operator: &Operator) -> bool {
     macro_rules! atomic_name {
         ($(@$proposal:ident $op:ident $({ $($fields:tt)* })? => $visit:ident ($($rest:tt)*))*) => {
             match operator {
@@ -138,7 +138,7 @@ pub(super) struct Reach {
 
 impl Reach {
     /// Without `with_panics`, a call that is followed by `unreachable` is left out.
-    fn of(module: &Module, roots: impl Iterator<Item = u32>, with_panics: bool) -> Reach {
+    pub(super) fn of(module: &Module, roots: impl Iterator<Item = u32>, with_panics: bool) -> Reach {
         let (mut reach, mut waiting) = (Reach::default(), roots.collect::<Vec<_>>());
         while let Some(function) = waiting.pop() {
             if !reach.functions.insert(function) {

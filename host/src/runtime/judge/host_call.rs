@@ -10,7 +10,7 @@ use crate::expr::tree::Expected;
 use crate::expr::{TrapKind, Value};
 use crate::guest::Guest;
 use crate::ids::{CalleeId, ContractId};
-use crate::limits::{Limit, LimitReached, REENTRY};
+use crate::limits::{Limit, LimitReached, REENTRY, REPLAYED_REENTRY};
 use crate::plan::{ClauseKind, Plan};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -198,8 +198,9 @@ impl Judge {
         HostCall { callee, entry, is_pure, expected, unfit }: HostCall,
     ) -> Result<HostCallGuard<'_>, Stop> {
         let host = &mut *lock(&self.host_calls);
-        if host.depth == REENTRY {
-            let message = format!("steps and the guest have called each other {REENTRY} deep");
+        let (deepest, callers) = if self.plan.is_replayed { (REPLAYED_REENTRY, "JavaScript") } else { (REENTRY, "steps") };
+        if host.depth == deepest {
+            let message = format!("{callers} and the guest have called each other {deepest} deep");
             return Err(LimitReached(Limit::Reentry, message).into());
         }
         host.is_broken &= host.depth > 0;

@@ -5,11 +5,11 @@ use super::values::{CoreValue, CoreValues};
 use crate::abi::{Part, Unfit};
 use crate::diagnostic::{Span, Text};
 use crate::expr::Value;
-use crate::expr::eval::{Argument, Call, Machine, Stop, weight};
+use crate::expr::eval::{Argument, Call, Machine, Reason, Stop, weight};
 use crate::limits::{HANDLES, Limit, LimitReached, VARIABLE_BYTES};
 use crate::runtime::judge::lock;
 use crate::units::size_text;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use wasmtime::{ExternRef, Ref, Rooted, Table, Val};
 
 /// `undefined`, `null`, `true` and `false`, which have indices of their own.
@@ -38,6 +38,15 @@ impl JsValues {
     }
 }
 
+/// Stands for a JavaScript value of which a recording has only that it was there.
+pub(super) fn unrecorded() -> Value {
+    static VALUE: LazyLock<Value> = LazyLock::new(|| {
+        let why = "`exec` does not record objects, or the values that glue keeps in a list of its own";
+        Value::Missing(Arc::new(Reason::new(&Span::whole(&Text::standalone("a JavaScript value", "js")), why)))
+    });
+    VALUE.clone()
+}
+
 fn halt(error: wasmtime::Error) -> Stop {
     Stop::Halt(Box::new(error))
 }
@@ -48,7 +57,7 @@ impl<T> ModuleMachine<'_, T> {
         let js = &self.checked.judge.plan.js;
         let table = js.table.as_ref().and_then(|name| self.checked.instance().get_table(&mut self.store, &name.value));
         let mut undefined = js.undefined;
-        if let Some(table) = table {
+        if let Some(table) = table.filter(|_| !self.checked.judge.plan.is_replayed) {
             undefined = table.size(&self.store).try_into()?;
             for constant in CONSTANTS {
                 let reference = self.extern_ref(&constant)?;
@@ -90,6 +99,9 @@ impl<T> ModuleMachine<'_, T> {
                 Some(Ref::Extern(reference)) => Some(self.referent(reference)),
                 _ => None,
             },
+            (None, at) if self.checked.judge.plan.is_replayed => {
+                Some(at.and_then(|at| CONSTANTS.get(at).cloned()).unwrap_or_else(unrecorded))
+            }
             (None, None) => Some(Value::Null),
             (None, Some(at)) => CONSTANTS.get(at).cloned().or_else(|| js.list.get(at - CONSTANTS.len())?.clone()),
         };

@@ -29,6 +29,11 @@ pub(super) struct Lifter<'m, 'a, T: 'static> {
 
 type Lifted = Result<Value, Unfit>;
 
+/// A value that was not recorded has no shape to check.
+fn from_js(shape: &ValueType, value: &Value) -> Lifted {
+    if matches!(value, Value::Missing(_)) { Ok(value.clone()) } else { from_json(shape, value) }
+}
+
 impl<'m, 'a, T> Lifter<'m, 'a, T> {
     pub(super) fn new(machine: &'m mut ModuleMachine<'a, T>) -> Lifter<'m, 'a, T> {
         Lifter {
@@ -98,10 +103,10 @@ impl<'m, 'a, T> Lifter<'m, 'a, T> {
                 from_json(shape, &json::parse(text.as_bytes().unwrap_or_default())?)
             }
             ValueType::Js { shape, .. } => match &core[0] {
-                CoreValue::Reference(value) => from_json(shape, value),
+                CoreValue::Reference(value) => from_js(shape, value),
                 _ => {
                     self.resources.push(Resource::Js(first as u32));
-                    from_json(shape, &self.machine.js_value(first as u32)?)
+                    from_js(shape, &self.machine.js_value(first as u32)?)
                 }
             },
             ValueType::Option(inner, Some(null)) => self.number_or_null(ty, inner, *null, first),

@@ -11,6 +11,8 @@ mod js;
 mod lift;
 mod lower;
 mod machine;
+#[cfg(feature = "cli")]
+pub(crate) mod replay;
 mod slots;
 mod start;
 mod stub;

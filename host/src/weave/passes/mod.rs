@@ -3,6 +3,8 @@
 mod calls;
 mod probe;
 mod tail_calls;
+#[cfg(feature = "cli")]
+pub(super) mod touch;
 pub(super) mod undo;
 mod waits;
 
