@@ -48,7 +48,7 @@ pub fn isolate(command: &mut Command) {
             command.env_remove(name);
         }
     }
-    command.env("XDG_CACHE_HOME", target().join("cache"));
+    command.env("SHELL", "/bin/sh").env("XDG_CACHE_HOME", target().join("cache"));
 }
 
 /// The conformance data and samples, which are kept beside the checkout.

@@ -30,7 +30,7 @@ Exit status:
 /// Run a command, and check every call that its Node processes make of a guest
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP, mut_arg("seed", |seed| seed.hide(true).conflicts_with_all(["command", "replay"])))]
-#[command(mut_arg("timeout", |it| it.help("Stop the replay of an instance after this long: a number with ms, s or m")))]
+#[command(mut_arg("timeout", |it| it.help("Stop the replays this long after the command has ended: a number with ms, s or m")))]
 pub(super) struct Args {
     /// The command and its arguments
     #[arg(last = true, value_name = "COMMAND", required_unless_present_any = ["replay", "prepare"])]

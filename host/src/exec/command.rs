@@ -1,6 +1,7 @@
 //! Runs the user's command, with the recorder in each Node process below it.
 
 use super::Options;
+use super::clock::POLL;
 use super::folder::{Folder, stem};
 use anyhow::{Context, Result, ensure};
 use std::ffi::OsString;
@@ -11,7 +12,6 @@ use std::time::{Duration, Instant};
 
 /// How long a process may outlive the command, as a service does that ends when its input closes.
 const GRACE: Duration = Duration::from_secs(2);
-const POLL: Duration = Duration::from_millis(5);
 
 pub(super) struct Ran {
     pub status: ExitStatus,

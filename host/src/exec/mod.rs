@@ -1,5 +1,6 @@
 //! Checks the guests that a command's Node processes use. They are recorded there, and replayed here. It prints nothing.
 
+mod clock;
 mod command;
 mod corpus;
 mod folder;
@@ -20,13 +21,13 @@ use crate::verdict::Recorder;
 use crate::weave::Probing;
 use crate::weave::recorder::{Reads, check_recordable};
 use anyhow::{Context, Result, bail, ensure};
+use clock::{Clock, POLL};
 use folder::{Folder, stem};
 use sha2::{Digest, Sha256};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 use suite::Suite;
 
 /// A replay that has diverged may never end. Clauses can be slow, so it is given this many times the command's time.
@@ -158,7 +159,7 @@ impl Exec<'_> {
 
     fn replay(&mut self, targets: Vec<Target>, path: &Path) -> Result<Vec<Suite>> {
         let cannot = || format!("cannot replay {}", path.display());
-        let recording = Recording::open(path).with_context(cannot)?;
+        let (recording, clock) = (Recording::open(path, Arc::new(true.into())).with_context(cannot)?, Clock::default());
         ensure!(!targets.is_empty(), "{}: give its spec with `--spec`, or its guest with `--guest`", cannot());
         let mut suites = Vec::new();
         for target in targets {
@@ -167,9 +168,11 @@ impl Exec<'_> {
             }
             let mut suite = self.suite(target)?;
             suite.check_fit(&recording).with_context(cannot)?;
-            let timeout = self.options.limits.timeout.unwrap_or(DEFAULT_TIMEOUT * 10);
-            suite.judge(path, timeout, self.options, self.progress)?;
             suites.push(suite);
+        }
+        clock.end(self.options.limits.timeout.unwrap_or(DEFAULT_TIMEOUT * 10));
+        for suite in &mut suites {
+            suite.judge(path, &clock, self.options, self.progress)?;
         }
         Ok(suites)
     }
@@ -178,12 +181,22 @@ impl Exec<'_> {
         let options = self.options;
         let folder = Folder::new(&targets, options.keeps_all_stacks)?;
         let mut suites = targets.into_iter().map(|target| self.suite(target)).collect::<Result<Vec<_>>>()?;
-        let ran = command::run(options, &folder)?;
+        let clock = Clock::default();
+        let (ran, first) = std::thread::scope(|scope| {
+            let command = scope.spawn(|| {
+                let ran = command::run(options, &folder);
+                let time = ran.as_ref().map(|ran| ran.time).unwrap_or_default();
+                clock.end(options.limits.timeout.unwrap_or(DEFAULT_TIMEOUT + time.saturating_mul(SLOWEST_REPLAY)));
+                ran
+            });
+            let first = self.follow_first(&folder, &mut suites, &clock);
+            (command.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), first)
+        });
+        let (ran, first) = (ran?, first?);
         for path in folder.files("found")? {
             suites.push(self.suite(Target::found(&path, &options.recordings)?)?);
         }
-        let timeout = options.limits.timeout.unwrap_or(DEFAULT_TIMEOUT + ran.time.saturating_mul(SLOWEST_REPLAY));
-        self.judge_all(&folder, &mut suites, timeout)?;
+        self.judge_rest(&folder, &mut suites, first, &clock)?;
 
         let program = options.command[0].display();
         if suites.is_empty() {
@@ -201,12 +214,29 @@ impl Exec<'_> {
         Ok(suites)
     }
 
-    fn judge_all(&self, folder: &Folder, suites: &mut [Suite], timeout: Duration) -> Result<()> {
-        for path in folder.files("recording")? {
-            for suite in suites.iter_mut().filter(|suite| stem(&path).starts_with(&suite.digest)) {
-                ensure!(!self.options.interrupted.load(Relaxed), "interrupted");
-                suite.judge(&path, timeout, self.options, self.progress)?;
+    /// Replays the first instance beside the command, since one instance often does all the work. Gives its recording.
+    fn follow_first(&self, folder: &Folder, suites: &mut [Suite], clock: &Clock) -> Result<Option<PathBuf>> {
+        while !clock.has_ended() && !suites.is_empty() {
+            if let Some(path) = folder.files("recording")?.into_iter().next() {
+                return self.judge(&path, suites, clock).map(|()| Some(path));
             }
+            std::thread::sleep(POLL * 4);
+        }
+        Ok(None)
+    }
+
+    fn judge(&self, path: &Path, suites: &mut [Suite], clock: &Clock) -> Result<()> {
+        let mut own = suites.iter_mut().filter(|suite| stem(path).starts_with(&suite.digest));
+        own.try_for_each(|suite| suite.judge(path, clock, self.options, self.progress))
+    }
+
+    fn judge_rest(&self, folder: &Folder, suites: &mut [Suite], first: Option<PathBuf>, clock: &Clock) -> Result<()> {
+        for path in folder.files("recording")?.into_iter().filter(|path| Some(path) != first.as_ref()) {
+            if clock.is_overdue.load(Relaxed) {
+                self.fail("the replays", &Diagnostic::new("the time ran out before every instance was replayed"));
+                return Ok(());
+            }
+            self.judge(&path, suites, clock)?;
         }
         for suite in suites.iter_mut().filter(|suite| suite.instances == 0) {
             let error = Diagnostic::new(format!("the guest {} was never loaded", suite.guest_name()));

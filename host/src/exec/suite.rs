@@ -1,11 +1,13 @@
 //! Judges the recordings of one guest by one spec, and explains what failed.
 
+use super::clock::Clock;
 use super::{Options, Target};
 use crate::catalog::{Assertion, ScenarioFailure};
 use crate::diagnostic::Diagnostic;
 use crate::gate::Progress;
+use crate::limits::Limit;
 use crate::run::replay::Command;
-use crate::run::{self, Ending, Engines, Sandbox, Session};
+use crate::run::{self, Ending, Engines, Sandbox, Session, StopCause};
 use crate::runtime::lock;
 use crate::runtime::module::replay::{CallSite, Failure, Player, Recording, ReplayedGuest};
 use crate::spec::Limits;
@@ -16,7 +18,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::sync::atomic::Ordering::Relaxed;
 
 pub(super) struct Suite {
     pub sandbox: Arc<Sandbox>,
@@ -77,17 +79,16 @@ impl Suite {
         Ok(())
     }
 
-    /// `timeout` is for this one instance.
-    pub(super) fn judge(&mut self, path: &Path, timeout: Duration, options: &Options, progress: &dyn Progress) -> Result<()> {
+    pub(super) fn judge(&mut self, path: &Path, clock: &Clock, options: &Options, progress: &dyn Progress) -> Result<()> {
         self.instances += 1;
-        let recording = match Recording::open(path) {
+        let recording = match Recording::open(path, clock.has_ended.clone()) {
             Ok(recording) => recording,
             Err(error) => {
                 self.fail_once(&Diagnostic::new(Failure::Unreadable(error.to_string()).to_string()), progress);
                 return Ok(());
             }
         };
-        let (is_whole, kept) = (recording.is_whole, self.kept_path(path, options));
+        let kept = self.kept_path(path, options);
         let replay = self.replay_command(&kept, options);
         let (player, broken) = (Player::new(self.guest.clone(), recording), Arc::new(Mutex::new(Broken::new())));
         let (own_player, own_broken) = (player.clone(), broken.clone());
@@ -97,8 +98,12 @@ impl Suite {
             }
         });
         let mut session = Session::new(self.sandbox.clone(), recorder, replay.clone(), 0);
-        (session.timeout, session.cancellations) = (Some(timeout), vec![options.interrupted.clone()]);
+        session.cancellations = vec![options.interrupted.clone(), clock.is_overdue.clone()];
         let outcome = session.run_recorded(player.clone());
+        // A replay that has stopped early must not speak while the command does, or keep half a recording.
+        clock.wait_for_end();
+        ensure!(!options.interrupted.load(Relaxed), "interrupted");
+        let is_whole = Recording::is_whole(path);
 
         let mut failures = Vec::new();
         for (site, call) in std::mem::take(&mut *lock(&broken)) {
@@ -114,6 +119,9 @@ impl Suite {
             (Some(Failure::Exited), _) => None,
             (Some(Failure::CutShort), _) if !is_whole => None,
             (Some(failure), _) => Some(Diagnostic::new(failure.to_string())),
+            (None, Ending::Stopped(StopCause::Limit(Limit::Time), _)) => {
+                Some(Diagnostic::new("the replay ran out of time").help("it may have diverged; `--timeout` gives it longer"))
+            }
             (None, Ending::Violated) => Some(Diagnostic::new("a step failed, so the instance's later calls were not checked")),
             (None, _) => outcome.diagnostic().cloned(),
         };

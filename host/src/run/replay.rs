@@ -44,12 +44,47 @@ impl Command {
 
 impl fmt::Display for Command {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" "))
+        let quote = quoting_of(std::env::var_os("SHELL").as_deref().map(Path::new));
+ f.write_str(&self.0.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" "))
     }
 }
 
+/// Windows sets no `SHELL`, unless a POSIX one is running there.
+fn quoting_of(shell: Option<&Path>) -> fn(&str) -> String {
+    match shell.and_then(Path::file_stem).and_then(|name| name.to_str()) {
+        Some("fish") => quote_for_fish,
+        Some("pwsh" | "powershell") => quote_for_powershell,
+        None if cfg!(windows) => quote_for_powershell,
+        _ => quote_for_posix,
+    }
+}
+
+fn is_plain(word: &str) -> bool {
+    !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:".contains(c))
+}
+
+/// Its escapes count only outside quotes.
+fn quote_for_fish(word: &str) -> String {
+    let escape = |c: char| match c {
+        '\'' | '\\' => format!("\\{c}"),
+        _ if is_invisible(c) => format!("'\\U{:08x}'", u32::from(c)),
+        _ => c.to_string(),
+    };
+    if is_plain(word) { word.to_owned() } else { format!("'{}'", word.chars().map(escape).collect::<String>()) }
+}
+
+/// It takes typographic quotes for plain ones.
+fn quote_for_powershell(word: &str) -> String {
+    let escape = |c: char| match c {
+        '"' | '$' | '`' | '\u{201c}'..='\u{201e}' => format!("`{c}"),
+        _ if is_invisible(c) => format!("$([char]::ConvertFromUtf32({}))", u32::from(c)),
+        _ => c.to_string(),
+    };
+    if is_plain(word) { word.to_owned() } else { format!("\"{}\"", word.chars().map(escape).collect::<String>()) }
+}
+
 /// A control character can be neither shown nor pasted, so `printf` spells it, which every POSIX shell has.
-fn quote(word: &str) -> String {
+fn quote_for_posix(word: &str) -> String {
     if let Some(quoted) = shlex::try_quote(word).ok().filter(|_| !word.contains(is_invisible)) {
         return quoted.into_owned();
     }

@@ -24,7 +24,7 @@ const now = Date.now;
 const busy = new Set();
 let count = 0;
 let isScheduled = false;
-let isExiting = Reflect.get(process, "_exiting") === true;
+let isExiting = false;
 
 function settleAll() {
   isScheduled = false;

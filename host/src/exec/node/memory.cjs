@@ -6,7 +6,8 @@ const { settings } = require("./session.cjs");
 
 const PAGE = 65536;
 const { Instance, Memory, Module } = WebAssembly;
-const [SHADOW, SCANNER] = ["shadow", "scanner"].map((name) => new Module(readFileSync(join(__dirname, `${name}.wasm`))));
+/** @type {WebAssembly.Module[] | undefined} */
+let helpers;
 
 /** @typedef {any} Term As `weave/recorder/reads.rs` has it. */
 /** @typedef {any} Read */
@@ -20,23 +21,26 @@ class GuestMemory {
   #hasDataBeenOpen = false;
 
   /**
-   * @param {WebAssembly.Memory | undefined} memory
-   * @param {WebAssembly.Table} tags
+   * @param {Record<string, any>} own The exports of the recordable module.
    * @param {import("./log.cjs").Log} log
    * @param {import("./recorder.cjs").Manifest} manifest
    */
-  constructor(memory, tags, log, manifest) {
+  constructor(own, log, manifest) {
+    const [memory, tags, turn] = ["memory", "tags", "turn"].map((name) => own[`proviso-exec:${name}`]);
     this.hasMemory = memory !== undefined;
+    /** @type {WebAssembly.Memory} */
     this.memory = memory ?? new Memory({ initial: 0 });
     this.tags = tags;
     this.log = log;
     this.manifest = manifest;
+    helpers ??= ["shadow", "scanner"].map((name) => new Module(readFileSync(join(__dirname, `${name}.wasm`))));
     const recorder = { memory: log.memory, flush: () => log.flush(), dataLines: manifest.dataLines };
-    const guest = /** @type {any} */ ({ memory: this.memory, tags, tag: true });
-    const { exports } = new Instance(SCANNER, { guest, shadow: new Instance(SHADOW, { recorder }).exports });
+    const guest = /** @type {any} */ ({ memory: this.memory, tags, turn, tag: true });
+    const { exports } = new Instance(helpers[1], { guest, shadow: new Instance(helpers[0], { recorder }).exports });
     this.touchLine = exports.touchLine;
     this.touchRange = /** @type {(at: number, length: number) => void} */ (exports.touchRange);
     this.closeAll = /** @type {() => void} */ (exports.closeAll);
+    this.nextTurn = /** @type {() => void} */ (exports.nextTurn);
     this.followGrowth();
   }
 
@@ -71,6 +75,7 @@ class GuestMemory {
     this.tags.grow(2 ** Math.ceil(Math.log2(this.#bytes.length / lineBytes)) - this.tags.length, null);
     // The last line's tag did not cover a line after it.
     if (earlier > 0) this.tags.set((earlier * PAGE) / lineBytes - 1, null);
+    this.nextTurn();
     return true;
   }
 

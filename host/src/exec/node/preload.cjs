@@ -1,4 +1,5 @@
-// Node runs this before anything else in each process and worker, and it sees to it that none below goes without.
+// Node runs this before anything else in each process and worker, and it sees to it that none below goes without. The
+// other files take what they need as they load, before this or a test can put something in its place.
 
 const childProcess = require("node:child_process");
 const Module = require("node:module");

@@ -1,6 +1,7 @@
 // Stands in for the ways to compile and instantiate a module, and to change its tables and globals, in one realm.
 
 const { guestOf, marked } = require("./guests.cjs");
+const { Recorder } = require("./recorder.cjs");
 const { settings } = require("./session.cjs");
 
 /**
@@ -53,7 +54,6 @@ function patchRealm(api, RealmError) {
     // The engine is left to say what is wrong with such imports.
     if (!guest || wanted.some((it) => Object(imports?.[it.module]) !== imports?.[it.module])) return undefined;
     const given = wanted.map((it) => imports[it.module][it.name]);
-    const { Recorder } = require("./recorder.cjs");
     return new Recorder(guest, realm, module, given, newTarget).instance;
   };
   /** @type {(module: WebAssembly.Module, imports: any) => WebAssembly.Instance | Promise<WebAssembly.Instance>} */

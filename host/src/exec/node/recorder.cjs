@@ -62,7 +62,7 @@ class Recorder {
     this.inside = own["proviso-exec:inside"];
     this.hooks = own["proviso-exec:hooks"];
     for (const [item, { kind }] of imports.entries()) this.#noteImport(kind, item, given[item]);
-    this.memory = new GuestMemory(own["proviso-exec:memory"], own["proviso-exec:tags"], this.log, manifest);
+    this.memory = new GuestMemory(own, this.log, manifest);
     this.#setHooks();
 
     const exports = Object.create(null);

@@ -2,13 +2,14 @@
 //! wrote there.
 //!
 //! A table has a tag for each line. A tag that is set says that the line and the one after it have been compared, so one
-//! test covers the bytes that follow an address too, and most accesses near it need none.
+//! test covers the bytes that follow an address too, and most accesses near it need none. V8 reads a table through a call, so
+//! each test first looks in a global of its own for the line that it last saw, and in which of the guest's turns.
 
 use super::{NewBody, Pass};
 use crate::guest::module::Module;
 use crate::weave::additions::encoded;
 use crate::weave::purity::{Effect, effect};
-use crate::weave::recorder::{Hook, LINE_BYTES, Tables};
+use crate::weave::recorder::{Appended, Hook, LINE_BYTES};
 use wasm_encoder::{BlockType, ValType};
 use wasmparser::{ContType, FrameKind, FuncType, MemArg, ModuleArity, Operator, RefType, SubType};
 
@@ -25,7 +26,7 @@ struct Address {
 
 pub(in crate::weave) struct Touches<'a> {
     module: &'a Module,
-    tables: Tables,
+    appended: Appended,
     /// What is known of the values on top of the operand stack.
     stack: Vec<Option<Address>>,
     /// The tests that every path to here has made since the last call, each with the depth of its block.
@@ -35,8 +36,8 @@ pub(in crate::weave) struct Touches<'a> {
 }
 
 impl<'a> Touches<'a> {
-    pub(in crate::weave) fn new(module: &'a Module, tables: Tables) -> Touches<'a> {
-        Touches { module, tables, stack: Vec::new(), tested: Vec::new(), depth: 0, locals: Vec::new() }
+    pub(in crate::weave) fn new(module: &'a Module, appended: Appended) -> Touches<'a> {
+        Touches { module, appended, stack: Vec::new(), tested: Vec::new(), depth: 0, locals: Vec::new() }
     }
 
     fn local(&mut self, operand: usize, ty: ValType, body: &mut NewBody) -> u32 {
@@ -64,19 +65,16 @@ impl<'a> Touches<'a> {
             }
             self.tested.push((Address { local, constant: constant.wrapping_add(start) }, self.depth));
         }
-        let (address, line) = (self.local(0, ValType::I32, body), self.local(2, ValType::I32, body));
-        let value = value.map(|ty| self.local(1, ty, body));
+        let (address, key) = (self.local(0, ValType::I32, body), self.local(2, ValType::I64, body));
+        let (value, cache) = (value.map(|ty| self.local(1, ty, body)), self.appended.cache(body));
         let mut op = body.op();
         if let Some(value) = value {
             op.local_set(value);
         }
         op.local_tee(address).local_get(address).i32_const(start as i32).i32_add();
-        op.i32_const(LINE_BYTES.ilog2() as i32).i32_shr_u();
-        // The table's size is a power of two. An address out of bounds must trap as it would have, and not here.
-        op.table_size(self.tables.tags).i32_const(1).i32_sub().i32_and().local_tee(line);
-        op.table_get(self.tables.tags).ref_is_null().if_(BlockType::Empty).local_get(line);
-        self.tables.call(Hook::TouchLine, &mut body.code, body.additions);
-        body.op().end();
+        op.i32_const(LINE_BYTES.ilog2() as i32).i32_shr_u().i64_extend_i32_u();
+        op.global_get(self.appended.turn).i64_or().local_tee(key).global_get(cache).i64_ne().if_(BlockType::Empty);
+        op.local_get(key).global_set(cache).local_get(key).i32_wrap_i64().call(self.appended.test_tag).end();
         if let Some(value) = value {
             body.op().local_get(value);
         }
@@ -87,7 +85,7 @@ impl<'a> Touches<'a> {
         body.op().local_set(length).local_set(source).local_set(target);
         for address in [Some(target), reads_memory.then_some(source)].into_iter().flatten() {
             body.op().local_get(address).local_get(length);
-            self.tables.call(Hook::TouchRange, &mut body.code, body.additions);
+            self.appended.call(Hook::TouchRange, &mut body.code, body.additions);
         }
         body.op().local_get(target).local_get(source).local_get(length);
     }
@@ -164,7 +162,7 @@ impl Pass for Touches<'_> {
     fn replace(&mut self, operator: &Operator, body: &mut NewBody) {
         if let Operator::MemoryGrow { mem } = *operator {
             body.op().memory_grow(mem);
-            self.tables.call(Hook::Grown, &mut body.code, body.additions);
+            self.appended.call(Hook::Grown, &mut body.code, body.additions);
         }
     }
 }

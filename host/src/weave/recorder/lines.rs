@@ -73,6 +73,7 @@ pub(crate) fn scanner() -> Result<Vec<u8>> {
         (import "guest" "memory" (memory 0))
         (import "guest" "tags" (table $tags 0 externref))
         (import "guest" "tag" (global $tag externref))
+        (import "guest" "turn" (global $turn (mut i64)))
         (import "shadow" "open" (func $open_in_shadow (param i32) {parameters}))
         (import "shadow" "lastOpened" (func $last_opened (result i32)))
         (import "shadow" "close" (func $close_in_shadow (param i32) {parameters} (result i32)))
@@ -93,7 +94,9 @@ pub(crate) fn scanner() -> Result<Vec<u8>> {
           (loop
             (if (ref.is_null (table.get $tags (local.get $line))) (then (call $touch (local.get $line))))
             (br_if 0 (i32.le_u (local.tee $line (i32.add (local.get $line) (i32.const 2))) (local.get $last)))))
+        (func $next_turn (export "nextTurn") (global.set $turn (i64.add (global.get $turn) (i64.const 0x100000000))))
         (func (export "closeAll") (local $line i32)
+          (call $next_turn)
           (local.set $line (call $last_opened))
           (loop
             (br_if 1 (i32.lt_s (local.get $line) (i32.const 0)))

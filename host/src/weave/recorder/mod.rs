@@ -9,7 +9,7 @@ pub(crate) use boundary::{Boundary, Entry, Way, check_recordable, type_letter};
 pub(crate) use reads::Reads;
 
 use super::additions::Additions;
-use super::passes::{self, Pass, touch::Touches};
+use super::passes::{self, NewBody, Pass, touch::Touches};
 use crate::guest::module::Module;
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -41,14 +41,35 @@ impl Hook {
     const COUNT: usize = 5;
 }
 
-/// The indices of the appended tables.
+/// More globals would slow the making of an instance, so the tests of a large guest share these.
+const CACHES: u32 = 1 << 15;
+
+/// The indices of what is appended.
 #[derive(Clone, Copy)]
-pub(super) struct Tables {
-    pub tags: u32,
+pub(super) struct Appended {
+    tags: u32,
     hooks: u32,
+    /// The global that is 1 while the guest runs, and 0 while JavaScript does.
+    inside: u32,
+    /// The global whose upper half changes whenever tags are cleared. The caches follow it.
+    pub turn: u32,
+    /// The function that has a line compared, unless its tag is set.
+    pub test_tag: u32,
 }
 
-impl Tables {
+impl Appended {
+    fn new(guest: &Module, survey: &Survey, additions: &mut Additions) -> Appended {
+        let (tags, test_tag) = (survey.tables.len() as u32, guest.functions.len() as u32);
+        Appended { tags, hooks: tags + 1, inside: additions.flag(0), turn: additions.global(ValType::I64), test_tag }
+    }
+
+    pub(super) fn cache(self, body: &mut NewBody) -> u32 {
+        if body.additions.next_global() <= self.turn + CACHES {
+            return body.additions.global(ValType::I64);
+        }
+        self.turn + 1 + body.code.len() as u32 % CACHES
+    }
+
     /// Its arguments must be on the stack.
     pub(super) fn call(self, hook: Hook, code: &mut Vec<u8>, additions: &mut Additions) {
         let count = match hook {
@@ -121,12 +142,12 @@ impl Survey {
 
 pub(crate) fn make_recordable(guest: &Module, reads: &Reads) -> Result<Recordable> {
     let (boundary, survey) = (Boundary::of(guest)?, Survey::of(guest)?);
-    let tables = Tables { tags: survey.tables.len() as u32, hooks: survey.tables.len() as u32 + 1 };
-    let mut additions = Additions::new(false, guest.type_count, 0, 0);
-    let thunks = Thunks::new(guest, &boundary, reads, tables, guest.globals.len() as u32, &mut additions)?;
+    let mut additions = Additions::new(false, guest.type_count, guest.globals.len() as u32, 0);
+    let appended = Appended::new(guest, &survey, &mut additions);
+    let thunks = Thunks::new(guest, &boundary, reads, appended, &mut additions)?;
     let (mut functions, mut code) = (FunctionSection::new(), CodeSection::new());
     for function in guest.defined_functions() {
-        let mut passes: [Box<dyn Pass>; 2] = [Box::new(Touches::new(guest, tables)), Box::new(&thunks)];
+        let mut passes: [Box<dyn Pass>; 2] = [Box::new(Touches::new(guest, appended)), Box::new(&thunks)];
         code.function(&passes::edit(guest, function, &mut additions, &mut passes)?.to_function().0);
         functions.function(guest.function(function).type_index);
     }
@@ -134,12 +155,12 @@ pub(crate) fn make_recordable(guest: &Module, reads: &Reads) -> Result<Recordabl
         functions.function(*ty);
         code.function(thunk);
     }
-    let exports = exports(guest, &boundary, &thunks, tables)?;
-    let bytes = encode(guest, &thunks, tables, &additions, (&functions, &exports, &code))?;
+    let exports = exports(guest, &boundary, &thunks, appended)?;
+    let bytes = encode(guest, &thunks, appended, &additions, (&functions, &exports, &code))?;
     Ok(Recordable { bytes, manifest: manifest(guest, &boundary, &survey, &thunks, reads)? })
 }
 
-fn exports(guest: &Module, boundary: &Boundary, thunks: &Thunks, tables: Tables) -> Result<ExportSection> {
+fn exports(guest: &Module, boundary: &Boundary, thunks: &Thunks, appended: Appended) -> Result<ExportSection> {
     let mut indices: Vec<_> = guest.exports.iter().map(|export| export.index).collect();
     for (entry, &thunk) in boundary.entries.iter().zip(&thunks.entries) {
         if let Way::Export(position) = entry.way {
@@ -150,9 +171,10 @@ fn exports(guest: &Module, boundary: &Boundary, thunks: &Thunks, tables: Tables)
     for (export, index) in guest.exports.iter().zip(indices) {
         exports.export(&export.name, RoundtripReencoder.export_kind(export.kind)?, index);
     }
-    exports.export("proviso-exec:tags", ExportKind::Table, tables.tags);
-    exports.export("proviso-exec:hooks", ExportKind::Table, tables.hooks);
-    exports.export("proviso-exec:inside", ExportKind::Global, guest.globals.len() as u32);
+    exports.export("proviso-exec:tags", ExportKind::Table, appended.tags);
+    exports.export("proviso-exec:hooks", ExportKind::Table, appended.hooks);
+    exports.export("proviso-exec:inside", ExportKind::Global, appended.inside);
+    exports.export("proviso-exec:turn", ExportKind::Global, appended.turn);
     if guest.memory_count > 0 {
         exports.export("proviso-exec:memory", ExportKind::Memory, 0);
     }
@@ -163,7 +185,7 @@ fn exports(guest: &Module, boundary: &Boundary, thunks: &Thunks, tables: Tables)
 fn encode(
     guest: &Module,
     mut thunks: &Thunks,
-    own: Tables,
+    appended: Appended,
     additions: &Additions,
     (functions, exports, code): (&FunctionSection, &ExportSection, &CodeSection),
 ) -> Result<Vec<u8>> {
@@ -185,8 +207,11 @@ fn encode(
     for (element_type, size) in [(RefType::EXTERNREF, 1), (RefType::FUNCREF, first_entry + thunks.entries.len())] {
         tables.table(TableType { element_type, table64: false, minimum: size as u64, maximum: None, shared: false });
     }
-    globals.global(GlobalType { val_type: ValType::I32, mutable: true, shared: false }, &ConstExpr::i32_const(0));
-    elements.active(Some(own.hooks), &ConstExpr::i32_const(first_entry as i32), Elements::Functions((&thunks.entries).into()));
+    for &(val_type, _) in &additions.globals {
+        let zero = if val_type == ValType::I32 { ConstExpr::i32_const(0) } else { ConstExpr::i64_const(0) };
+        globals.global(GlobalType { val_type, mutable: true, shared: false }, &zero);
+    }
+    elements.active(Some(appended.hooks), &ConstExpr::i32_const(first_entry as i32), Elements::Functions((&thunks.entries).into()));
     // Being exported may be all that allowed a `ref.func`.
     let exported = guest.exports_of(ExternalKind::Func).map(|export| thunks.reference(export.index));
     elements.declared(Elements::Functions(exported.collect()));

@@ -2,7 +2,7 @@
 
 use super::boundary::{Boundary, Way, function_type_text};
 use super::reads::{Moment, Reads};
-use super::{Hook, Tables};
+use super::{Appended, Hook};
 use crate::guest::module::Module;
 use crate::weave::additions::{Additions, encoded};
 use crate::weave::passes::{NewBody, Pass};
@@ -30,18 +30,17 @@ pub(super) struct Thunks {
 struct Writer<'a> {
     guest: &'a Module,
     additions: &'a mut Additions,
-    tables: Tables,
-    /// The global that is 1 while the guest runs, and 0 while JavaScript does.
-    inside: u32,
+    appended: Appended,
     thunks: Thunks,
 }
 
 impl Thunks {
-    pub(super) fn new(guest: &Module, boundary: &Boundary, reads: &Reads, tables: Tables, inside: u32, additions: &mut Additions) -> Result<Thunks> {
+    pub(super) fn new(guest: &Module, boundary: &Boundary, reads: &Reads, appended: Appended, additions: &mut Additions) -> Result<Thunks> {
         let (functions, calls, references, entries, entry_types) = Default::default();
         let moments = reads.0.iter().map(|(moment, _)| *moment).collect();
         let thunks = Thunks { functions, calls, references, entries, entry_types, moments };
-        let mut writer = Writer { guest, additions, tables, inside, thunks };
+        let mut writer = Writer { guest, additions, appended, thunks };
+        writer.test_tag();
         for import in guest.imports.iter().filter_map(|import| import.function) {
             let thunk = writer.import(import);
             writer.thunks.calls.insert(import, thunk);
@@ -97,10 +96,22 @@ impl Writer<'_> {
         op
     }
 
+    /// Takes a line.
+    fn test_tag(&mut self) {
+        let (mut code, mut function) = (Vec::new(), Function::new([]));
+        let mut op = InstructionSink::new(&mut code);
+        // The table's size is a power of two. An address out of bounds must trap as it would have, and not here.
+        op.local_get(0).table_size(self.appended.tags).i32_const(1).i32_sub().i32_and();
+        op.table_get(self.appended.tags).ref_is_null().if_(BlockType::Empty).local_get(0);
+        self.appended.call(Hook::TouchLine, &mut code, self.additions);
+        function.raw(code).instructions().end().end();
+        self.thunks.functions.push((self.additions.function_type([ValType::I32], []), function));
+    }
+
     fn import(&mut self, import: u32) -> u32 {
         let mut code = Vec::new();
         let mut op = self.arguments(import, &mut code);
-        op.i32_const(0).global_set(self.inside).call(import).i32_const(1).global_set(self.inside);
+        op.i32_const(0).global_set(self.appended.inside).call(import).i32_const(1).global_set(self.appended.inside);
         self.add(import, code)
     }
 
@@ -108,17 +119,17 @@ impl Writer<'_> {
     fn entry(&mut self, number: usize, function: u32, watcher: Option<u32>) -> Result<u32> {
         let (own, mut code) = (self.guest.function(function), Vec::new());
         let target = watcher.unwrap_or(self.thunks.call(function));
-        InstructionSink::new(&mut code).global_get(self.inside).if_(BlockType::Empty);
+        InstructionSink::new(&mut code).global_get(self.appended.inside).if_(BlockType::Empty);
         match self.guest.has_tail_calls {
             true => self.arguments(function, &mut code).return_call(target).end(),
             false => self.arguments(function, &mut code).call(target).return_().end(),
         };
-        InstructionSink::new(&mut code).i32_const(1).global_set(self.inside).i32_const(number as i32);
+        InstructionSink::new(&mut code).i32_const(1).global_set(self.appended.inside).i32_const(number as i32);
         let hook = Hook::COUNT + self.thunks.entry_types.insert_full(function_type_text(self.guest, function)?).0;
         let parameters = [ValType::I32].into_iter().chain(own.parameters.iter().map(encoded));
         let ty = self.additions.function_type(parameters, own.results.iter().map(encoded));
         let mut op = self.arguments(function, &mut code);
-        op.i32_const(hook as i32).call_indirect(self.tables.hooks, ty).i32_const(0).global_set(self.inside);
+        op.i32_const(hook as i32).call_indirect(self.appended.hooks, ty).i32_const(0).global_set(self.appended.inside);
         Ok(self.add(function, code))
     }
 
@@ -142,9 +153,9 @@ impl Writer<'_> {
         let Some(moment) = moment else { return };
         for (local, _) in (0..).zip(locals).filter(|(_, ty)| **ty == wasmparser::ValType::I32) {
             InstructionSink::new(code).i32_const(local as i32).local_get(local);
-            self.tables.call(Hook::Word, code, self.additions);
+            self.appended.call(Hook::Word, code, self.additions);
         }
         InstructionSink::new(code).i32_const(moment as i32);
-        self.tables.call(Hook::Read, code, self.additions);
+        self.appended.call(Hook::Read, code, self.additions);
     }
 }

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
 
 pub(crate) const MAGIC: &str = "proviso recording 1\n";
 
@@ -45,9 +48,25 @@ pub(crate) struct Header {
 
 pub(crate) struct Recording {
     pub header: Header,
-    /// Otherwise its writer was stopped while it had events in hand.
-    pub is_whole: bool,
-    file: BufReader<File>,
+    file: BufReader<GrowingFile>,
+}
+
+/// A file that Node may still be writing.
+struct GrowingFile {
+    file: File,
+    is_final: Arc<AtomicBool>,
+}
+
+impl Read for GrowingFile {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let is_final = self.is_final.load(SeqCst);
+            match self.file.read(bytes)? {
+                0 if !is_final && !bytes.is_empty() => std::thread::sleep(Duration::from_millis(5)),
+                count => return Ok(count),
+            }
+        }
+    }
 }
 
 pub(super) fn malformed(why: &str) -> io::Error {
@@ -55,21 +74,29 @@ pub(super) fn malformed(why: &str) -> io::Error {
 }
 
 impl Recording {
-    pub(crate) fn open(path: &Path) -> io::Result<Recording> {
+    /// Otherwise its writer was stopped while it had events in hand.
+    pub(crate) fn is_whole(path: &Path) -> bool {
+        let mut start = [0; MAGIC.len() + 1];
+        File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start[MAGIC.len()] == b'I'
+    }
+
+    /// Until `is_final` is set, it waits for more where the file ends.
+    pub(crate) fn open(path: &Path, is_final: Arc<AtomicBool>) -> io::Result<Recording> {
         if !path.metadata()?.is_file() {
             return Err(malformed("it is not a file"));
         }
         let file = File::open(path)?;
         limits::check_size(file.metadata()?.len(), RECORDING_BYTES.try_into().unwrap_or(usize::MAX))?;
-        let (mut file, mut magic, mut header) = (BufReader::with_capacity(1 << 18, file), Vec::new(), Vec::new());
+        let mut file = BufReader::with_capacity(1 << 18, GrowingFile { file, is_final });
+let (mut magic, mut header) = (Vec::new(), Vec::new());
         file.by_ref().take(MAGIC.len() as u64).read_to_end(&mut magic)?;
         if magic != MAGIC.as_bytes() {
             let is_other_version = magic.starts_with(b"proviso recording ");
             return Err(malformed(if is_other_version { "it is of another version" } else { "it is not a recording" }));
         }
         file.by_ref().take(LINE_BYTES as u64).read_until(b'\n', &mut header)?;
-        let (state, header) = header.split_first().ok_or_else(|| malformed("it has no header"))?;
-        Ok(Recording { header: serde_json::from_slice(header)?, is_whole: *state == b'I', file })
+        let header = header.get(1..).ok_or_else(|| malformed("it has no header"))?;
+        Ok(Recording { header: serde_json::from_slice(header)?, file })
     }
 
     /// `None` at the end.
