@@ -25,21 +25,29 @@ inputs:
 runs:
   using: composite
   steps:
+    - id: release
+      shell: bash
+      env:
+        REPOSITORY: ${{ github.action_repository }}
+        REF: ${{ github.action_ref }}
+        GH_TOKEN: ${{ github.token }}
+      run: '"$GITHUB_ACTION_PATH/.github/action/download" "$RUNNER_TEMP/proviso" >>"$GITHUB_OUTPUT"'
     - id: source
       shell: bash
       run: '"$GITHUB_ACTION_PATH/.github/action/digest" >>"$GITHUB_OUTPUT"'
     - id: cache
+      if: steps.release.outputs.found != 'true'
       uses: actions/cache/restore@v6
       with:
         path: ${{ runner.temp }}/proviso
         key: proviso-${{ runner.os }}-${{ steps.source.outputs.os-version }}-${{ runner.arch }}-${{ steps.source.outputs.digest }}
-    - if: steps.cache.outputs.cache-hit != 'true'
+    - if: steps.release.outputs.found != 'true' && steps.cache.outputs.cache-hit != 'true'
       shell: bash
       # From its own folder, so that a `rust-toolchain.toml` for the guests has no say.
       working-directory: ${{ github.action_path }}
       run: cargo install --locked --path host --root "$RUNNER_TEMP/proviso"
     # Saved before the gate, which would otherwise have to pass for the build to be kept.
-    - if: steps.cache.outputs.cache-hit != 'true'
+    - if: steps.release.outputs.found != 'true' && steps.cache.outputs.cache-hit != 'true'
       uses: actions/cache/save@v6
       with:
         path: ${{ runner.temp }}/proviso

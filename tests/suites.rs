@@ -2,6 +2,7 @@
 
 mod corpus;
 mod differential;
+mod exec;
 mod faults;
 mod fuzz;
 mod gate;

@@ -4,6 +4,7 @@ import { COUNT_EXPORT, describe, findMemory, haveOneInterface } from "./guest.js
 import { HOST, hostFunctions } from "./host.js";
 import { intercept, native } from "./intercept.js";
 import { Log } from "./log.js";
+import { resolveHostInNode } from "./resolve.js";
 
 /** One run of one module, over any number of its instances. */
 export class Run {
@@ -51,6 +52,7 @@ export class Run {
    * @returns {Promise<Awaited<T>>}
    */
   async intercept(glue) {
+    if (WebAssembly.Module.imports(this.#module).some(({ module }) => module === HOST)) resolveHostInNode();
     const before = this.#instances.length;
     const substitute = {
       module: this.#module,

@@ -30,3 +30,25 @@ fn the_gate_passes_its_inputs_on_as_they_are() {
     gate(&[("INSTALL_ONLY", "yes")]).exits(2).complains("true or false");
     assert_eq!(gate(&[("INSTALL_ONLY", "true")]).exits(0).stdout, "");
 }
+
+#[test]
+fn a_release_is_used_only_for_its_own_commit_and_if_it_is_intact() {
+    let (folder, version) = (Folder::new(), env!("CARGO_PKG_VERSION"));
+    folder.write("proviso", "#!/bin/sh\necho released\n");
+    folder.write("fake/gh", "#!/bin/sh\n[ $1 = api ] && echo abc && exit\nfor last; do :; done\ncp assets/* $last\n");
+    let name = "proviso-x86_64-unknown-linux-gnu";
+    let release = format!("tar -czf {name}.tar.gz -C .. proviso && sha256sum {name}.tar.gz >{name}.sha256");
+    Ran::of(&mut folder.shell(&format!("chmod +x proviso fake/gh && mkdir assets && cd assets && {release}"))).exits(0);
+    let download = |reference: &str| {
+        let mut shell = folder.shell(r#"rm -rf out; PATH=$PWD/fake:$PATH "$ROOT"/.github/action/download out"#);
+        Ran::of(shell.envs([("RUNNER_OS", "Linux"), ("RUNNER_ARCH", "X64"), ("REPOSITORY", "a/b"), ("REF", reference)]))
+    };
+    for reference in ["abc", &format!("v{version}")] {
+        download(reference).exits(0).prints("found=true");
+        assert!(folder.read("out/bin/proviso").contains("released"));
+    }
+    download("def").exits(0).prints("found=false");
+    folder.write(&format!("assets/{name}.tar.gz"), "damaged");
+    download("abc").exits(1).complains("FAILED");
+    assert!(!folder.path("out").exists());
+}

@@ -166,7 +166,7 @@ impl Exec<'_> {
             if target.digest != recording.header.guest {
                 bail!("{}: it is a recording of another guest than {}", cannot(), target.plan.guest.name());
             }
-            let mut suite = self.suite(target)?;
+            let suite = self.suite(target)?;
             suite.check_fit(&recording).with_context(cannot)?;
             suites.push(suite);
         }
