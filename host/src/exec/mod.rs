@@ -208,6 +208,9 @@ impl Exec<'_> {
             let error = Diagnostic::new(format!("{count} with a guest did not end: killed, or still running"));
             self.fail("the processes", &error.note("pid", ids));
         }
+        if !folder.files("unrecorded")?.is_empty() {
+            self.fail("the guests", &Diagnostic::new("a guest ran unrecorded, since Node could not have it made ready"));
+        }
         if !ran.status.success() {
             self.fail("the command", &Diagnostic::new(format!("{program} failed ({})", ran.status)));
         }

@@ -54,7 +54,6 @@ function marked(source) {
     const draft = `${path}.${process.pid}-${threadId}`;
     writeFileSync(draft, bytes);
     renameSync(draft, `${path}.found`);
-    // If this fails, `proviso exec` says why when the command has ended.
     spawnSync(settings.binary, ["exec", "--prepare", `${path}.found`], { stdio: "ignore" });
   }
   return Buffer.concat([bytes, Buffer.from(section(0, [SECTION.length, ...Buffer.from(SECTION + digest)]))]);
@@ -71,6 +70,7 @@ function guestOf(module) {
     const recordable = new Module(readFileSync(`${path}.wasm`));
     guests.set(digest, { digest, module: recordable, manifest, counts: new Uint8Array(manifest.entries) });
   }
+  if (!guests.has(digest)) writeFileSync(`${path}.unrecorded`, "");
   return guests.get(digest);
 }
 

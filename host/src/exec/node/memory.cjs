@@ -63,14 +63,14 @@ class GuestMemory {
   followGrowth() {
     const { lineBytes, bufferBytes, blockBytes } = this.manifest;
     const earlier = this.#pages;
-    this.#bytes = Buffer.from(this.memory.buffer);
+    const { buffer } = this.memory;
+    this.#bytes = Buffer.from(buffer, 0, Math.min(buffer.byteLength, settings.limits.memoryBytes));
     this.#pages = this.#bytes.length / PAGE;
-    if (this.#pages === earlier) return false;
-    if (this.#bytes.length > settings.limits.memoryBytes) {
-      // A table can have no more tags. The gate fails, and so must whatever uses the rest of the memory.
+    if (buffer.byteLength > this.#bytes.length) {
       this.log.event(settings.events.refusal);
       this.log.text(`its memory has grown past the limit of ${settings.limits.memoryBytes / 2 ** 30} GiB`);
     }
+    if (this.#pages === earlier) return false;
     this.log.reserve(bufferBytes + this.#pages * blockBytes);
     this.tags.grow(2 ** Math.ceil(Math.log2(this.#bytes.length / lineBytes)) - this.tags.length, null);
     // The last line's tag did not cover a line after it.

@@ -83,6 +83,11 @@ if (threads.isMainThread) {
 wrap(Module, "_resolveFilename", (native, self, values) =>
   values[0] === settings.hostModule ? `${__dirname}/host.cjs` : native.apply(self, values),
 );
+if (settings.resolvesHost) {
+  // Jest and vitest have loaders of their own, which leave only built-in modules to Node.
+  Object.assign(Module, { builtinModules: Object.freeze([...Module.builtinModules, settings.hostModule]) });
+  wrap(Module, "isBuiltin", (native, _, [name]) => name === settings.hostModule || native(name));
+}
 // The loader's own thread runs this file too.
 const isLoaderThread = !threads.isMainThread && threads.parentPort === null;
 if (settings.resolvesHost && !isLoaderThread) Module.register?.("./resolve.mjs", pathToFileURL(__filename));

@@ -4,6 +4,7 @@
 //! has the copy. A line is *open* from the guest's first use of it until control next passes to JavaScript.
 
 use super::LINE_BYTES;
+use crate::limits::RECORDED_MEMORY_BYTES;
 use anyhow::Result;
 
 /// The shadow's memory starts with the buffer of events, whose first word is where they end. A block for each of the
@@ -67,7 +68,10 @@ pub(crate) fn shadow(event: u8) -> Result<Vec<u8>> {
 pub(crate) fn scanner() -> Result<Vec<u8>> {
     let parameters = for_each_vector(|_, _| "(param v128)".to_owned());
     let content = for_each_vector(|_, at| format!("(v128.load offset={at} (i32.mul (local.get $line) (i32.const {LINE_BYTES})))"));
-    let line_count = format!("(i32.mul (memory.size) (i32.const {LINES_IN_PAGE}))");
+    // Past the limit the recording has failed, but the guest must run on.
+    let most = format!("(i32.const {})", RECORDED_MEMORY_BYTES / u64::from(PAGE_BYTES));
+    let pages = format!("(select (memory.size) {most} (i32.lt_u (memory.size) {most}))");
+    let line_count = format!("(i32.mul {pages} (i32.const {LINES_IN_PAGE}))");
     Ok(wat::parse_str(format!(
         r#"(module
         (import "guest" "memory" (memory 0))

@@ -267,8 +267,7 @@ impl Finder<'_> {
                 return node.operands.iter().for_each(|operand| self.node(operand, &mut inner));
             }
             Op::Memory(MemoryOp::Load(number)) => self.bytes(operand(0), Some(Term::Constant(1)), number.bytes()),
-            Op::Memory(MemoryOp::Bytes | MemoryOp::String) => self.bytes(operand(0), operand(1), 1),
-            Op::Memory(MemoryOp::Utf16) => self.bytes(operand(0), operand(1), 2),
+            Op::Memory(MemoryOp::Bytes | MemoryOp::String | MemoryOp::Utf16) => self.bytes(operand(0), operand(1), 1),
             Op::Memory(MemoryOp::CString) => self.reads.push(operand(0).map_or(Read::All, Read::UntilNul)),
             Op::PureCall(callee) | Op::Call(callee) if self.can_read(callee) => self.reads.push(Read::All),
             Op::CallEntry(_) | Op::Start(_) => self.reads.push(Read::All),
