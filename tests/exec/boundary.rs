@@ -62,6 +62,20 @@ fn every_kind_of_check_is_made() {
 }
 
 #[test]
+fn a_dynamic_library_can_share_the_table_the_memory_and_a_global() {
+    let library = r#"(module
+        (import "main" "functions" (table 2 funcref)) (import "main" "memory" (memory 1))
+        (import "main" "bias" (global (mut i32))) (import "main" "settings" (func $settings (result i32)))
+        (elem (i32.const 1) func $plug)
+        (func $plug (param i32) (result i32)
+          (global.set 0 (local.get 0)) (i32.store8 (i32.const 70) (local.get 0)) (call $settings)))"#;
+    let script = r#"new WebAssembly.Instance(new WebAssembly.Module(require("node:fs").readFileSync("library.wasm")), { main: guest });
+        assert.deepEqual([guest.apply(1, 3), guest.load(70), guest.double(1)], [104, 3, 2]);"#;
+    let Some(folder) = project(DOUBLE, script) else { return };
+    exec(folder.write("library.wasm", wat::parse_str(library).unwrap()), "--spec s.toml -- node t.cjs").exits(0);
+}
+
+#[test]
 fn a_clause_on_an_object_does_not_pass() {
     let spec = "[functions.same]\nsignature = '(value: js) -> js'\nrequires = \"kind(value) != 'map'\"";
     let Some(ran) = check(spec, "guest.same({});") else { return };

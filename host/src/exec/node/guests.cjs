@@ -49,7 +49,7 @@ function marked(source) {
   const { digest, carriesChecks } = survey(bytes);
   const path = join(settings.folder, digest);
   const isWanted = existsSync(`${path}.json`) || (settings.findsGuests && carriesChecks);
-  if (!isWanted || !validate(source)) return source;
+  if (!isWanted || !validate(/** @type {BufferSource} */ (source))) return source;
   if (!existsSync(`${path}.json`)) {
     const draft = `${path}.${process.pid}-${threadId}`;
     writeFileSync(draft, bytes);

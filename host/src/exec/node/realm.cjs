@@ -3,6 +3,7 @@
 const { guestOf, marked } = require("./guests.cjs");
 const { Recorder } = require("./recorder.cjs");
 const { settings } = require("./session.cjs");
+const { isA } = require("./values.cjs");
 
 /**
  * @typedef {object} Realm
@@ -14,8 +15,6 @@ const { settings } = require("./session.cjs");
 
 /** Objects pass between realms, so all share these. */
 const [owners, originals, patched] = [new WeakMap(), new WeakMap(), new WeakSet()];
-
-const isModule = (/** @type {unknown} */ value) => Object.prototype.toString.call(value) === "[object WebAssembly.Module]";
 
 /**
  * Keeps the name, the length and the properties of what it replaces.
@@ -48,19 +47,23 @@ function patchRealm(api, RealmError) {
   const realm = { Instance, Error: RealmError, owners, originals };
 
   /** @type {(module: WebAssembly.Module, imports: any, newTarget?: Function) => WebAssembly.Instance | undefined} */
-  const record = (module, imports, newTarget = Instance) => {
-    const guest = guestOf(module);
-    const wanted = guest ? Module.imports(module) : [];
+  const record = (module, offered, newTarget = Instance) => {
+    const [guest, wanted, imports] = [guestOf(module), Module.imports(module), withHost(module, offered)];
+    const canShare = wanted.some(({ kind }) => kind === "table" || kind === "global");
+    if (!guest && !canShare && imports === offered) return undefined;
     // The engine is left to say what is wrong with such imports.
-    if (!guest || wanted.some((it) => Object(imports?.[it.module]) !== imports?.[it.module])) return undefined;
-    const given = wanted.map((it) => imports[it.module][it.name]);
-    return new Recorder(guest, realm, module, given, newTarget).instance;
+    if (wanted.some((it) => Object(imports?.[it.module]) !== imports?.[it.module])) return undefined;
+    const given = wanted.map((it) => (guest || it.kind !== "function" ? imports[it.module][it.name] : undefined));
+    const noteChanges = given.map((object) => owners.get(object)?.recorder.share(owners.get(object), object));
+    try {
+      if (guest) return new Recorder(guest, realm, module, given, newTarget).instance;
+      return Reflect.construct(Instance, [module, imports], newTarget);
+    } finally {
+      for (const note of noteChanges) note?.();
+    }
   };
-  /** @type {(module: WebAssembly.Module, imports: any) => WebAssembly.Instance | Promise<WebAssembly.Instance>} */
-  const instantiateModule = (module, imports) => {
-    const linked = withHost(module, imports);
-    return record(module, linked) ?? instantiate(module, linked);
-  };
+  /** @type {(module: WebAssembly.Module, imports: any) => Promise<WebAssembly.Instance>} */
+  const instantiateModule = async (module, imports) => record(module, imports) ?? instantiate(module, imports);
   /** @type {(compiling: Promise<WebAssembly.Module>, imports: any) => Promise<unknown>} */
   const both = (compiling, imports) => compiling.then(async (module) => ({ module, instance: await instantiateModule(module, imports) }));
 
@@ -68,19 +71,14 @@ function patchRealm(api, RealmError) {
     construct: (_, [source, ...rest], newTarget) => Reflect.construct(Module, [marked(source), ...rest], newTarget),
   });
   api.Instance = new Proxy(Instance, {
-    construct: (_, [module, imports], newTarget) => {
-      const linked = isModule(module) ? withHost(module, imports) : imports;
-      return (isModule(module) && record(module, linked, newTarget)) || Reflect.construct(Instance, [module, linked], newTarget);
-    },
+    construct: (_, [module, imports], newTarget) =>
+      (isA(module, "Module") && record(module, imports, newTarget)) || Reflect.construct(Instance, [module, imports], newTarget),
   });
   for (const name of /** @type {const} */ (["Module", "Instance"])) api[name].prototype.constructor = api[name];
   wrap(api, "compile", (native, _, [source, ...rest]) => native(marked(source), ...rest));
-  wrap(api, "instantiate", (native, _, [source, imports, ...rest]) => {
-    if (isModule(source)) return Promise.resolve().then(() => instantiateModule(source, imports));
-    const bytes = marked(source);
-    const isPlain = bytes === source && !mentionsHost(source);
-    return isPlain ? native(source, imports, ...rest) : both(compile(bytes), imports);
-  });
+  wrap(api, "instantiate", (_, __, [source, imports, ...rest]) =>
+    isA(source, "Module") ? instantiateModule(source, imports) : both(Reflect.apply(compile, api, [marked(source), ...rest]), imports),
+  );
   const { compileStreaming } = api;
   /** @type {(source: any, rest: any[]) => Promise<WebAssembly.Module>} */
   const compileResponse = async (source, rest) => {
@@ -96,16 +94,6 @@ function patchRealm(api, RealmError) {
   wrap(api, "instantiateStreaming", (_, __, [source, imports, ...rest]) => both(compileResponse(source, rest), imports));
   patchTables(api);
   patchGlobals(api);
-}
-
-/** @param {any} source */
-function mentionsHost(source) {
-  try {
-    const bytes = ArrayBuffer.isView(source) ? Buffer.from(source.buffer, source.byteOffset, source.byteLength) : Buffer.from(source);
-    return bytes.includes(settings.hostModule);
-  } catch {
-    return false;
-  }
 }
 
 /** @param {typeof WebAssembly} api */

@@ -4,11 +4,12 @@ const { Log } = require("./log.cjs");
 const { GuestMemory } = require("./memory.cjs");
 const { settings } = require("./session.cjs");
 const { captureStack, wantsStack } = require("./stacks.cjs");
-const { asWasmFunction, convert, convertResults } = require("./values.cjs");
+const { asWasmFunction, convert, convertResults, isA } = require("./values.cjs");
 
 const EVENTS = settings.events;
 const FIXED_HOOKS = 5;
 const { get: getEntry, set: setEntry } = WebAssembly.Table.prototype;
+const setGlobal = Object.getOwnPropertyDescriptor(WebAssembly.Global.prototype, "value")?.set;
 
 /**
  * @typedef {object} Manifest
@@ -41,6 +42,8 @@ class Recorder {
   /** @type {WeakMap<Function, {wrapper: Function, type: number, id: number}>} */
   #callbacks = new WeakMap();
   #callbackCount = 0;
+  /** @type {[WebAssembly.Global, Owner][]} Those that another module can set, unseen. */
+  #sharedGlobals = [];
 
   /**
    * @param {Guest} guest
@@ -102,7 +105,7 @@ class Recorder {
    */
   #noteImport(kind, item, value) {
     const type = this.guest.manifest.imports[item];
-    const isGlobal = kind === "global" && Object.prototype.toString.call(value) === "[object WebAssembly.Global]";
+    const isGlobal = kind === "global" && isA(value, "Global");
     if (kind === "memory") this.log.word(value.buffer.byteLength / 65536);
     if (kind === "table") this.log.word(value.length);
     if (kind === "global" && type !== null) this.log.value(type, convert(type, isGlobal ? value.value : value));
@@ -152,7 +155,7 @@ class Recorder {
       try {
         log.wake();
         log.depth++;
-        memory.enter();
+        this.#enter();
         if (wantsStack(guest.counts, entry)) this.#noteStack();
         log.event(EVENTS.call);
         log.word(entry);
@@ -183,6 +186,33 @@ class Recorder {
     this.log.text(stack);
   }
 
+  #enter() {
+    this.memory.enter();
+    for (let n = 0; n < this.#sharedGlobals.length; n++) {
+      const [global, owner] = this.#sharedGlobals[n];
+      this.noteGlobal(owner, global.value);
+    }
+  }
+
+  /**
+   * Another module is about to import a table or a global of the guest's, as a dynamic library does.
+   * @param {Owner} owner
+   * @param {any} object
+   * @returns {(() => void) | undefined} What to call once it has been instantiated.
+   */
+  share(owner, object) {
+    if (isA(object, "Table")) {
+      const earlier = Array.from({ length: object.length }, (_, index) => getEntry.call(object, index));
+      return () => {
+        for (const [index, entry] of earlier.entries()) {
+          if (getEntry.call(object, index) !== entry) this.noteEntry(owner, object, index);
+        }
+      };
+    }
+    if (!this.#sharedGlobals.some(([global]) => global === object) && isMutable(object)) this.#sharedGlobals.push([object, owner]);
+    return undefined;
+  }
+
   /** @param {number} event */
   #leave(event) {
     this.#isInGuest = false;
@@ -200,7 +230,7 @@ class Recorder {
     return (/** @type {any[]} */ ...values) => {
       // Another module has called it, through a table that they share.
       if (!this.#isInGuest) return target(...values);
-      const { log, memory } = this;
+      const { log } = this;
       this.#leave(EVENTS.import);
       log.word(id);
       log.values(parameters, values);
@@ -208,14 +238,14 @@ class Recorder {
       try {
         returned = convertResults(results, target(...values));
       } catch (error) {
-        memory.enter();
+        this.#enter();
         log.event(EVENTS.throw);
         log.text(describe(error));
         throw error;
       } finally {
         this.#isInGuest = true;
       }
-      memory.enter();
+      this.#enter();
       log.event(EVENTS.answer);
       log.results(results, returned);
       return returned;
@@ -315,9 +345,19 @@ class Recorder {
   }
 }
 
+/** @param {WebAssembly.Global} global */
+function isMutable(global) {
+  try {
+    setGlobal?.call(global, global.value);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 /** @param {WebAssembly.Table} table */
 function filledIndices(table, start = 0) {
-  if (Object.prototype.toString.call(table) !== "[object WebAssembly.Table]") return [];
+  if (!isA(table, "Table")) return [];
   const indices = Array.from({ length: table.length - start }, (_, n) => start + n);
   return indices.filter((index) => getEntry.call(table, index) !== null);
 }

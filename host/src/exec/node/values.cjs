@@ -64,4 +64,13 @@ function convertResults(types, returned) {
   return values.map((value, n) => convert(types[n], value));
 }
 
-module.exports = { asWasmFunction, convert, convertResults, section };
+/**
+ * Unlike `instanceof`, this holds in any realm.
+ * @param {unknown} value
+ * @param {string} name
+ */
+function isA(value, name) {
+  return Object.prototype.toString.call(value) === `[object WebAssembly.${name}]`;
+}
+
+module.exports = { asWasmFunction, convert, convertResults, isA, section };
