@@ -56,6 +56,9 @@ mod gate;
 #[cfg(feature = "cli")]
 mod mutate;
 
+#[cfg(feature = "cli")]
+mod exec;
+
 mod embed;
 
 #[cfg(feature = "cli")]

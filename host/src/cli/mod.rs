@@ -6,6 +6,7 @@ mod check;
 mod coverage;
 mod diagnostics;
 mod eval;
+mod exec;
 mod exit;
 mod files;
 mod fuzz;
@@ -42,6 +43,7 @@ struct Cli {
 enum Command {
     Run(run::Args),
     Test(test::Args),
+    Exec(exec::Args),
     Catalog(catalog::Args),
     Report(report::Args),
     Check(check::Args),
@@ -87,6 +89,7 @@ fn dispatch(command: Command, results: &Results) -> anyhow::Result<Exit> {
     match command {
         Command::Run(args) => run::run(args, results),
         Command::Test(args) => test::run(args, results),
+        Command::Exec(args) => exec::run(args, results),
         Command::Catalog(args) => catalog::run(args),
         Command::Report(args) => report::run(args, results),
         Command::Check(args) => check::run(args),

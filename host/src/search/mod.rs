@@ -28,7 +28,7 @@ pub(crate) use campaign::{Budget, Listener, Progress};
 pub(crate) use finding::Finding;
 pub(crate) use scenario::ScenarioRunner;
 pub(crate) use sequence::{CaseFailure, FailureKey};
-pub(crate) use stored::StoredCorpus;
+pub(crate) use stored::{StoredCorpus, escaped_name, raw_input_path};
 pub(crate) use summary::Summary;
 
 use crate::diagnostic::Diagnostic;

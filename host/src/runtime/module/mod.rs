@@ -13,6 +13,8 @@ mod lower;
 mod machine;
 mod memory;
 mod mutant;
+#[cfg(feature = "cli")]
+pub(crate) mod replay;
 mod slots;
 mod start;
 mod stub;

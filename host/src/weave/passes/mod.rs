@@ -9,6 +9,8 @@ mod mutants;
 mod probe;
 mod stack;
 mod tail_calls;
+#[cfg(feature = "cli")]
+pub(super) mod touch;
 pub(super) mod undo;
 mod waits;
 
