@@ -55,7 +55,14 @@ fn every_kind_of_check_is_made() {
     let script = r#"guest.quadruple(13); assert.throws(() => guest.divide(1, 0)); guest.functions.get(0)(3);
         ask = () => -1; guest.relay(0); guest.same("secret"); guest.bias.value = 10; guest.settings();"#;
     let Some(mut ran) = check(&spec, script) else { return };
-    for id in ["double: fn", "divide: raises", "internal halve: args.arg0", "import env.ask: ret", "same: requires", "invariant"] {
+    for id in [
+        "double: fn",
+        "divide: raises",
+        "internal halve: args.arg0",
+        "import env.ask: ret",
+        "same: requires",
+        "invariant",
+    ] {
         ran = ran.exits(1).prints(&format!("failed: s/{id}\n"));
     }
     assert!(!ran.complains("call: quadruple(13)").stderr.contains("diverged"));

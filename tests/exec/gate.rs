@@ -6,7 +6,10 @@ use proviso_tests::{Folder, Ran};
 
 #[test]
 fn a_failure_has_its_stack_and_replays_with_no_node() {
-    let Some(folder) = project(DOUBLE, "function unlucky() { guest.double(13); }\nunlucky(); console.log('went on');") else { return };
+    let Some(folder) = project(DOUBLE, "function unlucky() { guest.double(13); }\nunlucky(); console.log('went on');")
+    else {
+        return;
+    };
     let ran = exec(&folder, "--spec s.toml --junit junit.xml -- node t.cjs").exits(1).prints("went on");
     ran.complains("x=13, ret=0").complains("at unlucky (").complains("--spec s.toml --replay .proviso/s-1.recording");
     assert!(folder.read("junit.xml").contains("at unlucky ("));
@@ -55,14 +58,20 @@ fn a_killed_process_fails_the_gate_though_the_command_passes() {
 
 #[test]
 fn an_interrupt_leaves_no_recording() {
-    let Some(ran) = check(DOUBLE, "guest.double(13); process.kill(process.ppid, 'SIGTERM'); setTimeout(() => {}, 200);") else { return };
+    let Some(ran) =
+        check(DOUBLE, "guest.double(13); process.kill(process.ppid, 'SIGTERM'); setTimeout(() => {}, 200);")
+    else {
+        return;
+    };
     ran.exits(2).complains("interrupted");
 }
 
 #[test]
 fn a_replay_that_diverges_fails_the_gate() {
     // Node has less stack than Proviso has.
-    let Some(ran) = check(DOUBLE, "guest.double(1); assert.throws(() => guest.recurse(40000), RangeError);") else { return };
+    let Some(ran) = check(DOUBLE, "guest.double(1); assert.throws(() => guest.recurse(40000), RangeError);") else {
+        return;
+    };
     ran.exits(1).complains("the replay diverged: the call returned, and in Node it trapped, or ran out of stack");
 }
 
@@ -86,7 +95,9 @@ fn calls_give_coverage_and_seed_a_corpus() {
     let spec = "[globals]\n'env.base' = 0\n[memory]\nalloc = '1024'\n[functions.ignore]\nsignature = '(text: string)'\nfn = \"text != 'rarely guessed'\"";
     let script = "bytes().set(Buffer.from('rarely guessed'), 300); guest.ignore(300, 14); guest.ignore(300, 14);";
     let Some(folder) = project(spec, script) else { return };
-    exec(&folder, "--spec s.toml --corpus corpus --coverage lcov.info -- node t.cjs").exits(1).complains("corpus: 1 input");
+    exec(&folder, "--spec s.toml --corpus corpus --coverage lcov.info -- node t.cjs")
+        .exits(1)
+        .complains("corpus: 1 input");
     let coverage = folder.read("lcov.info");
     assert!(coverage.contains("FNDA:2,") && coverage.contains("FNDA:0,double"), "{coverage}");
     let kept = folder.path("corpus/ignore").read_dir().unwrap().map(|it| std::fs::read(it.unwrap().path()).unwrap());
@@ -96,7 +107,9 @@ fn calls_give_coverage_and_seed_a_corpus() {
 
 #[test]
 fn a_guest_can_be_base64_in_a_script() {
-    let packed = |name: &str| base64::prelude::BASE64_STANDARD.encode(wat::parse_str(format!("(module (func (export \"{name}\")))")).unwrap());
+    let packed = |name: &str| {
+        base64::prelude::BASE64_STANDARD.encode(wat::parse_str(format!("(module (func (export \"{name}\")))")).unwrap())
+    };
     let folder = Folder::new();
     folder.write("one.js", format!("load('data:application/wasm;base64,{}')", packed("alpha"))).write("none.js", "0");
     folder.write("two.mjs", format!("[`{}`, \"{}\"]", packed("alpha"), packed("beta")));
@@ -114,6 +127,7 @@ fn a_replay_command_is_quoted_for_the_shell() {
     folder.write("it's $a\\.toml", folder.read("s.toml"));
     for (shell, quoted) in [("/usr/bin/fish", r"'it\'s $a\\.toml'"), ("pwsh", r#""it's `$a\.toml""#)] {
         let mut command = folder.command("exec --spec");
-        Ran::of(command.args(["it's $a\\.toml", "--", "node", "t.cjs"]).env("SHELL", shell)).complains(&format!("--spec {quoted} "));
+        Ran::of(command.args(["it's $a\\.toml", "--", "node", "t.cjs"]).env("SHELL", shell))
+            .complains(&format!("--spec {quoted} "));
     }
 }

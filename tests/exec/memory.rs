@@ -29,7 +29,10 @@ fn a_check_sees_what_the_guest_never_reads() {
     }
     check("invariant = 'mem.u8(40000) != 7'", write).unwrap().exits(1).prints("failed: s/invariant");
     let spec = "[functions.divide]\nraises = { integer_divide_by_zero = 'mem.u8(arg0) == 0' }";
-    check(spec, "bytes()[900] = 1; assert.throws(() => guest.divide(900, 0));").unwrap().exits(1).prints("failed: s/divide: raises");
+    check(spec, "bytes()[900] = 1; assert.throws(() => guest.divide(900, 0));")
+        .unwrap()
+        .exits(1)
+        .prints("failed: s/divide: raises");
 }
 
 struct Generator {
@@ -55,13 +58,16 @@ impl Generator {
     fn statements(&mut self, depth: u32) {
         for _ in 0..2 + self.below(7) {
             let (at, other, offset, local) = (self.address(), self.address(), self.below(400), self.below(2));
-            let mix = |value: String| format!("(local.set $sum (i64.add (i64.mul (local.get $sum) (i64.const 31)) {value}))");
+            let mix =
+                |value: String| format!("(local.set $sum (i64.add (i64.mul (local.get $sum) (i64.const 31)) {value}))");
             let pointer = "(i32.add (i32.const 200) (i32.and (i32.wrap_i64 (local.get $sum)) (i32.const 4095)))";
             let odd = "(i32.and (i32.wrap_i64 (local.get $sum)) (i32.const 4))";
             let statement = match self.below(if depth < 2 { 15 } else { 12 }) {
                 0..=2 => mix(format!("(i64.load offset={offset} {at})")),
                 3 => mix(format!("(i64x2.extract_lane 1 (v128.load offset={offset} {at}))")),
-                4 => mix(format!("(i64x2.extract_lane 0 (v128.load64_lane offset={offset} 0 {at} (v128.const i64x2 0 0)))")),
+                4 => mix(format!(
+                    "(i64x2.extract_lane 0 (v128.load64_lane offset={offset} 0 {at} (v128.const i64x2 0 0)))"
+                )),
                 5 => format!("(i64.store offset={offset} {at} (local.get $sum))"),
                 6 => format!("(i64.store8 offset={offset} {at} (i64.load (local.tee {local} {pointer})))"),
                 7 => format!("(local.set {local} {pointer})"),
@@ -96,11 +102,15 @@ fn generated_guests_replay_while_javascript_overwrites_their_memory() {
     let mut generator = Generator { state: 1, text: String::new() };
     for number in 0..200 {
         let locals = "(local $sum i64) (local $left0 i32) (local $left1 i32)";
-        write!(generator.text, "(func (export \"f{number}\") (param i32 i32) (result i64) {locals} block $out ").unwrap();
+        write!(generator.text, "(func (export \"f{number}\") (param i32 i32) (result i64) {locals} block $out ")
+            .unwrap();
         generator.statements(0);
         generator.text += "end (local.get $sum))\n";
     }
-    let guest = format!(r#"(module (import "env" "scribble" (func $scribble)) (import "env" "memory" (memory 1)) {})"#, generator.text);
+    let guest = format!(
+        r#"(module (import "env" "scribble" (func $scribble)) (import "env" "memory" (memory 1)) {})"#,
+        generator.text
+    );
     let script = r#"
         let state = 1;
         const below = (bound) => (state = (Math.imul(state, 1103515245) + 12345) >>> 0, (state >>> 8) % bound);

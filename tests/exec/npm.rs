@@ -20,7 +20,11 @@ fn the_installed_command_catches_a_violation_under_each_runner() {
     Ran::of(folder.shell(&install).env("RUNNERS", &runners).env("BINARY", binary())).exits(0);
 
     // A guest that imports the SDK's interface makes its name resolve.
-    let guest = include_str!("guest.wat").replacen("(import", r#"(import "proviso:guest/host@1.0.0" "random" (func (result i64))) (import"#, 1);
+    let guest = include_str!("guest.wat").replacen(
+        "(import",
+        r#"(import "proviso:guest/host@1.0.0" "random" (func (result i64))) (import"#,
+        1,
+    );
     folder.write("guest.wasm", wat::parse_str(guest).unwrap());
     // Two files make each runner use workers.
     let body = |input: &str| {
@@ -33,7 +37,11 @@ fn the_installed_command_catches_a_violation_under_each_runner() {
     for (script, suffix, imports) in [
         ("node --test a.node.mjs b.node.mjs", "node.mjs", format!("{read} import {{ test }} from 'node:test';")),
         ("vitest run --globals", "spec.mjs", read.to_owned()),
-        ("jest --maxWorkers 2 --no-cache --testRegex jest.js", "jest.js", "const { readFileSync } = require('node:fs'), host = require('proviso:guest/host@1.0.0');".to_owned()),
+        (
+            "jest --maxWorkers 2 --no-cache --testRegex jest.js",
+            "jest.js",
+            "const { readFileSync } = require('node:fs'), host = require('proviso:guest/host@1.0.0');".to_owned(),
+        ),
     ] {
         folder.write("package.json", format!(r#"{{"scripts": {{"test": "{script}"}}}}"#));
         folder.write(&format!("a.{suffix}"), format!("{imports}\n{}", body("1")));

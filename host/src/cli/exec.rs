@@ -114,10 +114,12 @@ pub(super) fn run(args: Args, results: &Results) -> anyhow::Result<Exit> {
         signal_hook::flag::register(signal, options.interrupted.clone())?;
     }
     let finds_guests = targets.is_empty();
-    let mut exec = Exec { options: &options, engines: args.options.engines(), recorder: &results.recorder, progress: &Printer };
+    let mut exec =
+        Exec { options: &options, engines: args.options.engines(), recorder: &results.recorder, progress: &Printer };
     let sandboxes = exec.run(targets)?;
     if finds_guests {
-        counting = coverage.prepare(sandboxes.iter().map(|it| it.plan()), options.limits, &mut InputFiles::default())?;
+        counting =
+            coverage.prepare(sandboxes.iter().map(|it| it.plan()), options.limits, &mut InputFiles::default())?;
     }
     let seeded = options.corpus.as_ref().map(SharedCorpus::finish).transpose();
     if let Ok(Some(count)) = seeded {

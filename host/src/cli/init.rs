@@ -36,7 +36,11 @@ pub(super) struct Args {
 }
 
 fn parse_digest(text: &str) -> Result<String, &'static str> {
-    if hex::decode(text).is_ok_and(|bytes| bytes.len() == 32) { Ok(text.to_owned()) } else { Err("write 64 hex digits") }
+    if hex::decode(text).is_ok_and(|bytes| bytes.len() == 32) {
+        Ok(text.to_owned())
+    } else {
+        Err("write 64 hex digits")
+    }
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<Exit> {

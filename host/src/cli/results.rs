@@ -34,7 +34,8 @@ impl Results {
         // A command that is misspelt, or comes after its options, may have been meant to run one.
         let is_unknown = words.len() > 1 && super::Cli::command().find_subcommand(command).is_none();
         let is_for_the_recorder = words.get(2).is_some_and(|word| word == "--prepare");
-        let runs_a_guest = is_unknown || matches!(command, "run" | "test" | "fuzz") || (command == "exec" && !is_for_the_recorder);
+        let runs_a_guest =
+            is_unknown || matches!(command, "run" | "test" | "fuzz") || (command == "exec" && !is_for_the_recorder);
         if !runs_a_guest && !matches!(command, "report" | "mutate") {
             return results;
         }

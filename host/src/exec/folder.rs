@@ -17,8 +17,17 @@ macro_rules! scripts {
 }
 
 const SCRIPTS: [(&str, &str); 11] = scripts![
-    "guests.cjs", "host.cjs", "log.cjs", "memory.cjs", "preload.cjs", "realm.cjs", "recorder.cjs", "resolve.mjs",
-    "session.cjs", "stacks.cjs", "values.cjs"
+    "guests.cjs",
+    "host.cjs",
+    "log.cjs",
+    "memory.cjs",
+    "preload.cjs",
+    "realm.cjs",
+    "recorder.cjs",
+    "resolve.mjs",
+    "session.cjs",
+    "stacks.cjs",
+    "values.cjs"
 ];
 
 pub(super) struct Folder {
@@ -74,7 +83,9 @@ impl Folder {
         let entries = fs::read_dir(&self.path).context("the command has removed Proviso's temporary folder")?;
         let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
         paths.retain(|path| path.extension().is_some_and(|own| own == extension));
-        paths.sort_by_cached_key(|path| stem(path).split('-').map(|part| (part.len(), part.to_owned())).collect::<Vec<_>>());
+        paths.sort_by_cached_key(|path| {
+            stem(path).split('-').map(|part| (part.len(), part.to_owned())).collect::<Vec<_>>()
+        });
         Ok(paths)
     }
 }

@@ -90,7 +90,8 @@ impl Target {
 
     /// `path` is where Node has put a guest that carries checks.
     fn found(path: &Path, recordings: &Path) -> Result<Target> {
-        let content = limits::read(path, limits::GUEST_BYTES).with_context(|| format!("cannot read {}", path.display()))?;
+        let content =
+            limits::read(path, limits::GUEST_BYTES).with_context(|| format!("cannot read {}", path.display()))?;
         let name = recordings.join(format!("guest-{:.8}.wasm", stem(path)));
         Ok(Target { is_found: true, ..Target::new(plan::read_guest(&name.to_string_lossy(), &content, &[]), &[])? })
     }
@@ -209,7 +210,10 @@ impl Exec<'_> {
             self.fail("the processes", &error.note("pid", ids));
         }
         if !folder.files("unrecorded")?.is_empty() {
-            self.fail("the guests", &Diagnostic::new("a guest ran unrecorded, since Node could not have it made ready"));
+            self.fail(
+                "the guests",
+                &Diagnostic::new("a guest ran unrecorded, since Node could not have it made ready"),
+            );
         }
         if !ran.status.success() {
             self.fail("the command", &Diagnostic::new(format!("{program} failed ({})", ran.status)));

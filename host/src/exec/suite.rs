@@ -17,8 +17,8 @@ use anyhow::{Context, Result, ensure};
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 
 pub(super) struct Suite {
     pub sandbox: Arc<Sandbox>,
@@ -79,7 +79,13 @@ impl Suite {
         Ok(())
     }
 
-    pub(super) fn judge(&mut self, path: &Path, clock: &Clock, options: &Options, progress: &dyn Progress) -> Result<()> {
+    pub(super) fn judge(
+        &mut self,
+        path: &Path,
+        clock: &Clock,
+        options: &Options,
+        progress: &dyn Progress,
+    ) -> Result<()> {
         self.instances += 1;
         let recording = match Recording::open(path, clock.has_ended.clone()) {
             Ok(recording) => recording,
@@ -119,10 +125,12 @@ impl Suite {
             (Some(Failure::Exited), _) => None,
             (Some(Failure::CutShort), _) if !is_whole => None,
             (Some(failure), _) => Some(Diagnostic::new(failure.to_string())),
-            (None, Ending::Stopped(StopCause::Limit(Limit::Time), _)) => {
-                Some(Diagnostic::new("the replay ran out of time").help("it may have diverged; `--timeout` gives it longer"))
+            (None, Ending::Stopped(StopCause::Limit(Limit::Time), _)) => Some(
+                Diagnostic::new("the replay ran out of time").help("it may have diverged; `--timeout` gives it longer"),
+            ),
+            (None, Ending::Violated) => {
+                Some(Diagnostic::new("a step failed, so the instance's later calls were not checked"))
             }
-            (None, Ending::Violated) => Some(Diagnostic::new("a step failed, so the instance's later calls were not checked")),
             (None, _) => outcome.diagnostic().cloned(),
         };
         let kind = |stop: &Diagnostic| stop.message.split(':').next().unwrap_or_default().to_owned();
@@ -134,7 +142,8 @@ impl Suite {
             self.fail(failure, Some(&replay), progress);
         }
         if !is_whole {
-            let message = format!("a process was killed, or could not write its recording, while it used {}", self.guest_name());
+            let message =
+                format!("a process was killed, or could not write its recording, while it used {}", self.guest_name());
             self.fail_once(&Diagnostic::new(message).note("cause", "its last calls were not checked"), progress);
         }
         Ok(())

@@ -207,9 +207,18 @@ impl Plan {
         connect::add_table_entries(module, &mut self.callees, &self.contracts);
         let known: std::collections::HashSet<_> = self.callees.iter().map(|callee| callee.function).collect();
         let layout = Arc::new(Layout::of_core(Default::default()));
-        for &function in module.referenced_functions().iter().filter(|it| module.shares_functions && !known.contains(it)) {
+        for &function in
+            module.referenced_functions().iter().filter(|it| module.shares_functions && !known.contains(it))
+        {
             let name = module.function_name(function).map_or_else(|| format!("function {function}"), str::to_owned);
-            self.callees.push(Callee { name, function, export: None, layout: layout.clone(), contracts: Vec::new() });
+            self.callees.push(Callee {
+                name,
+                function,
+                export: None,
+                layout: layout.clone(),
+                contracts: Vec::new(),
+                elsewhere: None,
+            });
         }
         Plan { is_replayed: true, ..self }
     }

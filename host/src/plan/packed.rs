@@ -44,7 +44,9 @@ pub(super) fn unpack(path: &Path, script: &[u8], specs: &[Arc<Document>]) -> Res
     }
     let lines = modules.iter().take(LISTED_MODULES).map(|(digest, module)| format!("{digest}  {}", outline(module)));
     let error = Diagnostic::new(format!("{name} has {} modules in base64", modules.len()));
-    Err(error.note("modules", lines.collect::<Vec<_>>().join("\n")).help("choose one with `sha256` in the spec, or `init --sha256`"))
+    Err(error
+        .note("modules", lines.collect::<Vec<_>>().join("\n"))
+        .help("choose one with `sha256` in the spec, or `init --sha256`"))
 }
 
 /// Its size and its last exports, which are less often a toolchain's than the first.

@@ -17,7 +17,10 @@ impl Session {
         let watcher = self.watcher();
         self.supervise(watcher, true, move |session, watcher, deadline, check_running| {
             session.play(&player, watcher, deadline, check_running).unwrap_or_else(|error| {
-                Ending::Unusable(Diagnostic::new(format!("cannot instantiate {}: {error:#}", session.sandbox.plan().guest.name())))
+                Ending::Unusable(Diagnostic::new(format!(
+                    "cannot instantiate {}: {error:#}",
+                    session.sandbox.plan().guest.name()
+                )))
             })
         })
     }
@@ -31,7 +34,7 @@ impl Session {
     ) -> wasmtime::Result<Ending> {
         let Linked::Module(compiled, _) = &self.sandbox.linked else { wasmtime::bail!("it is a component") };
         let (recorder, observer) = (self.recorder.clone(), watcher.clone());
-        let context = InstanceContext { recorder, observer, deadline, seed: self.seed, traces: false };
+        let context = InstanceContext { recorder, observer, deadline, seed: self.seed, traces: false, selection: None };
         let mut store = self.sandbox.store(&watcher.streams, None, check_running)?;
         let checked = player.instantiate(compiled, context, &mut store.as_context_mut())?;
         let mut machine = checked.machine(store.as_context_mut(), CallMode::SYNC);

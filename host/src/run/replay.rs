@@ -45,7 +45,7 @@ impl Command {
 impl fmt::Display for Command {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let quote = quoting_of(std::env::var_os("SHELL").as_deref().map(Path::new));
- f.write_str(&self.0.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" "))
+        f.write_str(&self.0.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" "))
     }
 }
 

@@ -199,7 +199,8 @@ impl Judge {
         HostCall { callee, entry, is_pure, expected, unfit }: HostCall,
     ) -> Result<HostCallGuard<'_>, Stop> {
         let host = &mut *lock(&self.host_calls);
-        let (deepest, callers) = if self.plan.is_replayed { (REPLAYED_REENTRY, "JavaScript") } else { (REENTRY, "steps") };
+        let (deepest, callers) =
+            if self.plan.is_replayed { (REPLAYED_REENTRY, "JavaScript") } else { (REENTRY, "steps") };
         if host.depth == deepest {
             let message = format!("{callers} and the guest have called each other {deepest} deep");
             return Err(LimitReached(Limit::Reentry, message).into());

@@ -144,11 +144,15 @@ impl Pass for Touches<'_> {
     fn before(&mut self, operator: &Operator, body: &mut NewBody) {
         use Operator::*;
         match (effect(self.module, operator), place_of(operator)) {
-            (Some(Effect::Store { place, value, .. }), _) => self.access(place.offset as u32, Some(encoded(&value)), body),
+            (Some(Effect::Store { place, value, .. }), _) => {
+                self.access(place.offset as u32, Some(encoded(&value)), body)
+            }
             (Some(Effect::Bulk(_)), _) => self.bulk(matches!(operator, MemoryCopy { .. }), body),
             (_, Some(place)) => {
-                let has_lanes =
-                    matches!(operator, V128Load8Lane { .. } | V128Load16Lane { .. } | V128Load32Lane { .. } | V128Load64Lane { .. });
+                let has_lanes = matches!(
+                    operator,
+                    V128Load8Lane { .. } | V128Load16Lane { .. } | V128Load32Lane { .. } | V128Load64Lane { .. }
+                );
                 // A wait traps, and a notify reads nothing, where the memory is not shared.
                 if has_lanes || operator.operator_arity(&NoTypes) == Some((1, 1)) {
                     self.access(place.offset as u32, has_lanes.then_some(ValType::V128), body);

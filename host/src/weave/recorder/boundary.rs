@@ -48,7 +48,9 @@ pub(super) fn function_type_text(guest: &Module, function: u32) -> Result<String
     let own = guest.function(function);
     match type_text(&own.parameters, &own.results) {
         Some(text) => Ok(text),
-        None => bail!("its function {function} passes a vector, or a reference that is no externref, to or from its host"),
+        None => {
+            bail!("its function {function} passes a vector, or a reference that is no externref, to or from its host")
+        }
     }
 }
 
@@ -93,7 +95,10 @@ impl Boundary {
 
 /// The error says why a recording could not hold all that the guest is given.
 pub(crate) fn check_recordable(guest: &Module) -> Result<()> {
-    ensure!(!guest.has_shared_memory(), "it has a shared memory, and threads cannot be recorded; build it without threads");
+    ensure!(
+        !guest.has_shared_memory(),
+        "it has a shared memory, and threads cannot be recorded; build it without threads"
+    );
     ensure!(guest.memory_count <= 1, "it has more than one memory");
     ensure!(guest.address_type != Some(ValType::I64), "it has a 64-bit memory");
     let is_atomic = |operator: Operator| super::super::purity::is_atomic_write(&operator);

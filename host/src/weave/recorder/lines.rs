@@ -21,8 +21,12 @@ fn for_each_vector(text: impl Fn(u32, u32) -> String) -> String {
 /// `event` is the first byte of the event that has a line.
 pub(crate) fn shadow(event: u8) -> Result<Vec<u8>> {
     let parameters = for_each_vector(|n, _| format!("(param $v{n} v128)"));
-    let differences = for_each_vector(|n, at| format!("(v128.xor (local.get $v{n}) (v128.load offset={at} (local.get $copy))) v128.or "));
-    let store = |place: &str| for_each_vector(|n, at| format!("(v128.store offset={at} (local.get {place}) (local.get $v{n}))"));
+    let differences = for_each_vector(|n, at| {
+        format!("(v128.xor (local.get $v{n}) (v128.load offset={at} (local.get $copy))) v128.or ")
+    });
+    let store = |place: &str| {
+        for_each_vector(|n, at| format!("(v128.store offset={at} (local.get {place}) (local.get $v{n}))"))
+    };
     let (to_copy, to_event) = (store("$copy"), store("$end"));
     let locate = format!(
         "(local $copy i32) (local $state i32) (local $end i32)
@@ -67,7 +71,9 @@ pub(crate) fn shadow(event: u8) -> Result<Vec<u8>> {
 
 pub(crate) fn scanner() -> Result<Vec<u8>> {
     let parameters = for_each_vector(|_, _| "(param v128)".to_owned());
-    let content = for_each_vector(|_, at| format!("(v128.load offset={at} (i32.mul (local.get $line) (i32.const {LINE_BYTES})))"));
+    let content = for_each_vector(|_, at| {
+        format!("(v128.load offset={at} (i32.mul (local.get $line) (i32.const {LINE_BYTES})))")
+    });
     // Past the limit the recording has failed, but the guest must run on.
     let most = format!("(i32.const {})", RECORDED_MEMORY_BYTES / u64::from(PAGE_BYTES));
     let pages = format!("(select (memory.size) {most} (i32.lt_u (memory.size) {most}))");

@@ -126,8 +126,11 @@ impl Survey {
                     for segment in segments {
                         let segment = segment?;
                         let DataKind::Active { offset_expr, .. } = segment.kind else { continue };
-                        let end = match offset_expr.get_operators_reader().into_iter().collect::<Result<Vec<_>, _>>()?[..] {
-                            [Operator::I32Const { value }, Operator::End] => (value as u32).saturating_add(segment.data.len() as u32),
+                        let end = match offset_expr.get_operators_reader().into_iter().collect::<Result<Vec<_>, _>>()?[..]
+                        {
+                            [Operator::I32Const { value }, Operator::End] => {
+                                (value as u32).saturating_add(segment.data.len() as u32)
+                            }
                             _ => u32::MAX,
                         };
                         survey.data_end = survey.data_end.max(end);
@@ -211,7 +214,11 @@ fn encode(
         let zero = if val_type == ValType::I32 { ConstExpr::i32_const(0) } else { ConstExpr::i64_const(0) };
         globals.global(GlobalType { val_type, mutable: true, shared: false }, &zero);
     }
-    elements.active(Some(appended.hooks), &ConstExpr::i32_const(first_entry as i32), Elements::Functions((&thunks.entries).into()));
+    elements.active(
+        Some(appended.hooks),
+        &ConstExpr::i32_const(first_entry as i32),
+        Elements::Functions((&thunks.entries).into()),
+    );
     // Being exported may be all that allowed a `ref.func`.
     let exported = guest.exports_of(ExternalKind::Func).map(|export| thunks.reference(export.index));
     elements.declared(Elements::Functions(exported.collect()));
@@ -239,7 +246,9 @@ fn manifest(guest: &Module, boundary: &Boundary, survey: &Survey, thunks: &Thunk
     let (mut imports, mut counts) = (Vec::new(), HashMap::new());
     for import in &guest.imports {
         let count = counts.entry(import.kind as u8).or_insert(0);
-        let ty = import.function.map_or_else(|| item(import.kind, *count), |it| boundary::function_type_text(guest, it).map(Value::from));
+        let ty = import
+            .function
+            .map_or_else(|| item(import.kind, *count), |it| boundary::function_type_text(guest, it).map(Value::from));
         imports.push(ty?);
         *count += 1;
     }

@@ -34,16 +34,31 @@ pub(crate) enum Term {
 pub(crate) enum Read {
     All,
     /// Items of `size` bytes, and what each of them leads to.
-    Each { at: Term, count: Term, size: usize, reads: Vec<Read> },
+    Each {
+        at: Term,
+        count: Term,
+        size: usize,
+        reads: Vec<Read>,
+    },
     UntilNul(Term),
-    If { test: Term, nonzero: Vec<Read>, zero: Vec<Read> },
+    If {
+        test: Term,
+        nonzero: Vec<Read>,
+        zero: Vec<Read>,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Moment {
-    Entry { function: u32, is_inner_too: bool },
-    Exit { function: u32, is_inner_too: bool },
+    Entry {
+        function: u32,
+        is_inner_too: bool,
+    },
+    Exit {
+        function: u32,
+        is_inner_too: bool,
+    },
     /// Of an outermost call.
     Return,
     Trap,
@@ -85,7 +100,8 @@ impl Reads {
         let (function, layout, signature) = (contract.function, &contract.layout, contract.layout.signature());
         let is_inner_too = contract.covers_inner_calls || !plan.module().export_names().contains_key(&function);
         let mut words = (0..).map(Term::Word).skip(signature.has_return_area.into());
-        let parameters: Vec<Vec<_>> = signature.parameter_types().map(|ty| words.by_ref().take(ty.width()).collect()).collect();
+        let parameters: Vec<Vec<_>> =
+            signature.parameter_types().map(|ty| words.by_ref().take(ty.width()).collect()).collect();
         let mut results: Vec<_> = words.take(signature.flat_results().len()).collect();
         if signature.has_return_area {
             results = loaded(&signature.flat_results(), &Term::Word(0));
@@ -138,7 +154,10 @@ impl Reads {
 }
 
 fn integer(ty: &ValueType, core: &[Term]) -> Option<Term> {
-    let is_word = matches!(ty, ValueType::Int(IntType { bits: ..=32, .. }) | ValueType::Undeclared { bits: 32 } | ValueType::Pointer);
+    let is_word = matches!(
+        ty,
+        ValueType::Int(IntType { bits: ..=32, .. }) | ValueType::Undeclared { bits: 32 } | ValueType::Pointer
+    );
     is_word.then(|| core[0].clone())
 }
 
@@ -167,7 +186,12 @@ impl Finder<'_> {
     }
 
     fn bytes(&mut self, at: Option<Term>, count: Option<Term>, size: usize) {
-        self.reads.push(at.zip(count).map_or(Read::All, |(at, count)| Read::Each { at, count, size, reads: Vec::new() }));
+        self.reads.push(at.zip(count).map_or(Read::All, |(at, count)| Read::Each {
+            at,
+            count,
+            size,
+            reads: Vec::new(),
+        }));
     }
 
     fn results(&mut self, signature: &Signature, mut core: &[Term], seen: &[Option<Term>]) {
@@ -184,9 +208,12 @@ impl Finder<'_> {
 
     /// `seen` are the values beside it, for its length.
     fn value(&mut self, ty: &ValueType, core: &[Term], seen: &[Option<Term>]) {
-        let item_of = |run: &ValueType| if let ValueType::List(item) = run { (**item).clone() } else { ValueType::BYTE };
+        let item_of =
+            |run: &ValueType| if let ValueType::List(item) = run { (**item).clone() } else { ValueType::BYTE };
         match ty {
-            ValueType::Bytes | ValueType::String | ValueType::List(_) => self.items(&item_of(ty), &core[0], Some(core[1].clone())),
+            ValueType::Bytes | ValueType::String | ValueType::List(_) => {
+                self.items(&item_of(ty), &core[0], Some(core[1].clone()))
+            }
             ValueType::Sized(run, length) => {
                 self.formula(length, seen);
                 self.items(&item_of(run), &core[0], length.node().and_then(|node| term(node, seen)));

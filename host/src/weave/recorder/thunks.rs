@@ -35,7 +35,13 @@ struct Writer<'a> {
 }
 
 impl Thunks {
-    pub(super) fn new(guest: &Module, boundary: &Boundary, reads: &Reads, appended: Appended, additions: &mut Additions) -> Result<Thunks> {
+    pub(super) fn new(
+        guest: &Module,
+        boundary: &Boundary,
+        reads: &Reads,
+        appended: Appended,
+        additions: &mut Additions,
+    ) -> Result<Thunks> {
         let (functions, calls, references, entries, entry_types) = Default::default();
         let moments = reads.0.iter().map(|(moment, _)| *moment).collect();
         let thunks = Thunks { functions, calls, references, entries, entry_types, moments };
@@ -56,7 +62,8 @@ impl Thunks {
             writer.thunks.entries.push(thunk);
         }
         let mut thunks = writer.thunks;
-        thunks.references = boundary.references.iter().map(|(&function, &entry)| (function, thunks.entries[entry])).collect();
+        thunks.references =
+            boundary.references.iter().map(|(&function, &entry)| (function, thunks.entries[entry])).collect();
         Ok(thunks)
     }
 
@@ -149,7 +156,12 @@ impl Writer<'_> {
         Some(self.add(function, code))
     }
 
-    fn read<'t>(&mut self, moment: Option<usize>, locals: impl Iterator<Item = &'t wasmparser::ValType>, code: &mut Vec<u8>) {
+    fn read<'t>(
+        &mut self,
+        moment: Option<usize>,
+        locals: impl Iterator<Item = &'t wasmparser::ValType>,
+        code: &mut Vec<u8>,
+    ) {
         let Some(moment) = moment else { return };
         for (local, _) in (0..).zip(locals).filter(|(_, ty)| **ty == wasmparser::ValType::I32) {
             InstructionSink::new(code).i32_const(local as i32).local_get(local);

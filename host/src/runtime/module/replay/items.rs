@@ -29,7 +29,8 @@ fn engine_type(ty: &ValType) -> wasmtime::ValType {
 }
 
 fn grow_table(mut store: impl AsContextMut, table: Table, size: u32) -> Result<()> {
-    let (more, null) = (u64::from(size).saturating_sub(table.size(&store)), Ref::null(table.ty(&store).element().heap_type()));
+    let (more, null) =
+        (u64::from(size).saturating_sub(table.size(&store)), Ref::null(table.ty(&store).element().heap_type()));
     table.grow(&mut store, more, null).map(drop)
 }
 
@@ -40,7 +41,12 @@ fn grow_memory(mut store: impl AsContextMut, memory: Memory, pages: u32) -> Resu
 
 impl Recording {
     /// An import that is no function, as it was when the instance was made. `global` is its type, if it is one.
-    pub(super) fn import<T>(&mut self, store: &mut StoreContextMut<T>, ty: ExternType, global: Option<ValType>) -> Result<Extern> {
+    pub(super) fn import<T>(
+        &mut self,
+        store: &mut StoreContextMut<T>,
+        ty: ExternType,
+        global: Option<ValType>,
+    ) -> Result<Extern> {
         Ok(match (ty, global) {
             (ExternType::Memory(ty), _) => {
                 let memory = Memory::new(&mut *store, ty)?;
@@ -77,13 +83,21 @@ impl Recording {
 
 impl Player {
     fn item<T>(&self, machine: &mut ModuleMachine<T>) -> Result<Extern> {
-        let (item, imports) = (self.lock().recording.word()? as usize, self.imports.get().map_or(&[][..], Vec::as_slice));
+        let (item, imports) =
+            (self.lock().recording.word()? as usize, self.imports.get().map_or(&[][..], Vec::as_slice));
         let exported = || machine.checked.compiled.plan.module().exports.get(item - imports.len());
-        let found = imports.get(item).cloned().or_else(|| machine.checked.instance().get_export(&mut machine.store, &exported()?.name));
+        let found = imports
+            .get(item)
+            .cloned()
+            .or_else(|| machine.checked.instance().get_export(&mut machine.store, &exported()?.name));
         Ok(found.ok_or_else(|| malformed("it names an import or an export that the guest lacks"))?)
     }
 
-    pub(super) fn change<T: 'static>(self: &std::sync::Arc<Self>, machine: &mut ModuleMachine<T>, event: Event) -> Result<()> {
+    pub(super) fn change<T: 'static>(
+        self: &std::sync::Arc<Self>,
+        machine: &mut ModuleMachine<T>,
+        event: Event,
+    ) -> Result<()> {
         if event == Event::Grow {
             let memory = machine.checked.handles().memory.ok_or_else(|| malformed("the guest has no memory"))?;
             let pages = self.lock().recording.word()?;
@@ -119,7 +133,10 @@ impl Player {
         }
     }
 
-    fn function_reference<T: 'static>(self: &std::sync::Arc<Self>, machine: &mut ModuleMachine<T>) -> Result<Option<Func>> {
+    fn function_reference<T: 'static>(
+        self: &std::sync::Arc<Self>,
+        machine: &mut ModuleMachine<T>,
+    ) -> Result<Option<Func>> {
         let [kind] = self.lock().recording.bytes()?;
         if kind == 0 {
             return Ok(None);
@@ -137,7 +154,11 @@ impl Player {
         let types = [parameters, results].map(types_of);
         let known = self.lock().callbacks.get(&number).copied();
         let function = known.unwrap_or_else(|| {
-            let ty = FuncType::new(machine.store.engine(), types[0].iter().map(engine_type), types[1].iter().map(engine_type));
+            let ty = FuncType::new(
+                machine.store.engine(),
+                types[0].iter().map(engine_type),
+                types[1].iter().map(engine_type),
+            );
             self.import(&mut machine.store, ty, number, types, None)
         });
         self.lock().callbacks.insert(number, function);

@@ -103,9 +103,13 @@ impl ReplayedGuest {
         // As for the guest's own calls, which use no name either.
         for (id, callee) in plan.callees.iter_enumerated() {
             let judges = callee.contracts.iter().any(|&it| plan.contracts[it].covers_inner_calls);
-            by_function.entry(callee.function).and_modify(|known| *known = if judges { id } else { *known }).or_insert(id);
+            by_function
+                .entry(callee.function)
+                .and_modify(|known| *known = if judges { id } else { *known })
+                .or_insert(id);
         }
-        let by_export: HashMap<_, _> = plan.callees.iter_enumerated().map(|(id, it)| (it.export.as_ref(), id)).collect();
+        let by_export: HashMap<_, _> =
+            plan.callees.iter_enumerated().map(|(id, it)| (it.export.as_ref(), id)).collect();
         let callee = |entry: &Entry| match entry.way {
             Way::Export(position) => by_export.get(&Some(&module.exports[position].name)).copied(),
             Way::Table => by_function.get(&entry.function).copied(),
@@ -147,11 +151,12 @@ impl Player {
         context: InstanceContext,
         store: &mut StoreContextMut<T>,
     ) -> Result<Arc<ModuleInstance>> {
-        let (checked, mut imports) = ModuleInstance::link(compiled, context, store, CallMode::SYNC, |store, import| {
-            let name = format!("{}.{}", import.module(), import.name());
-            let ty = import.ty().func().cloned().unwrap_or_else(|| FuncType::new(store.engine(), [], []));
-            Ok(Func::new(store, ty, move |_, _, _| Err(MissingImport(name.clone()).into())).into())
-        })?;
+        let (checked, mut imports) =
+            ModuleInstance::link(compiled, context, store, CallMode::SYNC, |store, import| {
+                let name = format!("{}.{}", import.module(), import.name());
+                let ty = import.ty().func().cloned().unwrap_or_else(|| FuncType::new(store.engine(), [], []));
+                Ok(Func::new(store, ty, move |_, _, _| Err(MissingImport(name.clone()).into())).into())
+            })?;
         let checked = self.checked.get_or_init(|| checked).clone();
         let (module, mut first_of_name) = (compiled.plan.module(), HashMap::new());
         let mut globals = module.globals.iter().copied();
@@ -220,7 +225,9 @@ impl Player {
                 Event::Line => return Err(malformed("it has memory where no call runs").into()),
                 Event::Grow | Event::SetEntry | Event::GrowTable | Event::SetGlobal => {
                     if state.callbacks.len() > HANDLES {
-                        return Err(LimitReached(Limit::Handles, format!("more than {HANDLES} callbacks were made")).into());
+                        return Err(
+                            LimitReached(Limit::Handles, format!("more than {HANDLES} callbacks were made")).into()
+                        );
                     }
                     drop(state);
                     self.change(machine, event)?
@@ -231,7 +238,12 @@ impl Player {
     }
 
     fn entry(&self, number: u32) -> Result<(&Entry, Option<CalleeId>)> {
-        let entry = self.guest.boundary.entries.get(number as usize).ok_or_else(|| malformed("it names a function that the guest lacks"))?;
+        let entry = self
+            .guest
+            .boundary
+            .entries
+            .get(number as usize)
+            .ok_or_else(|| malformed("it names a function that the guest lacks"))?;
         Ok((entry, self.guest.callees[number as usize]))
     }
 
@@ -239,7 +251,9 @@ impl Player {
         let checked = machine.checked;
         let function = match self.entry(entry)? {
             (_, Some(callee)) => Some(checked.function(&mut machine.store, callee)),
-            (Entry { way: Way::Start, .. }, _) => checked.instance().get_func(&mut machine.store, &checked.compiled.map.start()),
+            (Entry { way: Way::Start, .. }, _) => {
+                checked.instance().get_func(&mut machine.store, &checked.compiled.map.start())
+            }
             _ => None,
         };
         Ok(function.ok_or_else(|| malformed("it calls a function that is not the guest's to give"))?)
@@ -252,10 +266,16 @@ impl Player {
         Ok((entry, recording.values(&mut machine.store, &function.parameters)?))
     }
 
-    fn call<T: 'static>(self: &Arc<Self>, machine: &mut ModuleMachine<T>, entry: u32, arguments: Values) -> Result<(), Stop> {
+    fn call<T: 'static>(
+        self: &Arc<Self>,
+        machine: &mut ModuleMachine<T>,
+        entry: u32,
+        arguments: Values,
+    ) -> Result<(), Stop> {
         let (checked, callee) = (machine.checked, self.guest.callees[entry as usize]);
         let function = self.noted(self.function(machine, entry))?;
-        let types = &checked.compiled.plan.module().function(self.guest.boundary.entries[entry as usize].function).results;
+        let types =
+            &checked.compiled.plan.module().function(self.guest.boundary.entries[entry as usize].function).results;
         let written = {
             let state = &mut *self.lock();
             state.running.push(RunningCall { entry, arguments: arguments.clone(), stack: state.stack.take() });
@@ -274,7 +294,8 @@ impl Player {
             Err(Stop::Trap(trap)) => Some(trap.description),
             // A woven clause traps in Node too.
             Err(Stop::Halt(cause))
-                if checked.compiled.plan.guest.woven().is_some() && cause.downcast_ref::<Error>().is_some_and(Error::is::<Violation>) =>
+                if checked.compiled.plan.guest.woven().is_some()
+                    && cause.downcast_ref::<Error>().is_some_and(Error::is::<Violation>) =>
             {
                 Some("a woven clause is false".to_owned())
             }
@@ -294,7 +315,11 @@ impl Player {
         self.noted(Err(Failure::Diverged(how).into()))
     }
 
-    fn read_end<T: 'static>(self: &Arc<Self>, machine: &mut ModuleMachine<T>, types: &[ValType]) -> Result<(Event, Values)> {
+    fn read_end<T: 'static>(
+        self: &Arc<Self>,
+        machine: &mut ModuleMachine<T>,
+        types: &[ValType],
+    ) -> Result<(Event, Values)> {
         if let Some(failure) = self.failure() {
             return Err(failure.into());
         }
@@ -312,8 +337,10 @@ impl Player {
         let signature = callee.layout.signature();
         let mut inputs = signature.parameters.iter().filter(|it| it.direction != crate::abi::Direction::Out);
         let (Some(input), None) = (inputs.next(), inputs.next()) else { return };
-        let before: usize = signature.parameters.iter().take_while(|it| it.name != input.name).map(|it| it.ty.width()).sum();
-        let word = |at: usize| i128::from(arguments[usize::from(signature.has_return_area) + before + at].unwrap_i32() as u32);
+        let before: usize =
+            signature.parameters.iter().take_while(|it| it.name != input.name).map(|it| it.ty.width()).sum();
+        let word =
+            |at: usize| i128::from(arguments[usize::from(signature.has_return_area) + before + at].unwrap_i32() as u32);
         let value = match input.ty {
             ValueType::Bytes | ValueType::String => memory::bytes(machine.memory(), word(0), word(1)),
             ValueType::CString => memory::c_string(machine.memory(), word(0)),
@@ -360,7 +387,13 @@ impl Player {
         import.map_or("a function that JavaScript put in a table".to_owned(), |import| import.dotted_name())
     }
 
-    fn expect_import<T: 'static>(self: &Arc<Self>, machine: &mut ModuleMachine<T>, id: u32, types: &[ValType], arguments: &[Val]) -> Result<()> {
+    fn expect_import<T: 'static>(
+        self: &Arc<Self>,
+        machine: &mut ModuleMachine<T>,
+        id: u32,
+        types: &[ValType],
+        arguments: &[Val],
+    ) -> Result<()> {
         let event = self.next_event(machine)?.ok_or(Failure::CutShort)?;
         let recording = &mut self.lock().recording;
         let theirs = match event {
@@ -395,7 +428,9 @@ impl Player {
         };
         recording.write_lines(machine)?;
         Ok(answer.map_err(|error: Error| match arguments {
-            &[Val::I32(status)] if self.import_name(id).ends_with(".proc_exit") => wasmtime_wasi::I32Exit(status).into(),
+            &[Val::I32(status)] if self.import_name(id).ends_with(".proc_exit") => {
+                wasmtime_wasi::I32Exit(status).into()
+            }
             _ => error,
         }))
     }

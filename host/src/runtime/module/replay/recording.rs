@@ -88,7 +88,7 @@ impl Recording {
         let file = File::open(path)?;
         limits::check_size(file.metadata()?.len(), RECORDING_BYTES.try_into().unwrap_or(usize::MAX))?;
         let mut file = BufReader::with_capacity(1 << 18, GrowingFile { file, is_final });
-let (mut magic, mut header) = (Vec::new(), Vec::new());
+        let (mut magic, mut header) = (Vec::new(), Vec::new());
         file.by_ref().take(MAGIC.len() as u64).read_to_end(&mut magic)?;
         if magic != MAGIC.as_bytes() {
             let is_other_version = magic.starts_with(b"proviso recording ");
@@ -102,7 +102,11 @@ let (mut magic, mut header) = (Vec::new(), Vec::new());
     /// `None` at the end.
     pub(super) fn peek(&mut self) -> io::Result<Option<Event>> {
         let Some(&kind) = self.file.fill_buf()?.first() else { return Ok(None) };
-        Event::ALL.get(usize::from(kind)).copied().map(Some).ok_or_else(|| malformed("it has an event of no known kind"))
+        Event::ALL
+            .get(usize::from(kind))
+            .copied()
+            .map(Some)
+            .ok_or_else(|| malformed("it has an event of no known kind"))
     }
 
     /// Passes over the kind that `peek` gave.

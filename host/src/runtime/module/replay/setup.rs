@@ -26,14 +26,20 @@ impl Setup<'_> {
             if Some(position) <= last && !step.targets().is_empty() {
                 setup.steps.push(step);
             } else {
-                setup.awaited.extend(step.nodes().filter_map(|node| if let Op::Call(it) = node.op { Some(it) } else { None }));
+                setup
+                    .awaited
+                    .extend(step.nodes().filter_map(|node| if let Op::Call(it) = node.op { Some(it) } else { None }));
             }
         }
         setup
     }
 
     /// `callee` is `None` for the start function.
-    pub(super) fn before_call<T>(&mut self, machine: &mut ModuleMachine<T>, callee: Option<CalleeId>) -> Result<(), Stop> {
+    pub(super) fn before_call<T>(
+        &mut self,
+        machine: &mut ModuleMachine<T>,
+        callee: Option<CalleeId>,
+    ) -> Result<(), Stop> {
         let Some(callee) = callee else { return Ok(()) };
         if let Some(position) = self.awaited.iter().position(|it| *it == callee) {
             self.awaited.remove(position);

@@ -27,7 +27,9 @@ impl Recording {
             ValType::I64 => Val::I64(i64::from_le_bytes(self.bytes()?)),
             ValType::F32 => Val::F32(self.word()?),
             ValType::F64 => Val::F64(u64::from_le_bytes(self.bytes()?)),
-            ValType::EXTERNREF => Val::ExternRef(self.referent()?.map(|value| ExternRef::new(store, value)).transpose()?),
+            ValType::EXTERNREF => {
+                Val::ExternRef(self.referent()?.map(|value| ExternRef::new(store, value)).transpose()?)
+            }
             _ => return Err(malformed("it has a value of a type that cannot be recorded").into()),
         })
     }
