@@ -142,7 +142,8 @@ pub(super) fn run(args: Args, results: &Results) -> anyhow::Result<Exit> {
     signal_hook::flag::register(SIGINT, interrupted.clone())?;
 
     // With no spec, nobody has claimed that the host is complete, so a missing import says nothing of the guest.
-    let is_excused = |finding: &Finding| audit.is_some() && finding.lacks_import;
+    let budget = args.budget(&sandbox, audit.is_some());
+    let is_excused = |finding: &Finding| budget.excuses_missing_imports && finding.lacks_import;
     let show = |finding: &Finding| match is_excused(finding) {
         true => {
             diagnostics::print(&finding.diagnostic.clone().warning().note("note", "such inputs are not judged"));
@@ -151,7 +152,7 @@ pub(super) fn run(args: Args, results: &Results) -> anyhow::Result<Exit> {
         false => args.show(finding, &replay, audit.is_some()),
     };
     let display = Display::start(&show)?;
-    let mut summary = fuzzer.search(seed, args.budget(&sandbox), &recorder, corpus.as_mut(), &display)?;
+    let mut summary = fuzzer.search(seed, budget, &recorder, corpus.as_mut(), &display)?;
     let shown = display.finish();
     summary.findings.retain(|finding| !is_excused(finding));
 
@@ -198,17 +199,25 @@ fn record(summary: &Summary, recorder: &RunRecorder, replay: &str) {
         let failure = run::as_failure(&finding.with_case(), replay);
         recorder.result(&format!("fuzz {}{number}", finding.target), Some(failure));
     }
-    for (name, ..) in summary.driven.iter().filter(|(_, cases, _)| *cases > 0) {
+    for name in summary.driven.iter().filter(|it| it.was_judged()).map(|it| &it.name) {
         if summary.findings.iter().all(|finding| finding.target != *name) {
             recorder.result(&format!("fuzz {name}"), None);
         }
     }
-    if summary.findings.is_empty() && summary.driven.iter().all(|(_, cases, _)| *cases == 0) {
-        let error = Diagnostic::new("nothing was driven, so no generated input was checked");
+    if summary.findings.is_empty() && !summary.driven.iter().any(|it| it.was_judged()) {
+        let (message, help) = match summary.driven.iter().any(|it| it.unanswered > 0) {
+            true => (
+                "every case ended at a missing import, so no generated input was checked",
+                "write a spec with `proviso init`, and give the imports stubs",
+            ),
+            false => (
+                "nothing was driven, so no generated input was checked",
+                "`fuzz` drives the exports that have a contract, and the scenarios that have `given`",
+            ),
+        };
+        let error = Diagnostic::new(message);
         recorder.result("fuzz", Some(run::as_failure(&error, replay)));
-        diagnostics::print(
-            &error.help("`fuzz` drives the exports that have a contract, and the scenarios that have `given`"),
-        );
+        diagnostics::print(&error.help(help));
     }
 }
 
@@ -236,14 +245,22 @@ impl Args {
         Ok(Some(run::check_imports(&plan).with(Ok(plan))?))
     }
 
-    fn budget(&self, sandbox: &Sandbox) -> Budget {
+    fn budget(&self, sandbox: &Sandbox, excuses_missing_imports: bool) -> Budget {
         let threads = self.jobs.map_or(sandbox.default_threads(), usize::from);
         let (cases, time) = match (self.cases, self.time) {
             (None, None) if !self.minimize => (DEFAULT_CASES, Some(DEFAULT_TIME)),
             (cases, time) => (cases.map_or(u64::MAX, NonZeroU64::get), time),
         };
         let (failures, is_spent_whole) = (self.failures.get(), self.time.is_some());
-        Budget { cases, time, failures, is_spent_whole, runs_only_corpus: self.minimize, threads }
+        Budget {
+            cases,
+            time,
+            failures,
+            excuses_missing_imports,
+            is_spent_whole,
+            runs_only_corpus: self.minimize,
+            threads,
+        }
     }
 
     fn command(&self, subcommand: &str) -> Command {

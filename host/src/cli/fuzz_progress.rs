@@ -46,11 +46,15 @@ impl<'a> Display<'a> {
     }
 
     pub(super) fn print_totals(&self, summary: &Summary, seed: u64, was_interrupted: bool) {
-        for (name, cases, discarded) in &summary.driven {
-            let (name, cases, discarded) = (printable(name), HumanCount(*cases), HumanCount(*discarded));
-            diagnostics::print_line(&format!("{name}: {cases} cases, {discarded} discarded"));
+        for driven in &summary.driven {
+            let (name, cases) = (printable(&driven.name), HumanCount(driven.cases));
+            let mut line = format!("{name}: {cases} cases, {} discarded", HumanCount(driven.discarded));
+            if driven.unanswered > 0 {
+                line += &format!("; {} of the cases ended at a missing import", HumanCount(driven.unanswered));
+            }
+            diagnostics::print_line(&line);
         }
-        let (cases, elapsed) = (summary.driven.iter().map(|(_, cases, _)| cases).sum(), self.started.elapsed());
+        let (cases, elapsed) = (summary.driven.iter().map(|it| it.cases).sum(), self.started.elapsed());
         let first = summary.progress.first_failure.map(|at| (at - self.started).as_secs_f64());
         let first = first.map(|seconds| format!("the first failure after {seconds:.3} s"));
         let parts: Vec<_> = [rate(cases, elapsed)].into_iter().chain(edges(summary.progress)).chain(first).collect();

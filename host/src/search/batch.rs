@@ -55,6 +55,7 @@ pub(super) fn add_counts(totals: &mut [CaseCounts], more: &[CaseCounts]) {
         total.accepted += more.accepted;
         total.refused += more.refused;
         total.repeats += more.repeats;
+        total.unanswered += more.unanswered;
         if total.unpassed.is_none() {
             total.unpassed.clone_from(&more.unpassed);
         }
@@ -116,6 +117,9 @@ impl Fuzzer {
             barren = if cases == 0 { barren + 1 } else { 0 };
             add_counts(&mut result.counts, &execution.trace.counts);
             if let Some(group) = execution.failure_group() {
+                if let Some(culprit) = execution.culprit().filter(|_| group.0.lacks_import()) {
+                    result.counts[culprit].unanswered += 1;
+                }
                 if !batch.known.contains(&group) {
                     result.failed = Some(execution);
                     break;

@@ -36,6 +36,8 @@ pub(crate) struct Budget {
     pub cases: u64,
     pub time: Option<Duration>,
     pub failures: usize,
+    /// A case that ends at an import which nothing answers is then not one of the failures.
+    pub excuses_missing_imports: bool,
     /// Whether it goes on after a failure even while it finds nothing new.
     pub is_spent_whole: bool,
     pub runs_only_corpus: bool,
@@ -208,7 +210,7 @@ impl Campaign<'_> {
                 stored_at = Instant::now();
             }
             let (widest, longest) = match has_learned {
-                _ if !self.known.is_empty() && !self.budget.is_spent_whole => (FIRST_ROUND.0, CLIMBING_ROUND.1 / 2),
+                _ if self.failures() > 0 && !self.budget.is_spent_whole => (FIRST_ROUND.0, CLIMBING_ROUND.1 / 2),
                 true => CLIMBING_ROUND,
                 false => (MOST_BATCHES, most),
             };
@@ -233,10 +235,14 @@ impl Campaign<'_> {
         self.counts.iter().map(|count| count.accepted + count.repeats * CASES_OF_REPEAT).sum()
     }
 
+    fn failures(&self) -> usize {
+        self.known.iter().filter(|(key, _)| !(self.budget.excuses_missing_imports && key.lacks_import())).count()
+    }
+
     fn is_over(&self) -> bool {
-        let is_quiet = !self.known.is_empty() && self.spent() >= self.spent_at_news + CASES_AFTER_FAILURE;
+        let is_quiet = self.failures() > 0 && self.spent() >= self.spent_at_news + CASES_AFTER_FAILURE;
         self.cases() >= self.budget.cases
-            || self.known.len() >= self.budget.failures
+            || self.failures() >= self.budget.failures
             || (is_quiet && !self.budget.is_spent_whole)
             || self.until.is_some_and(|until| Instant::now() > until)
             || self.targets.is_empty()
@@ -294,9 +300,10 @@ impl Campaign<'_> {
             }
             Some(_) => {}
         }
+        let failures = self.failures();
         let progress = &mut self.summary.progress;
-        progress.failures += 1;
-        progress.first_failure.get_or_insert_with(Instant::now);
+        progress.failures = failures;
+        progress.first_failure = progress.first_failure.or((failures > 0).then(Instant::now));
         self.listener.progress(*progress);
         let fork = self.recorder.fork();
         // A search that was given a time keeps most of it for searching.

@@ -9,7 +9,6 @@ use crate::diagnostic::Diagnostic;
 use crate::expr::Value;
 use crate::expr::eval::Argument;
 use crate::expr::syntax::spell;
-use crate::run::StopCause;
 use crate::terminal::is_invisible;
 use std::fmt::Write;
 
@@ -87,7 +86,7 @@ impl Fuzzer {
             name = format!("{FOUND}{target}, {number}");
         }
         let seed = Some(execution.guest_seed).filter(|seed| *seed != 0 && self.sandbox.depends_on_seed());
-        let lacks_import = matches!(failure.key, FailureKey::Stopped(StopCause::MissingImport(_)));
+        let lacks_import = failure.key.lacks_import();
         let (mut diagnostic, is_unusable) = (failure.diagnostic.clone(), failure.key == FailureKey::Unusable);
         diagnostic.notes.extend(failure.place().map(|place| ("place", place.to_owned())));
         if moves.last().is_some_and(|last| self.has_invented_pointer(last)) {

@@ -84,6 +84,8 @@ pub(super) struct CaseCounts {
     pub refused: u64,
     /// How many met a failure that had been found before.
     pub repeats: u64,
+    /// How many of the accepted ended at an import that nothing answers.
+    pub unanswered: u64,
     /// The furthest that a refused input got.
     pub obstacle: Option<Obstacle>,
     /// Why the first valid input that could not be passed was not.
@@ -117,6 +119,12 @@ pub(crate) enum FailureKey {
     Step(Option<usize>),
     Stopped(StopCause),
     Unusable,
+}
+
+impl FailureKey {
+    pub(super) fn lacks_import(&self) -> bool {
+        matches!(self, FailureKey::Stopped(StopCause::MissingImport(_)))
+    }
 }
 
 #[derive(Clone)]

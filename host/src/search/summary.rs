@@ -11,8 +11,22 @@ pub(crate) struct Summary {
     pub progress: Progress,
     pub findings: Vec<Finding>,
     pub warnings: Vec<Diagnostic>,
-    /// Each function and scenario, with how many cases it ran and how many inputs were discarded.
-    pub driven: Vec<(String, u64, u64)>,
+    pub driven: Vec<Driven>,
+}
+
+/// What became of the inputs of a function or a scenario.
+pub(crate) struct Driven {
+    pub name: String,
+    pub cases: u64,
+    pub discarded: u64,
+    /// How many of the cases ended at an import that nothing answers.
+    pub unanswered: u64,
+}
+
+impl Driven {
+    pub(crate) fn was_judged(&self) -> bool {
+        self.cases > self.unanswered
+    }
 }
 
 impl Fuzzer {
@@ -21,7 +35,12 @@ impl Fuzzer {
         // A search that was cut short proves nothing of what it did not reach.
         let is_cut_short = self.is_interrupted() || !summary.findings.is_empty();
         for (target, count) in self.targets.iter().zip(counts).filter(|(target, _)| target.kind != Kind::Drop) {
-            summary.driven.push((target.name.clone(), count.accepted, count.refused));
+            summary.driven.push(Driven {
+                name: target.name.clone(),
+                cases: count.accepted,
+                discarded: count.refused,
+                unanswered: count.unanswered,
+            });
             if count.accepted > 0 {
                 summary.warnings.extend(count.unpassed.iter().map(|why| {
                     let message =
