@@ -1,30 +1,23 @@
 //! The manual is true: its transcripts run, its specs are read, its links lead somewhere, and its workflows lint.
 //!
-//! A fenced block that is marked `file=NAME` is saved as that file, and one marked `append=NAME` is added to it. A
-//! `console` block is run beside those and a copy of `specs/`. `BLESS=1` rewrites output that differs.
+//! A fenced block that is marked `file=NAME` is saved as that file, one marked `append=NAME` is added to it, and a
+//! diff marked `patch=NAME` is applied to it. A `console` block is run beside those and a copy of `specs/`, or for a
+//! page of [`start`], beside nothing else. `BLESS=1` rewrites output that differs.
 
 mod action;
+mod start;
 
-use proviso_tests::corpus::in_package;
+use proviso_tests::corpus::npm_package;
 use proviso_tests::{Folder, Ran, root, tool};
 use snapbox::filter::NormalizeToExpected;
 use snapbox::{Data, Redactions};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 const FENCE: &str = "\n```";
 
-/// The published package that a transcript audits.
-const PACKAGE: &str = "node_modules/lz4-wasm-nodejs";
-
-/// Gives whether it could be had.
-fn install_package(folder: &Folder) -> bool {
-    let Some(module) = in_package("lz4") else { return false };
-    Ran::of(folder.shell(&format!("ln -s \"$PACKAGE\" {PACKAGE}")).env("PACKAGE", module.parent().unwrap())).exits(0);
-    true
-}
-
 fn pages() -> Vec<(PathBuf, String)> {
-    let docs = root().join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let docs = walkdir::WalkDir::new(root().join("docs")).into_iter().map(|entry| entry.unwrap().into_path());
     let top = ["README.md", "CHANGELOG.md"].map(|name| root().join(name));
     let pages = docs.filter(|path| path.extension().is_some_and(|it| it == "md")).chain(top);
     pages.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
@@ -37,11 +30,11 @@ fn blocks(page: &str) -> impl Iterator<Item = (&str, String)> {
 }
 
 /// The transcript with the output that its commands give, where that differs from what it shows.
-fn replay(folder: &Folder, transcript: &str) -> String {
+fn replay(shell: impl Fn(&str) -> Command, transcript: &str) -> String {
     let (mut replayed, mut status) = (String::new(), 0);
     for entry in format!("\n{}", transcript.trim_end()).split("\n$ ").skip(1) {
         let (command, shown) = entry.split_once('\n').unwrap_or((entry, ""));
-        let ran = Ran::of(&mut folder.shell(&format!("exec 2>&1; (exit {status}); {command}")));
+        let ran = Ran::of(&mut shell(&format!("exec 2>&1; (exit {status}); {command}")));
         status = ran.code;
         let (actual, shown) = (Data::text(ran.stdout.trim_end()), Data::text(shown));
         let actual = NormalizeToExpected::new().redact_with(&Redactions::new()).normalize(actual, &shown);
@@ -51,37 +44,68 @@ fn replay(folder: &Folder, transcript: &str) -> String {
     replayed
 }
 
+/// The text with one hunk applied.
+fn patched(text: &str, hunk: &str) -> String {
+    let without = |mark: char| -> String {
+        let lines = hunk.lines().filter(|line| !line.starts_with(mark));
+        lines.map(|line| format!("{}\n", line.get(1..).unwrap_or_default())).collect()
+    };
+    assert_eq!(text.matches(&without('+')).count(), 1, "this must apply in one place:\n{hunk}");
+    text.replace(&without('+'), &without('-'))
+}
+
+/// Stands in for each `npm install NAME@VERSION` of a page, with the corpus's copy. `None` if one cannot be had.
+fn install_packages(page: &str, folder: &Folder) -> Option<()> {
+    for rest in page.split("npm install ").skip(1) {
+        let package = rest.split(['`', ' ', '\n']).next().unwrap();
+        let Some((name, _)) = package.split_once('@') else { continue };
+        let mut copy = folder.shell(&format!("mkdir -p node_modules && cp -R \"$PACKAGE\" node_modules/{name}"));
+        Ran::of(copy.env("PACKAGE", npm_package(package)?)).exits(0);
+    }
+    Some(())
+}
+
+/// Does in `folder` what the page says, with commands from `shell`, and gives the number of its transcripts.
+fn follow(path: &Path, folder: &Folder, shell: impl Fn(&str) -> Command) -> usize {
+    let page = std::fs::read_to_string(path).unwrap();
+    if page.contains("\n$ node ") && tool("node").is_none() || install_packages(&page, folder).is_none() {
+        return 0;
+    }
+    // A reader names the repository where the SDK is; here it is the checkout.
+    let sdk = format!("path = '{}'", root().join("guest-sdk").display());
+    let mut transcripts = 0;
+    let mut pieces: Vec<_> = page.split(FENCE).map(str::to_owned).collect();
+    for ((info, content), piece) in blocks(&page).zip(pieces.iter_mut().skip(1).step_by(2)) {
+        match info.split_once(' ').and_then(|(_, mark)| mark.split_once('=')) {
+            Some(("file", name)) => _ = folder.write(name, content.replace(r#"git = "URL""#, &sdk)),
+            Some(("append", name)) => _ = folder.write(name, folder.read(name) + "\n" + &content),
+            Some(("patch", name)) => _ = folder.write(name, patched(&folder.read(name), &content)),
+            _ if info == "console" => {
+                transcripts += 1;
+                *piece = format!("{info}\n{}", replay(&shell, &content).trim_end());
+            }
+            _ => {}
+        }
+    }
+    let true_page = pieces.join(FENCE);
+    if true_page != page && std::env::var_os("BLESS").is_some_and(|value| value == "1") {
+        std::fs::write(path, true_page).unwrap();
+    } else {
+        snapbox::assert_data_eq!(true_page, Data::text(page).raw());
+    }
+    transcripts
+}
+
 #[test]
 fn every_transcript_shows_what_happens() {
     let mut transcripts = 0;
-    for (path, page) in pages() {
-        if page.contains("\n$ node ") && tool("node").is_none() {
-            continue;
-        }
+    for (path, _) in pages().into_iter().filter(|(path, _)| !start::has(path)) {
         let folder = Folder::new();
         Ran::of(&mut folder.shell(
             r#"cp -R "$ROOT"/specs . && mkdir node_modules && ln -s "$ROOT"/guest-sdk/js node_modules/wasm-proviso"#,
         ))
         .exits(0);
-        let mut pieces: Vec<_> = page.split(FENCE).map(str::to_owned).collect();
-        for ((info, content), piece) in blocks(&page).zip(pieces.iter_mut().skip(1).step_by(2)) {
-            match info.split_once(' ').and_then(|(_, mark)| mark.split_once('=')) {
-                Some(("file", name)) => _ = folder.write(name, content),
-                Some(("append", name)) => _ = folder.write(name, folder.read(name) + "\n" + &content),
-                _ if content.contains(PACKAGE) && !install_package(&folder) => {}
-                _ if info == "console" => {
-                    transcripts += 1;
-                    *piece = format!("{info}\n{}", replay(&folder, &content).trim_end());
-                }
-                _ => {}
-            }
-        }
-        let true_page = pieces.join(FENCE);
-        if std::env::var_os("BLESS").is_some_and(|value| value == "1") {
-            std::fs::write(path, true_page).unwrap();
-        } else {
-            snapbox::assert_data_eq!(true_page, Data::text(page).raw());
-        }
+        transcripts += follow(&path, &folder, |line| folder.shell(line));
     }
     assert!(transcripts >= 10, "only {transcripts} transcripts were found");
 }

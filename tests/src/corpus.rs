@@ -213,13 +213,21 @@ pub fn in_package(name: &str) -> Option<PathBuf> {
     let lock = File::create(pinned.with_extension("lock")).unwrap();
     lock.lock().unwrap();
     let folder = pinned.with_extension("package");
-    if fs::read(folder.join(module.path)).ok() != fs::read(&pinned).ok() {
+    let published = if module.is_base64 { pinned.with_extension("js") } else { pinned.clone() };
+    if fs::read(folder.join(module.path)).ok() != fs::read(published).ok() {
         let scratch = tempfile::tempdir_in(pinned.parent()?).unwrap();
         module.package.unpack(scratch.path()).inspect_err(|why| crate::skip(format_args!("no {name}: {why}"))).ok()?;
         _ = fs::remove_dir_all(&folder);
         fs::rename(scratch.keep(), &folder).unwrap();
     }
     Some(folder.join(module.path))
+}
+
+/// The folder that `npm install NAME@VERSION` would put in `node_modules`.
+pub fn npm_package(wanted: &str) -> Option<PathBuf> {
+    let is_wanted = |module: &&Published| matches!(module.package, Package::Npm(package) if package == wanted);
+    let module = MODULES.iter().find(is_wanted).expect("the corpus has a module of this package");
+    in_package(module.name)?.ancestors().nth(module.path.matches('/').count()).map(Path::to_owned)
 }
 
 impl Package {
