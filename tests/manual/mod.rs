@@ -98,27 +98,32 @@ fn follow(path: &Path, folder: &Folder, shell: impl Fn(&str) -> Command) -> usiz
 
 #[test]
 fn every_transcript_shows_what_happens() {
-    let mut transcripts = 0;
+    let (mut transcripts, mut untrue) = (0, Vec::new());
     for (path, _) in pages().into_iter().filter(|(path, _)| !start::has(path)) {
         let folder = Folder::new();
         Ran::of(&mut folder.shell(
             r#"cp -R "$ROOT"/specs . && mkdir node_modules && ln -s "$ROOT"/guest-sdk/js node_modules/wasm-proviso"#,
         ))
         .exits(0);
-        transcripts += follow(&path, &folder, |line| folder.shell(line));
+        match std::panic::catch_unwind(|| follow(&path, &folder, |line| folder.shell(line))) {
+            Ok(count) => transcripts += count,
+            Err(_) => untrue.push(path),
+        }
     }
+    assert!(untrue.is_empty(), "these pages do not show what happens: {untrue:#?}");
     assert!(transcripts >= 10, "only {transcripts} transcripts were found");
 }
 
-/// A block that stands alone has no guest, and all else about it must be right.
+/// A block that stands alone has no guest and no other spec beside it, and all else about it must be right.
 #[test]
 fn every_spec_is_sound() {
     for (path, page) in pages() {
         for (_, spec) in blocks(&page).filter(|(info, _)| *info == "toml") {
             let folder = Folder::new();
             let ran = folder.write("s.toml", &spec).run("check s.toml --guest missing.wasm").exits(2);
-            let errors: Vec<_> = ran.stderr.lines().filter(|line| line.starts_with("error: ")).collect();
-            assert_eq!(errors.len(), 1, "{}:\n{}", path.display(), ran.stderr);
+            let errors = ran.stderr.lines().filter_map(|line| line.strip_prefix("error: "));
+            let errors = errors.filter(|it| !(it.starts_with("cannot read the spec") && it.ends_with("(os error 2)")));
+            assert_eq!(errors.count(), 1, "{}:\n{}", path.display(), ran.stderr);
         }
     }
 }
@@ -130,7 +135,7 @@ fn every_other_command_has_only_flags_that_exist() {
         for command in
             scripts.lines().filter_map(|line| line.trim().trim_start_matches("- run: ").strip_prefix("proviso "))
         {
-            let command = command.split(' ').take_while(|word| !["#", ">", "|"].contains(word));
+            let command = command.split(' ').take_while(|word| !["#", ">", "|", "--"].contains(word));
             let ran = Folder::new().run(&format!("{} --help", command.collect::<Vec<_>>().join(" ")));
             assert_eq!(ran.code, 0, "{}: {}", path.display(), ran.stderr);
         }
@@ -142,6 +147,7 @@ fn every_link_leads_somewhere() {
     let anchor = |heading: &str| {
         heading.trim().to_lowercase().replace(' ', "-").replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
     };
+    let mut broken = Vec::new();
     for (path, page) in pages() {
         let prose: String = page.split(FENCE).step_by(2).collect();
         // Code, such as a call of a table's entry, can look like a link.
@@ -154,9 +160,12 @@ fn every_link_leads_somewhere() {
                 let text = std::fs::read_to_string(&target).unwrap();
                 text.lines().any(|line| line.starts_with('#') && anchor(line.trim_start_matches('#')) == fragment)
             };
-            assert!(target.exists() && (fragment.is_empty() || has_heading()), "{}: {link}", path.display());
+            if !(target.exists() && (fragment.is_empty() || has_heading())) {
+                broken.push(format!("{}: {link}", path.display()));
+            }
         }
     }
+    assert!(broken.is_empty(), "{broken:#?}");
 }
 
 #[test]
