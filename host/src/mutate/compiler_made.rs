@@ -5,9 +5,15 @@ use std::collections::HashMap;
 use wasmparser::Operator::{self, *};
 
 /// By position in a function, whether an instruction only handles the stack frame, computes an address, changes the width of a value,
-/// or leads to a panic.
-pub(super) fn find(module: &Module, code: &[(Operator, usize)]) -> Vec<bool> {
+/// finds the variant of an enum, or leads to a panic.
+pub(super) fn find(module: &Module, code: &[(Operator, usize)], is_rust: bool) -> Vec<bool> {
     let opcode = |position: usize| module.bytes[code[position].1];
+    let is_constant = |position: usize, value: i32| code[position].0 == I32Const { value };
+    // Rust masks a bool each time that it is used. A programmer's `& 1` goes on to be compared, or into arithmetic.
+    let is_bool = |position: usize, masked: usize| {
+        let is_of_numbers = |at: usize| matches!(opcode(at), 0x46..=0x4f | 0x6a..=0x70 | 0x74..=0x76 | 0xad);
+        is_test(opcode(masked)) || (is_rust && !(position + 1..code.len()).take(2).any(is_of_numbers))
+    };
     let doomed = doomed(code);
     let mut made: Vec<_> = doomed.iter().map(|it| it.0).collect();
     // Each value is known by the position that gave it. A local is taken to hold what the code above last set it to.
@@ -33,8 +39,14 @@ pub(super) fn find(module: &Module, code: &[(Operator, usize)]) -> Vec<bool> {
                 is_frame[position] = true;
                 roots.push(position);
             }
-            (I32And, _) if matches!(code[taken[1]].0, I32Const { value: 1 }) && is_test(opcode(taken[0])) => {
-                made_too(&mut made, [position, taken[1]])
+            (I32And, _) if is_constant(taken[1], 1) && is_bool(position, taken[0]) => {
+                made_too(&mut made, [position, taken[1]]);
+                given = taken[0];
+            }
+            // The variant of an `Option` or a `Result` is 0 or 1, as a field has or has not some value that is spare.
+            (Select, _) if is_rust && taken[..2].iter().all(|&it| is_constant(it, 0) || is_constant(it, 1)) => {
+                let spare = operands[taken[2]].iter().filter(|&&it| matches!(opcode(it), 0x41 | 0x42));
+                spare.chain(&taken[..2]).for_each(|&it| made[it] = true);
             }
             // These two narrow a value to a byte or two.
             (I32And, _) if matches!(code[taken[1]].0, I32Const { value: 0xff | 0xffff }) => {
@@ -86,7 +98,7 @@ fn mark(
         let is_root = matches!(opcode(position), 0x04 | 0x0d | 0x6b | 0x71 | 0x72) || is_part(position);
         if is_root && !std::mem::replace(&mut made[position], true) {
             // The sum that an overflow check tests is the programmer's.
-            let is_own = |at: usize| is_guard && is_test(opcode(position)) && !matches!(opcode(at), 0x41 | 0x42);
+            let is_own = |at: usize| is_guard && is_test(opcode(position)) && matches!(opcode(at), 0x6a | 0x6c | 0x74);
             roots.extend(operands[position].iter().filter(|&&at| is_part(at) && !is_own(at)));
         }
     }

@@ -70,12 +70,19 @@ fn faults_of(
     line_at: &dyn Fn(usize) -> Option<SourceLine>,
 ) -> Vec<(Fault, Option<SourceLine>)> {
     let code: Vec<(Operator, usize)> = module.operators_with_offsets(function).collect();
-    let made = compiler_made::find(module, &code);
+    let first_line = code.iter().find_map(|(_, offset)| line_at(*offset).filter(|it| it.line > 0));
+    let made = compiler_made::find(module, &code, first_line.as_ref().is_some_and(|it| it.file.ends_with(".rs")));
     let site = |position| Site { module, function, code: &code, position };
-    let first_line = || code.iter().find_map(|(_, offset)| line_at(*offset).filter(|it| it.line > 0));
-    let mut faults = Vec::from_iter(site(0).early_return().map(|fault| (fault, first_line())));
-    for position in (0..code.len()).filter(|&position| !made[position]) {
-        faults.extend(site(position).faults().into_iter().map(|fault| (fault, line_at(code[position].1))));
+    // Rust drops a value at the end of its scope. The tests of whether it was moved have the same place as that call.
+    let is_drop = |operator: &Operator| {
+        matches!(operator, &Operator::Call { function_index }
+            if module.function_name(function_index).is_some_and(|name| name.starts_with("core::ptr::drop_")))
+    };
+    let drops: Vec<_> = code.iter().filter(|it| is_drop(&it.0)).filter_map(|it| line_at(it.1)).collect();
+    let mut faults = Vec::from_iter(site(0).early_return().map(|fault| (fault, first_line)));
+    for position in (0..code.len()).filter(|&position| !made[position] && !is_drop(&code[position].0)) {
+        let placed = site(position).faults().into_iter().map(|fault| (fault, line_at(code[position].1)));
+        faults.extend(placed.filter(|(_, line)| !line.as_ref().is_some_and(|it| drops.contains(it))));
     }
     faults
 }
