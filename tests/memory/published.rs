@@ -48,7 +48,7 @@ fn sound_modules_raise_no_alarm() {
 #[test]
 fn a_trap_that_loses_stack_is_the_only_alarm() {
     scenarios("lz4", ALL, &[("2 GiB", "`decompress` trapped, and 240 bytes of the stack are lost")]);
-    scenarios("gofmt", STACK, &[("many errors", "`gofmt` trapped, and")]);
+    scenarios("gofmt", STACK, &[("many errors", "`format` trapped, and")]);
     scenarios("lzo", STACK, &[("too little room", "`decompress` trapped, and 16 bytes of the stack are lost")]);
 }
 

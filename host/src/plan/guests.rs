@@ -5,6 +5,7 @@ use super::{Callee, NO_FUNCTION, Plan, Request, load, names};
 use crate::abi::{Abi, Layout, Signature};
 use crate::diagnostic::{Diagnostic, Diagnostics, Text};
 use crate::expr::syntax::is_identifier;
+use crate::guest::Guest;
 use crate::ids::CalleeId;
 use crate::spec::Document;
 use index_vec::IndexVec;
@@ -36,9 +37,11 @@ impl Builder<'_> {
             self.documents.iter().flat_map(|it| it.guests.iter().map(move |named| (it, named)))
         {
             let Ok(plan) = plan_of(document, name, path).map_err(|more| errors.extend(more)) else { continue };
+            let is_component = matches!(*plan.guest, Guest::Component(_));
             for (index, own) in
                 plan.callees.iter_enumerated().filter(|(_, it)| it.export.is_some() || it.layout.is_procedure())
             {
+                self.guest_names.has_structures |= own.layout.written().map_or(is_component, |it| !it.is_plain());
                 // Its values are handed over as they are, and the other guest's own spec passes them.
                 let mut layout = Layout {
                     parameters: own.layout.parameters.clone(),

@@ -69,7 +69,11 @@ pub(crate) fn guest(given: Option<&Path>, specs: &[Arc<Document>]) -> Result<Arc
 
 /// Another build under the same specs, whatever digest they pin.
 pub(crate) fn rival(path: &Path, request: &Request) -> Result<Plan, Diagnostics> {
-    let plan = plan_for(guest(Some(path), &[]), request)?;
+    let plan = plan_for(Ok(guest(Some(path), &[])?), request).map_err(|errors| {
+        let mut noted = Diagnostics::default();
+        noted.extend(errors.into_iter().map(|error| error.note("against", path.display().to_string())));
+        noted
+    })?;
     if plan.wasi.lets_write() {
         let why =
             "two builds cannot be compared while they may write to a folder, since each would see the other's files";

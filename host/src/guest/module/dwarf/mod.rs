@@ -81,7 +81,10 @@ pub(super) struct Lines<'a> {
 
 impl<'a> Lines<'a> {
     pub(super) fn new(guest: &'a Module) -> Lines<'a> {
-        Lines { context: addr2line::Context::from_dwarf(load(guest)).ok(), code_start: guest.code_start }
+        // The `wat` crate measures from after the number of functions, with which the section begins.
+        let count_bytes = || guest.bytes[guest.code_start..].iter().take_while(|byte| **byte >= 0x80).count() + 1;
+        let code_start = guest.code_start + if guest.is_from_text { count_bytes() } else { 0 };
+        Lines { context: addr2line::Context::from_dwarf(load(guest)).ok(), code_start }
     }
 
     /// The functions running at a module offset, innermost first, each with its file and line.
@@ -108,11 +111,11 @@ impl<'a> Lines<'a> {
 impl Module {
     /// Tells, for each function in turn, the offsets in the module from which its code has another file and line.
     pub(crate) fn visit_lines(&self, mut visit: impl FnMut(u32, usize, Option<(&str, u32)>)) {
-        let Some(context) = Lines::new(self).context else { return };
+        let Lines { context: Some(context), code_start } = Lines::new(self) else { return };
         for function in self.defined_functions() {
             let body = self.function(function).body.clone().unwrap_or_default();
-            let [low, high] = [body.start, body.end].map(|offset| (offset - self.code_start) as u64);
-            let offset = |address: u64| address.clamp(low, high) as usize + self.code_start;
+            let [low, high] = [body.start, body.end].map(|offset| (offset - code_start) as u64);
+            let offset = |address: u64| address.clamp(low, high) as usize + code_start;
             for (address, length, place) in context.find_location_range(low, high).into_iter().flatten() {
                 visit(function, offset(address), place.file.zip(place.line));
                 visit(function, offset(address.saturating_add(length)), None);
