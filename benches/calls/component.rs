@@ -1,11 +1,11 @@
-//! The same `max_int`, in a component, called with `Val`s.
+//! Components: the same `max_int` called with `Val`s, and a resource's method called through `bindgen!`.
 
 use crate::scalar::MAX_SPEC;
 use crate::{Group, Subject};
 use proviso::Spec;
 use proviso::component::CheckedComponent;
 use std::hint::black_box;
-use wasmtime::component::{Component, Linker, Val};
+use wasmtime::component::{Component, Instance, Linker, Val, bindgen};
 use wasmtime::error::Context;
 use wasmtime::{Config, Engine, Result, Store, ensure};
 
@@ -41,4 +41,30 @@ pub(crate) fn calls(supports_concurrency: bool) -> Result<Group> {
 
     let name = if supports_concurrency { "component" } else { "component, concurrency off" };
     Ok(Group { name, subjects: vec![unchecked, checked] })
+}
+
+bindgen!("tally" in "../host/examples/tally");
+
+pub(crate) fn bindings() -> Result<Group> {
+    let guest = std::path::Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../host/examples/tally/tally.wat"));
+    let engine = Engine::new(Config::new().concurrency_support(false))?;
+    let linker = Linker::new(&engine);
+    let subject = |name, instantiate: &dyn Fn(&mut Store<()>) -> Result<Instance>| {
+        let mut store = Store::new(&engine, ());
+        let world = instantiate(&mut store).and_then(|instance| Tally::new(&mut store, &instance))?;
+        let counter = world.example_tally_counters().counter().call_constructor(&mut store, 0)?;
+        wasmtime::error::Ok(Subject::repeating(name, move || {
+            world.example_tally_counters().counter().call_add(&mut store, counter, black_box(0)).map(drop)
+        }))
+    };
+    let plain = Component::new(&engine, wat::parse_file(guest)?)?;
+    let [bare, checked] = [Spec::parse("none", "")?, Spec::load(guest.with_extension("toml"))?]
+        .map(|spec| CheckedComponent::from_file(&engine, guest, &spec));
+    let (bare, checked) = (bare?, checked?);
+    let subjects = vec![
+        subject("unchecked bindings", &|store| linker.instantiate(store, &plain))?,
+        subject("Proviso, with no contract", &|store| bare.instantiate_for_bindings(store, &linker))?,
+        subject("Proviso", &|store| checked.instantiate_for_bindings(store, &linker))?,
+    ];
+    Ok(Group { name: "`bindgen!`, concurrency off", subjects })
 }

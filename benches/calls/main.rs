@@ -67,7 +67,7 @@ fn resident_kib() -> Option<u64> {
 fn main() -> Result<()> {
     let mut groups = vec![scalar::host_to_guest()?];
     groups.extend(scalar::guest_to_guest()?);
-    groups.extend([component::calls(false)?, component::calls(true)?]);
+    groups.extend([component::calls(false)?, component::calls(true)?, component::bindings()?]);
     groups.extend([buffers::quantifier()?, buffers::xxhash()?, buffers::zstd()?]);
 
     println!("| Case | Subject | ns | Ratio to the first |\n|---|---|---|---|");

@@ -35,6 +35,8 @@ mod spec;
 
 mod plan;
 
+mod generate;
+
 mod weave;
 
 mod runtime;

@@ -73,6 +73,14 @@ pub(crate) const UNDONE_BYTES: usize = 256 * MIB;
 pub(crate) const HOSTCALL_BYTES: usize = 1024 * MIB;
 /// Live handles of a component, of WASI, of a module, or of JavaScript values.
 pub(crate) const HANDLES: usize = 1 << 22;
+/// Answers that wait for one stub's `any()`, or that one case is given.
+pub(crate) const ANSWERS: usize = 100_000;
+/// Bytes in the bodies of the HTTP messages that a guest is writing.
+pub(crate) const HTTP_BYTES: usize = 64 * MIB;
+/// Live handles of WASI in a guest that uses HTTP, where each may hold a buffer.
+pub(crate) const HTTP_HANDLES: usize = 1 << 13;
+/// Operations of the checks on one side of a call, where they are metered by epochs and cannot yield.
+pub(crate) const UNYIELDING_WORK: u64 = 1 << 24;
 /// Mutants of one guest.
 pub(crate) const MUTANTS: usize = 1_000_000;
 /// Frames of a backtrace.

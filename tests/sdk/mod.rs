@@ -13,5 +13,6 @@ mod contracts;
 mod copies;
 mod features;
 mod host_calls;
+mod hosted;
 mod inspect;
 pub(crate) mod toolchain;

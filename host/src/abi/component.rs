@@ -10,6 +10,8 @@ pub(crate) struct ComponentFunction {
     pub parameters: Vec<(String, Wit)>,
     pub result: Option<Wit>,
     pub is_async: bool,
+    /// It passes HTTP's handles, and has the types of the values that they stand for.
+    pub is_http: bool,
 }
 
 pub(crate) fn qualified(interface: Option<&str>, name: &str) -> String {
@@ -42,6 +44,11 @@ impl ComponentFunction {
         matches!(&self.path[..], [interface] if interface.starts_with("wasi:cli/run@"))
             && self.name == "run"
             && self.parameters.is_empty()
+    }
+
+    /// Whether it takes or gives a handle of a resource that passes `test`.
+    pub(crate) fn passes(&self, test: impl Fn(&super::Resource) -> bool) -> bool {
+        self.types().any(|ty| ty.any(&|part| matches!(part, Wit::Handle { resource, .. } if test(resource))))
     }
 
     pub(crate) fn types(&self) -> impl Iterator<Item = &Wit> {

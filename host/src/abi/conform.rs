@@ -129,7 +129,8 @@ pub(crate) fn check_value(
         | (T::String | T::CString, Value::String(_))
         | (T::Option(..), Value::Null)
         | (T::Js { .. }, Value::Null)
-        | (T::Ref | T::Any, _) => Ok(()),
+        // A component's value is checked when it is passed to the component.
+        | (T::Ref | T::Any | T::Component(..), _) => Ok(()),
         (T::Array(_, count), Value::Bytes(_)) => has_length(*count as i128),
         (T::List(item) | T::Array(item, _), Value::List(items)) => {
             if let T::Array(_, count) = ty {

@@ -2,6 +2,7 @@
 
 mod component;
 mod conform;
+pub(crate) mod http;
 mod json;
 mod layout;
 mod parse;

@@ -1,7 +1,7 @@
 //! Reads types and signatures, with the names that specs and the guest give to types.
 
 use super::types::{NAMED, is_wide};
-use super::{Custom, Direction, Enum, Formula, Parameter, Signature, Struct, ValueType};
+use super::{Custom, Direction, Enum, Formula, Parameter, Signature, Struct, ValueType, Wit};
 use crate::diagnostic::{Diagnostic, Span, Text};
 use crate::expr::check::{Checker, GuestNames, Scope, SlotTable, SpecNames, TypeNames, Variable};
 use crate::expr::syntax::{ExprKind, Name, Parser, parse_expression};
@@ -26,11 +26,14 @@ pub(crate) struct Declaration {
     pub write: Option<Arc<Text>>,
 }
 
-/// What a guest's debug information declares.
+/// What a component, or a module's debug information, declares.
 pub(crate) trait GuestTypes {
     /// The error says why a type of this name cannot be used.
     fn named(&self, name: &str) -> Option<Result<ValueType, String>>;
     fn constant(&self, name: &str) -> Option<i128>;
+    fn is_component(&self) -> bool;
+    /// Those that are worth suggesting.
+    fn names(&self) -> Vec<String>;
 }
 
 pub(crate) struct TypeScope {
@@ -219,8 +222,11 @@ impl TypeScope {
         if parser.is("{") {
             return self.fields(parser, "");
         }
-        let name = parser.name("a type")?;
+        let name = type_name(parser, "a type")?;
         let text = name.text.as_str();
+        if matches!(text, "tuple" | "own" | "borrow" | "handle") && self.is_of_component() && parser.eat("<") {
+            return self.wit_generic(&name, parser);
+        }
         if text == "enum" {
             return self.constants(parser, "");
         }
@@ -252,11 +258,39 @@ impl TypeScope {
                     .map_err(|why| Diagnostic::at(&name.span, format!("the guest's `{text}` cannot be used: {why}"))),
                 None => {
                     let ours = IntType::NAMES.into_iter().chain(NAMED.map(|(known, _)| known));
-                    let known = ours.map(str::to_owned).chain(self.declared.keys().cloned());
+                    let of_guest = self.from_guest.iter().flat_map(|guest| guest.names());
+                    let known = ours.map(str::to_owned).chain(self.declared.keys().cloned()).chain(of_guest);
                     Err(Diagnostic::at(&name.span, format!("unknown type `{text}`")).suggest(text, known))
                 }
             },
         }
+    }
+
+    fn is_of_component(&self) -> bool {
+        self.from_guest.as_ref().is_some_and(|guest| guest.is_component())
+    }
+
+    /// A tuple or a handle, as WIT writes it, from after its `<`.
+    fn wit_generic(&self, name: &Name, parser: &mut Parser) -> Parsed {
+        let mut parts = vec![self.value_type(parser)?];
+        while name.text == "tuple" && parts.len() < TYPE_PARTS && parser.eat(",") {
+            parts.push(self.value_type(parser)?);
+        }
+        parser.close_angle()?;
+        if name.text == "tuple" {
+            let written = Vec::from_iter(parts.iter().map(ToString::to_string)).join(", ");
+            let shape = Wit::Tuple(parts.iter().map(|part| part.shape(32, true)).collect());
+            return Ok(ValueType::Component(format!("tuple<{written}>").into(), shape));
+        }
+        match parts.remove(0) {
+            handle @ ValueType::Component(_, Wit::Handle { .. }) => Ok(handle),
+            other => Err(Diagnostic::at(&parser.since(&name.span), format!("`{other}` is not a resource"))),
+        }
+    }
+
+    /// The type of a variable of `[state]`, or a part of that.
+    pub(crate) fn variable_type(&self, parser: &mut Parser) -> Parsed<Type> {
+        self.value_type(parser).map(|ty| ty.ty())
     }
 
     /// What stands between the angle brackets of a type of this name.
@@ -424,6 +458,15 @@ pub(crate) fn is_type_word(name: &str) -> bool {
     IntType::named(signed.as_deref().unwrap_or(name)).is_some()
         || KEYWORDS.contains(&name)
         || NAMED.iter().any(|(known, _)| *known == name)
+}
+
+/// As in WIT, it may have hyphens.
+fn type_name(parser: &mut Parser, what: &str) -> Parsed<Name> {
+    let mut name = parser.name(what)?;
+    while parser.eat("-") {
+        name.text = format!("{}-{}", name.text, parser.name(what)?.text);
+    }
+    Ok(Name { span: parser.since(&name.span), ..name })
 }
 
 fn new_name(parser: &mut Parser, names: &mut Vec<String>, what: &str) -> Parsed<Name> {

@@ -31,6 +31,7 @@ impl ValueType {
             Custom(own) => own.value.ty(),
             Map(value) => Type::map(Type::String, value.ty()),
             Any => Type::Any,
+            Component(_, wit) => wit.ty(),
         }
     }
 
@@ -60,13 +61,14 @@ impl ValueType {
             Char => Wit::Char,
             Bytes | V128 => Wit::List(Arc::new(Wit::BYTE)),
             String | CString => Wit::String,
-            Ref => Wit::Opaque("ref"),
+            Ref => Wit::CORE_REFERENCE,
             List(item) | Array(item, _) => Wit::List(shape(item).into()),
             Sized(inner, _) | PointerTo(inner) | Json { shape: inner, .. } | Js { shape: inner, .. } => shape(inner),
             Struct(own) => Wit::Record(own.fields.iter().map(|field| (field.name.clone(), shape(&field.ty))).collect()),
-            Handle(name) => {
-                Wit::Handle { resource: Arc::new(Resource { interface: None, name: name.to_string() }), is_owned }
-            }
+            Handle(name) => Wit::Handle {
+                resource: Arc::new(Resource { interface: None, name: name.to_string(), is_imported: false }),
+                is_owned,
+            },
             Option(inner, _) => match shape(inner) {
                 nullable @ Wit::Option(_) => nullable,
                 other => Wit::Option(other.into()),
@@ -76,6 +78,7 @@ impl ValueType {
             }
             Custom(own) => shape(&own.value),
             Map(value) => Wit::List(Wit::Tuple([Wit::String, shape(value)].into()).into()),
+            Component(_, wit) => wit.clone(),
             // Only null is known to be valid where the shape is not.
             Any => Wit::Tuple([].into()),
         }

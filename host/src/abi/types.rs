@@ -53,6 +53,8 @@ pub(crate) enum ValueType {
     /// These two are only ever shapes of JSON.
     Map(Arc<ValueType>),
     Any,
+    /// A component's own type, as a spec has written it. No core function passes one.
+    Component(Arc<str>, super::Wit),
 }
 
 #[derive(Debug, PartialEq)]
@@ -263,7 +265,8 @@ impl ValueType {
             Ref => vec![Part::Reference],
             Js { .. } => vec![Part::JsReference],
             Bytes | String | List(_) => vec![Part::Address; 2],
-            Pointer | CString | Sized(..) | PointerTo(_) | Handle(_) | Custom(_) | Map(_) | Any => vec![Part::Address],
+            Pointer | CString | Sized(..) | PointerTo(_) | Handle(_) | Custom(_) => vec![Part::Address],
+            Map(_) | Any | Component(..) => vec![Part::Address],
             Struct(_) | Array(..) => self.only_scalar().map_or(vec![Part::Address], ValueType::flat),
             Json { text, .. } => text.flat(),
             Option(inner, Some(null)) if is_wide(*null) && inner.flat() != integer(64) => number(ValType::F64),
@@ -417,6 +420,7 @@ impl fmt::Display for ValueType {
             ValueType::Js { shape, .. } if **shape == ValueType::Any => f.write_str("js"),
             ValueType::Js { shape, .. } => write!(f, "js<{shape}>"),
             ValueType::Map(value) => write!(f, "map<string, {value}>"),
+            ValueType::Component(written, _) => f.write_str(written),
             named => f.write_str(NAMED.into_iter().find(|(_, ty)| ty == named).map_or("", |(name, _)| name)),
         }
     }

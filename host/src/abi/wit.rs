@@ -13,6 +13,8 @@ pub(crate) enum Wit {
     Char,
     String,
     List(Arc<Wit>),
+    /// With the tuple of a key and a value. Only HTTP's headers are one.
+    Map(Arc<Wit>),
     Record(Arc<[(Arc<str>, Wit)]>),
     Tuple(Arc<[Wit]>),
     Variant(Cases),
@@ -36,10 +38,24 @@ pub(crate) struct Resource {
     /// Where it is first named.
     pub interface: Option<String>,
     pub name: String,
+    pub is_imported: bool,
+}
+
+impl Resource {
+    /// The instances that it lies in.
+    pub(crate) fn path(&self) -> Vec<String> {
+        self.interface.iter().flat_map(|path| path.split('#')).map(str::to_owned).collect()
+    }
+
+    pub(crate) fn full_name(&self) -> String {
+        super::qualified(self.interface.as_deref(), &self.name)
+    }
 }
 
 impl Wit {
     pub(crate) const BYTE: Wit = Wit::Int(IntType { signed: false, bits: 8 });
+    /// The shape of a core module's `ref`.
+    pub(crate) const CORE_REFERENCE: Wit = Wit::Opaque("ref");
 
     /// Its type in expressions.
     pub(crate) fn ty(&self) -> Type {
@@ -51,6 +67,7 @@ impl Wit {
             Wit::String => Type::String,
             Wit::List(item) if **item == Wit::BYTE => Type::Bytes,
             Wit::List(item) => Type::list(item.ty()),
+            Wit::Map(entry) => Type::map(entry.parts()[0].ty(), entry.parts()[1].ty()),
             Wit::Record(fields) => {
                 Type::Record(fields.iter().map(|(name, field)| (name.clone(), field.ty())).collect())
             }
@@ -65,9 +82,7 @@ impl Wit {
                 Type::Option(Arc::new(Type::Variant([("some".into(), Some(inner.ty()))].into())))
             }
             Wit::Option(inner) => Type::Option(Arc::new(inner.ty())),
-            Wit::Handle { resource, .. } => {
-                Type::Handle(super::qualified(resource.interface.as_deref(), &resource.name).into())
-            }
+            Wit::Handle { resource, .. } => Type::Handle(resource.full_name().into()),
             Wit::Opaque(word) => Type::Handle((*word).into()),
         }
     }
@@ -75,7 +90,7 @@ impl Wit {
     /// The types that it is directly made of.
     pub(crate) fn parts(&self) -> Vec<&Wit> {
         match self {
-            Wit::List(inner) | Wit::Option(inner) => vec![inner],
+            Wit::List(inner) | Wit::Map(inner) | Wit::Option(inner) => vec![inner],
             Wit::Record(fields) => fields.iter().map(|(_, field)| field).collect(),
             Wit::Tuple(parts) => parts.iter().collect(),
             Wit::Variant(cases) | Wit::Result(cases) => {
@@ -105,6 +120,8 @@ impl fmt::Display for Wit {
             Wit::Char => f.write_str("char"),
             Wit::String => f.write_str("string"),
             Wit::List(item) => write!(f, "list<{item}>"),
+            Wit::Map(entry) => write!(f, "map<{}, {}>", entry.parts()[0], entry.parts()[1]),
+            _ if let Some(name) = super::http::name_of(self) => f.write_str(name),
             Wit::Record(fields) => {
                 write!(f, "record {{ {} }}", listed(&mut fields.iter().map(|(name, field)| format!("{name}: {field}"))))
             }

@@ -5,7 +5,7 @@ use super::files::{self, InputFiles};
 use super::{diagnostics, logs, output};
 use crate::catalog::{self, Assertion, Entry, GuestId, Run, Scan, SourceLocation};
 use crate::diagnostic::Diagnostics;
-use crate::plan::load;
+use crate::plan::{load, packed};
 use crate::report::describe_dropped;
 use crate::terminal::printable;
 use crate::verdict::{Baseline, Ledger};
@@ -157,8 +157,9 @@ fn list_guests(args: &Args, inputs: &mut InputFiles) -> anyhow::Result<Vec<Catal
 }
 
 fn list_guest(guest: &Path, specs: &[PathBuf], inputs: &mut InputFiles) -> anyhow::Result<CatalogLines> {
-    let survey = catalog::survey_file(guest)?;
-    if !survey.has_contracts && specs.is_empty() {
+    // A script is unpacked as its plan is made.
+    let survey = (!packed::is_script(guest)).then(|| catalog::survey_file(guest)).transpose()?;
+    if let Some(survey) = survey.filter(|survey| !survey.has_contracts && specs.is_empty()) {
         inputs.files.push(guest.to_owned());
         let run = Run { guest: GuestId::new(guest, ""), ..Run::default() };
         return Ok((run, [survey.assertions, survey.other_sites].concat()));

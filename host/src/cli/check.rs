@@ -1,13 +1,15 @@
 //! `proviso check`: every error of specs and their guests, without running them.
 
 use super::exit::Exit;
+use super::gate::Format;
 use super::{diagnostics, output};
-use crate::diagnostic::counted;
+use crate::diagnostic::{Diagnostic, Diagnostics, Place, counted};
 use crate::guest::Guest;
 use crate::plan::Plan;
 use crate::plan::load;
 use crate::terminal::printable;
 use crate::weave::{Linkage, Mode, weave};
+use serde_json::json;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
@@ -35,13 +37,18 @@ pub(super) struct Args {
     /// Also say which clauses are compiled to wasm, and why the others are left to the host
     #[arg(long)]
     compiled: bool,
+
+    /// With json, print the errors and warnings as one object, for an editor
+    #[arg(long, value_enum, default_value = "human", conflicts_with = "compiled")]
+    format: Format,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
+    if args.format == Format::Json {
+        return print_json(&args);
+    }
     for (spec, plan) in load::plan_each(&args.specs, args.guest.as_deref())? {
-        diagnostics::print_all(&plan.warnings);
-        // An embedder can provide what this host cannot, so the spec itself is sound.
-        crate::run::check_imports(&plan).into_iter().for_each(|refusal| diagnostics::print(&refusal.warning()));
+        diagnostics::print_all(&warnings(&plan));
         let line = format!(
             "ok: {} ({}, {}, {})",
             spec.path.clone().unwrap_or_default().display(),
@@ -58,6 +65,38 @@ pub(super) fn run(args: Args) -> anyhow::Result<Exit> {
         }
     }
     Ok(Exit::Held)
+}
+
+fn warnings(plan: &Plan) -> Diagnostics {
+    let mut warnings = plan.warnings.clone();
+    // An embedder can provide what this host cannot, so the spec itself is sound.
+    warnings.extend(crate::run::check_imports(plan).into_iter().map(Diagnostic::warning));
+    warnings
+}
+
+fn print_json(args: &Args) -> anyhow::Result<Exit> {
+    let (plans, mut all) = load::plan_sound(&args.specs, args.guest.as_deref());
+    all.extend(plans.iter().flat_map(|(_, plan)| warnings(plan)));
+    let listed: Vec<_> = all.sorted().into_iter().map(as_json).collect();
+    output::print(format!("{:#}\n", json!({ "version": 1, "diagnostics": listed })).as_bytes())?;
+    Ok(if all.has_errors() { Exit::Unusable } else { Exit::Held })
+}
+
+fn as_json(diagnostic: &Diagnostic) -> serde_json::Value {
+    let position = |place: &Place, at: usize| {
+        let (line, column) = Place { range: at..at, ..place.clone() }.line_and_column();
+        json!({ "line": line, "column": column })
+    };
+    let place = diagnostic.place.as_ref();
+    json!({
+        "severity": if diagnostic.is_warning { "warning" } else { "error" },
+        "message": diagnostic.message,
+        "file": place.map(|place| &place.source.name),
+        "start": place.map(|place| position(place, place.range.start)),
+        "end": place.map(|place| position(place, place.range.end)),
+        "label": diagnostic.label,
+        "notes": Vec::from_iter(diagnostic.notes.iter().map(|(kind, text)| json!({ "kind": kind, "text": text }))),
+    })
 }
 
 /// A line for each clause.

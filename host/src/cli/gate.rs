@@ -32,7 +32,7 @@ pub(crate) struct GateArgs {
 }
 
 #[derive(clap::ValueEnum, Clone, Copy, PartialEq)]
-enum Format {
+pub(super) enum Format {
     Human,
     Json,
 }

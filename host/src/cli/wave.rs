@@ -71,7 +71,7 @@ fn wave_type(ty: &Wit) -> Result<Type> {
         Wit::Flags(flags) => Type::flags(names(flags)),
         Wit::Option(inner) => Some(Type::option(wave_type(inner)?)),
         Wit::Result(cases) => Some(Type::result(payload(&cases[0].1)?, payload(&cases[1].1)?)),
-        Wit::Handle { .. } | Wit::Opaque(_) => None,
+        Wit::Handle { .. } | Wit::Opaque(_) | Wit::Map(_) => None,
     };
     made.with_context(|| format!("WAVE cannot write a value of the type {ty}; use `--invoke`"))
 }
@@ -120,7 +120,7 @@ fn to_val(ty: &Wit, wave: &Wave) -> Val {
                 .map(|ok| payload(cases[0].1.as_ref(), ok))
                 .map_err(|error| payload(cases[1].1.as_ref(), error)),
         ),
-        Wit::Bool | Wit::Handle { .. } | Wit::Opaque(_) => Val::Bool(wave.unwrap_bool()),
+        Wit::Bool | Wit::Handle { .. } | Wit::Opaque(_) | Wit::Map(_) => Val::Bool(wave.unwrap_bool()),
     }
 }
 

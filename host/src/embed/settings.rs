@@ -1,10 +1,11 @@
 //! What a checked module and a checked component have in common: a plan, a recorder and a callback.
 
 use super::Spec;
+use crate::generate::Random;
 use crate::guest::Guest;
 use crate::limits;
 use crate::plan::{self, Plan, Request};
-use crate::runtime::{InstanceContext, Observer, Random, Violation};
+use crate::runtime::{InstanceContext, Observer, Violation};
 use crate::spec::OnError;
 use crate::verdict::{Recorder, RunRecorder};
 use std::path::Path;
@@ -89,6 +90,7 @@ impl Settings {
             deadline: None,
             seed: Random::fresh_seed(),
             traces: false,
+            is_metered: !self.plan.guest.embedded_specs().is_empty(),
         }
     }
 }

@@ -56,7 +56,10 @@ impl fmt::Display for Value {
                 f.write_char('}')
             }
             Value::Handle(handle) => write!(f, "<{} at {}>", handle.kind, handle.address),
-            Value::Ref(_) => f.write_str("<ref>"),
+            Value::Ref(reference) => match reference.made() {
+                Some((resource, number)) => write!(f, "<{} {number}>", resource.rsplit('#').next().unwrap_or_default()),
+                None => f.write_str("<ref>"),
+            },
             Value::Excerpt(excerpt) => excerpt.0.fmt(f),
             Value::Missing(_) => f.write_str("<no value>"),
         }

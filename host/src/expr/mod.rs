@@ -6,6 +6,7 @@ pub(crate) mod check;
 pub(crate) mod eval;
 pub(crate) mod json;
 mod literal;
+pub(crate) mod message;
 pub(crate) mod nan;
 mod pattern;
 pub(crate) mod syntax;
@@ -18,7 +19,7 @@ pub(crate) use builtin::Builtin;
 pub(crate) use literal::double_text;
 pub(crate) use trap_kind::TrapKind;
 pub(crate) use types::{IntType, Type};
-pub(crate) use value::{Handle, Key, Value};
+pub(crate) use value::{Handle, Key, Reference, Value};
 
 #[cfg(test)]
 mod tests;

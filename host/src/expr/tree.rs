@@ -57,6 +57,12 @@ pub(crate) enum Op {
     PrintJson,
     /// `drop(handle)`.
     Drop,
+    /// `new(RESOURCE)`, with the resource's full name.
+    New(Arc<str>),
+    /// `any()`, in the stub of the import that has this index.
+    Any(u32),
+    /// `answer(IMPORT, value)`, with the label of the import's stub.
+    Answer(Arc<str>),
     /// The operands are the collection, then the expressions that see the variable of this slot and name.
     Comprehension(Comprehension, Slot, Arc<str>),
     /// The operand is the expanded body of the predicate with this name.
@@ -155,7 +161,7 @@ impl Node {
             Op::Constant(_) => true,
             Op::Variable(_) | Op::State(_) | Op::Global(_) | Op::IsRunning(_) | Op::Outer(..) | Op::Memory(_) => false,
             Op::PureCall(_) | Op::Call(_) | Op::Start(_) | Op::Drop | Op::Output(_) => false,
-            Op::CallEntry(_) => false,
+            Op::CallEntry(_) | Op::New(_) | Op::Any(_) | Op::Answer(_) => false,
             // These stop at their first operand when it settles them.
             Op::Or if matches!(self.operands[0].op, Op::Constant(Value::Bool(true))) => true,
             Op::Implies if matches!(self.operands[0].op, Op::Constant(Value::Bool(false))) => true,
@@ -185,6 +191,9 @@ impl Node {
                 | Op::CallEntry(_)
                 | Op::Start(_)
                 | Op::Drop
+                | Op::New(_)
+                | Op::Any(_)
+                | Op::Answer(_)
                 | Op::Memory(MemoryOp::Store(_) | MemoryOp::Write | MemoryOp::Grow)
         )
     }

@@ -113,27 +113,33 @@ impl Type {
         }
     }
 
-    fn holds_a_handle(&self) -> bool {
-        match self {
-            Type::Handle(_) => true,
-            Type::List(inner) | Type::Option(inner) | Type::Map(_, inner) => inner.holds_a_handle(),
-            Type::Tuple(parts) => parts.iter().any(Type::holds_a_handle),
-            Type::Record(fields) => fields.iter().any(|(_, ty)| ty.holds_a_handle()),
-            Type::Variant(cases) => cases.iter().flat_map(|(_, payload)| payload).any(Type::holds_a_handle),
-            _ => false,
-        }
+    /// Whether it, or a type inside it, passes `test`.
+    pub(crate) fn any(&self, test: &impl Fn(&Type) -> bool) -> bool {
+        test(self)
+            || match self {
+                Type::List(inner) | Type::Option(inner) => inner.any(test),
+                Type::Map(key, value) => key.any(test) || value.any(test),
+                Type::Tuple(parts) => parts.iter().any(|part| part.any(test)),
+                Type::Record(fields) => fields.iter().any(|(_, ty)| ty.any(test)),
+                Type::Variant(cases) => cases.iter().flat_map(|(_, payload)| payload).any(|ty| ty.any(test)),
+                _ => false,
+            }
     }
 
     pub(crate) fn is_number(&self) -> bool {
         matches!(self, Type::Int | Type::Double | Type::Any | Type::Unknown)
     }
 
-    pub(crate) fn is_key(&self) -> bool {
+    fn is_ordered(&self) -> bool {
         matches!(self, Type::Bool | Type::Int | Type::String | Type::Bytes | Type::Any | Type::Unknown)
     }
 
+    pub(crate) fn is_key(&self) -> bool {
+        self.is_ordered() || matches!(self, Type::Handle(_) | Type::CoreHandle(_) | Type::Enum(_))
+    }
+
     pub(crate) fn has_order_with(&self, other: &Type) -> bool {
-        (self.is_number() && other.is_number()) || (self.is_key() && other.is_key() && self.fits(other))
+        (self.is_number() && other.is_number()) || (self.is_ordered() && other.is_ordered() && self.fits(other))
     }
 
     pub(crate) fn has_equality_with(&self, other: &Type) -> bool {
@@ -142,7 +148,6 @@ impl Type {
             (Type::Option(_), Type::Null) | (Type::Null, Type::Option(_)) => true,
             // They would never be equal.
             (Type::CoreHandle(_), Type::Int | Type::Null) | (Type::Int | Type::Null, Type::CoreHandle(_)) => false,
-            (a, b) if a.holds_a_handle() && b.holds_a_handle() => false,
             (Type::Option(inner), other) | (other, Type::Option(inner)) => inner.has_equality_with(other),
             (Type::List(a), Type::List(b)) => a.has_equality_with(b),
             (Type::Map(a_key, a), Type::Map(b_key, b)) => a_key.fits(b_key) && a.has_equality_with(b),

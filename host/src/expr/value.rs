@@ -5,8 +5,9 @@ use super::eval::Reason;
 use std::any::Any;
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) enum Value {
@@ -21,7 +22,7 @@ pub(crate) enum Value {
     List(Arc<Vec<Value>>),
     Map(Arc<BTreeMap<Key, Value>>),
     /// A reference that only the runtime can look into.
-    Ref(Arc<dyn Any + Send + Sync>),
+    Ref(Arc<dyn Reference>),
     Handle(Arc<Handle>),
     /// The start of a long buffer and its whole length, where only messages and `size` will need it.
     Excerpt(Arc<(Value, usize)>),
@@ -29,17 +30,33 @@ pub(crate) enum Value {
     Missing(Arc<Reason>),
 }
 
+pub(crate) trait Reference: Any + Send + Sync + fmt::Debug {
+    /// The same for two that stand for one thing. With none, it equals nothing.
+    fn identity(&self) -> Option<String> {
+        None
+    }
+
+    /// Its resource and its number, if the spec made it.
+    fn made(&self) -> Option<(&str, u32)> {
+        None
+    }
+}
+
+impl Reference for () {}
+
 /// An opaque pointer that a core module has given out. An address that is given out again is another handle.
 #[derive(Debug)]
 pub(crate) struct Handle {
     pub kind: Arc<str>,
     pub address: u64,
     is_live: AtomicBool,
+    serial: u64,
 }
 
 impl Handle {
     pub(crate) fn new(kind: Arc<str>, address: u64) -> Arc<Handle> {
-        Arc::new(Handle { kind, address, is_live: true.into() })
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        Arc::new(Handle { kind, address, is_live: true.into(), serial: MADE.fetch_add(1, Relaxed) })
     }
 
     pub(crate) fn is_live(&self) -> bool {
@@ -59,7 +76,32 @@ pub(crate) enum Key {
     Int(i128),
     String(Arc<str>),
     Bytes(Arc<[u8]>),
+    Handle(Arc<HandleKey>),
 }
+
+/// A handle, with the identity that orders it.
+#[derive(Debug)]
+pub(crate) struct HandleKey(String, Value);
+
+impl Ord for HandleKey {
+    fn cmp(&self, other: &HandleKey) -> Ordering {
+        self.0.cmp(&other.0)
+    }
+}
+
+impl PartialOrd for HandleKey {
+    fn partial_cmp(&self, other: &HandleKey) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for HandleKey {
+    fn eq(&self, other: &HandleKey) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl Eq for HandleKey {}
 
 impl From<Key> for Value {
     fn from(key: Key) -> Value {
@@ -68,6 +110,7 @@ impl From<Key> for Value {
             Key::Int(n) => Value::Int(n),
             Key::String(s) => Value::String(s),
             Key::Bytes(b) => Value::Bytes(b),
+            Key::Handle(key) => key.1.clone(),
         }
     }
 }
@@ -87,6 +130,7 @@ impl Value {
             Type::Bytes => Value::Bytes([].into()),
             Type::List(_) => Value::List(Arc::default()),
             Type::Map(..) => Value::Map(Arc::default()),
+            Type::Option(_) => Value::Null,
             _ => Value::Nothing,
         }
     }
@@ -99,6 +143,8 @@ impl Value {
             Value::Double(x) if compare_exactly(*x as i128, *x) == Some(Ordering::Equal) => Key::Int(*x as i128),
             Value::String(s) => Key::String(s.clone()),
             Value::Bytes(b) => Key::Bytes(b.clone()),
+            Value::Handle(handle) => Key::Handle(HandleKey(format!("{:020}", handle.serial), self.clone()).into()),
+            Value::Ref(reference) => Key::Handle(HandleKey(reference.identity()?, self.clone()).into()),
             _ => return None,
         })
     }
@@ -162,6 +208,7 @@ impl Value {
         match (self, other) {
             (Value::Null, Value::Null) => true,
             (Value::Handle(a), Value::Handle(b)) => Arc::ptr_eq(a, b),
+            (Value::Ref(a), Value::Ref(b)) => a.identity().is_some_and(|own| b.identity() == Some(own)),
             (Value::List(a), Value::List(b)) => a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| a.equals(b)),
             (Value::Map(a), Value::Map(b)) => {
                 a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| a.0 == b.0 && a.1.equals(b.1))

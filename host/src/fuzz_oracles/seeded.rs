@@ -1,6 +1,6 @@
 //! Each target on the files of `fuzz/seeds`, which hold every earlier finding too, and on seeded changes of them.
 
-use crate::runtime::Random;
+use crate::generate::Random;
 use std::path::Path;
 
 fn seeds(target: &str) -> Vec<Vec<u8>> {

@@ -1,6 +1,6 @@
 //! Writes a first spec for a guest: every export and import, with the signature that the guest reveals.
 
-use crate::abi::{Abi, ValueType};
+use crate::abi::{Abi, ComponentFunction, ValueType, Wit};
 use crate::expr::Type;
 use crate::expr::syntax::spell;
 use crate::guest::Guest;
@@ -127,19 +127,27 @@ impl Starter<'_> {
 
     /// A contract on an import that the host provides costs an instance, so those are only listed.
     fn component_imports(&mut self, component: &Component) {
-        for (index, function) in (component.exports.len() as u32..).zip(&component.imports) {
-            let (name, is_provided) =
-                (function.full_name(), function.path.first().is_some_and(|interface| is_provided(interface)));
-            let stub =
-                function.result.as_ref().map(|result| format!("return {}", example(&result.ty()))).unwrap_or_default();
+        let is_provided = |function: &ComponentFunction| {
+            !function.is_http && function.path.first().is_some_and(|interface| is_provided(interface))
+        };
+        let (provided, own): (Vec<_>, Vec<_>) =
+            (component.exports.len() as u32..).zip(&component.imports).partition(|it| is_provided(it.1));
+        for (index, function) in own {
+            let name = function.full_name();
             let mut keys = vec![format!("# {function}")];
-            keys.extend((!is_provided).then(|| format!("# stub = {}", string(&stub))));
-            if is_provided || forwarding_obstacle(function).is_some() {
+            keys.extend(stub_of(function).map(|stub| format!("# stub = {}", string(&stub))));
+            if !function.is_http && forwarding_obstacle(function).is_some() {
                 _ = writeln!(self.text, "\n# [imports.{}]\n{}", string(&name), keys.join("\n"));
             } else {
                 self.contract(Section::Imports, &name, keys, self.has_embedded_import(index));
             }
         }
+        if !provided.is_empty() {
+            self.text += "\n# Proviso provides these imports. To check one, give it a contract.\n";
+        }
+        provided
+            .iter()
+            .for_each(|(_, function)| _ = writeln!(self.text, "# [imports.{}]", string(&function.full_name())));
     }
 
     fn module_imports(&mut self, guest: &Module) {
@@ -165,6 +173,16 @@ impl Starter<'_> {
             self.contract(Section::Imports, &name, keys, self.has_embedded_import(function));
         }
     }
+}
+
+/// With none, no step can make its result.
+fn stub_of(function: &ComponentFunction) -> Option<String> {
+    let Some(result) = &function.result else { return Some(String::new()) };
+    let is_hosts = |part: &Wit| match part {
+        Wit::Handle { resource, .. } => resource.interface.as_deref().is_some_and(is_provided),
+        other => matches!(other, Wit::Opaque(_)),
+    };
+    (!result.any(&is_hosts)).then(|| "return any()".to_owned())
 }
 
 /// A TOML string on one line, with nothing in it that a terminal would act on.
@@ -207,6 +225,9 @@ fn example(ty: &Type) -> String {
 fn example_step(callee: &Callee) -> String {
     let arguments: Vec<_> = match &callee.layout.abi {
         Abi::Core(signature) => signature.parameter_types().map(core_example).collect(),
+        Abi::Component(function) if function.is_http => {
+            return format!("expect {}({{'path': '/'}}).status == 200", spell(&callee.name));
+        }
         Abi::Component(_) | Abi::Procedure(_) => {
             callee.layout.parameters.iter().map(|parameter| example(&parameter.ty)).collect()
         }

@@ -7,6 +7,7 @@ use super::{Callee, Contract, Plan, Raises, component, connect, names, search, s
 use crate::abi::{Layout, Signature, TypeScope};
 use crate::catalog::{self, AssertionKind, ClauseText, Survey};
 use crate::diagnostic::{Diagnostic, Diagnostics, Text};
+use crate::expr::Type;
 use crate::expr::check::{GuestNames, SpecNames};
 use crate::guest::Guest;
 use crate::ids::CalleeId;
@@ -71,7 +72,7 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
     if let Some(Guest::Component(_)) = guest.as_deref() {
         component::refuse_what_cannot_apply(&documents, &mut errors);
     }
-    let (spec_names, state) = names::spec_names(&documents, &mut errors);
+    let (spec_names, state) = names::spec_names(&documents, &types, &mut errors);
     let layouts: Vec<_> = guest.iter().flat_map(|guest| layouts(guest, &types, &subjects, &mut errors)).collect();
     let mut signatures = layouts.iter().flatten().flatten().filter_map(|layout| layout.written());
     let has_structures = signatures.any(|it| !it.is_plain()) || documents.iter().any(|it| !it.types.is_empty());
@@ -82,6 +83,7 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
 
     let survey = guest.as_deref().and_then(|guest| errors.keep(survey(guest))).unwrap_or_default();
     let mut callees = builder.callees(&subjects, &layouts);
+    builder.name_stubs(&subjects, &layouts);
     let guests = builder.further_guests(&mut callees, &mut errors);
     let command = callees.position(Callee::is_command);
     builder.guest_names.command = command;
@@ -100,7 +102,7 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
         drafts.into_iter().map(|draft| draft.finish(&clause_ids, &mut properties, &mut errors)).unzip();
     builder.check_unapplied(&subjects, &mut errors);
     let allocator = builder.allocator(&mut errors);
-    let script = Arc::new(builder.script(&clause_ids, &mut errors));
+    let script = Arc::new(builder.script(&clause_ids, contracts.iter().any(Contract::uses_any), &mut errors));
     builder.check_slips(&mut errors);
     properties.unify(&mut errors);
     let (limits, wasi) = builder.environment();
@@ -130,7 +132,7 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
     let export_names = exported.map(|(name, callee)| (name, callee.index)).collect();
     let globals = builder.guest_names.globals.into_keys().collect();
     let (properties, warnings) = (properties.all, errors);
-    Ok(Plan {
+    let mut plan = Plan {
         guest,
         spec_paths: request.specs.iter().filter_map(|spec| spec.path.clone()).collect(),
         spec_names: request.specs.iter().filter_map(|spec| spec.name.clone()).collect(),
@@ -158,7 +160,10 @@ pub(crate) fn build(guest: Result<Arc<Guest>, Diagnostics>, request: &Request) -
         wasi,
         warnings,
         is_replayed: false,
-    })
+        made_resources: Vec::new(),
+    };
+    plan.made_resources = super::host::made_resources(&plan);
+    super::host::check(&plan).with(Ok(plan))
 }
 
 fn survey(guest: &Guest) -> Result<Survey, Diagnostic> {
@@ -245,6 +250,18 @@ impl<'a> Builder<'a> {
             });
         }
         callees
+    }
+
+    fn name_stubs(&mut self, subjects: &[Subject], layouts: &[Layouts]) {
+        for (subject, layouts) in subjects.iter().zip(layouts).filter(|(it, _)| it.section == Section::Imports) {
+            let stub = subject.winners.iter().zip(layouts).find(|(won, _)| won.contract.stub.is_some());
+            let Some((&won, layout)) = stub else { continue };
+            let (shown, result) =
+                (subject.name_in(won), layout.as_ref().map_or(Type::Unknown, |it| it.result_type.clone()));
+            let stub = (Arc::from(label(subject.section, &shown)), result);
+            let names = subject.spellings.iter().cloned().chain([shown]);
+            self.guest_names.stubs.extend(names.map(|name| (name, stub.clone())));
+        }
     }
 
     fn draft(

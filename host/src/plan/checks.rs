@@ -152,6 +152,18 @@ impl Checks {
             .filter_map(|check| if let Check::Clause(clause) = check { Some(clause) } else { None })
     }
 
+    pub(crate) fn postconditions(&self) -> impl Iterator<Item = &Clause> {
+        self.body_and_after()
+            .iter()
+            .filter_map(|check| if let Check::Clause(clause) = check { Some(clause) } else { None })
+    }
+
+    pub(crate) fn olds(&self) -> impl Iterator<Item = (Slot, &Node)> {
+        self.list
+            .iter()
+            .filter_map(|check| if let Check::Old { slot, node } = check { Some((*slot, node)) } else { None })
+    }
+
     pub(crate) fn sometimes(&self) -> impl Iterator<Item = &Clause> {
         self.list.iter().filter_map(|check| if let Check::Sometimes(clause) = check { Some(clause) } else { None })
     }

@@ -29,6 +29,10 @@ pub(super) struct Draft<'a> {
 }
 
 impl Contract {
+    pub(crate) fn uses_any(&self) -> bool {
+        self.stub.as_ref().is_some_and(|stub| stub.any.is_some())
+    }
+
     /// A contract that checks nothing.
     pub(super) fn blank(label: String, section: Section, function: u32, layout: Arc<Layout>) -> Contract {
         Contract {
@@ -317,8 +321,11 @@ impl<'a> Draft<'a> {
             }
             let result = if self.has_signature { self.contract.layout.result_type.clone() } else { Type::Unknown };
             self.checker.scope.returns = Some(result);
+            self.checker.scope.answers = (!is_procedure).then_some(self.contract.function);
             let (property, steps) = self.steps(if is_procedure { "steps" } else { "stub" }, stub, properties);
-            self.contract.stub = Some(Stub { steps, property, span: Span::whole(stub) });
+            let any =
+                steps.iter().flat_map(Step::nodes).find(|it| matches!(it.op, Op::Any(_))).map(|it| it.span.clone());
+            self.contract.stub = Some(Stub { steps, property, span: Span::whole(stub), any });
             // A toolchain's stub may never be called, and says what it lacks if it is.
             let is_own_stub = !is_procedure && !self.contract.is_bundled;
             if is_own_stub && self.contract.layout.returns_a_buffer() && !self.checker.has_allocator() {

@@ -57,3 +57,8 @@ pub(super) fn check(
     let (cases, steps) = (scenario.cases.unwrap_or(DEFAULT_CASES), scenario.steps.clone());
     (!scenario.given.is_empty()).then_some(Given { variables, conditions, cases, steps })
 }
+
+/// For a scenario of which nothing is generated but what `any()` gives.
+pub(super) fn only_answers(scenario: &spec::Scenario) -> Given {
+    Given { variables: Vec::new(), conditions: Vec::new(), cases: DEFAULT_CASES, steps: scenario.steps.clone() }
+}

@@ -64,7 +64,11 @@ pub(crate) fn guest(given: Option<&Path>, specs: &[Arc<Document>]) -> Result<Arc
     let content = limits::read(&path, limits::GUEST_BYTES)
         .map_err(|error| Diagnostic::new(format!("cannot read the guest {}: {error}", path.display())))?;
     let content = if packed::is_script(&path) { packed::unpack(&path, &content, specs)? } else { content };
-    plan::read_guest(&path.display().to_string(), &content, specs)
+    let mut guest = plan::read_guest(&path.display().to_string(), &content, specs)?;
+    if let Some(Guest::Component(component)) = Arc::get_mut(&mut guest) {
+        component.show_http_as_values();
+    }
+    Ok(guest)
 }
 
 /// Another build under the same specs, whatever digest they pin.
@@ -96,6 +100,12 @@ pub(crate) fn plan_for(guest: Result<Arc<Guest>, Diagnostics>, request: &Request
 
 /// Each spec with its own guest, or with `guest`. The error holds all that is wrong with any of them.
 pub(crate) fn plan_each(given: &[PathBuf], guest: Option<&Path>) -> Result<Vec<(Arc<Document>, Plan)>, Diagnostics> {
+    let (plans, errors) = plan_sound(given, guest);
+    if errors.has_errors() { Err(errors) } else { Ok(plans) }
+}
+
+/// The plans of those that have no error, and the errors of the rest.
+pub(crate) fn plan_sound(given: &[PathBuf], guest: Option<&Path>) -> (Vec<(Arc<Document>, Plan)>, Diagnostics) {
     let mut errors = Diagnostics::default();
     let paths = spec_paths(given, &mut errors);
     let mut plans = Vec::new();
@@ -105,7 +115,7 @@ pub(crate) fn plan_each(given: &[PathBuf], guest: Option<&Path>) -> Result<Vec<(
             Err(more) => errors.extend(more),
         }
     }
-    if errors.has_errors() { Err(errors) } else { Ok(plans) }
+    (plans, errors)
 }
 
 /// What these specs, and the guest's own, put on a guest.

@@ -9,6 +9,7 @@ mod contract;
 mod given;
 mod globals;
 mod guests;
+mod host;
 pub(crate) mod load;
 mod memory;
 mod mutation;
@@ -32,7 +33,7 @@ pub(crate) use mutation::Mutation;
 pub(crate) use prototype::{Prototype, prototypes};
 pub(crate) use signature::infer_signature;
 
-use crate::abi::{Abi, Layout};
+use crate::abi::{Abi, Layout, Resource};
 use crate::catalog::{Assertion, CatalogError, Run, ScenarioId};
 use crate::diagnostic::{Diagnostics, Place, Span};
 use crate::expr::Type;
@@ -85,6 +86,8 @@ pub(crate) struct Plan {
     pub warnings: Diagnostics,
     /// Its calls are those that Node recorded.
     pub is_replayed: bool,
+    /// The imported resources whose handles the spec makes, in place of any host.
+    pub made_resources: Vec<Arc<Resource>>,
 }
 
 #[derive(Clone)]
@@ -155,6 +158,8 @@ pub(crate) struct Stub {
     /// Set if it expects something.
     pub property: Option<PropertyId>,
     pub span: Span,
+    /// Where it first uses `any()`.
+    pub any: Option<Span>,
 }
 
 pub(crate) struct Invariant {

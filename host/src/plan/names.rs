@@ -1,12 +1,13 @@
 //! Gathers the names that expressions see: a spec's predicates and state, and the guest's exports.
 
-use crate::abi::{Layout, ValueType};
+use crate::abi::{Layout, TypeScope, ValueType};
 use crate::catalog::SDK_MARKER;
 use crate::diagnostic::{Diagnostic, Diagnostics, Text};
-use crate::expr::Type;
 use crate::expr::check::{Callee, GuestNames, Predicate, SpecNames};
 use crate::expr::syntax::{Parser, compact, is_identifier, parse_expression};
+use crate::expr::{IntType, Type, Value};
 use crate::guest::Guest;
+use crate::guest::component::spellings;
 use crate::ids::CalleeId;
 use crate::spec::Document;
 use indexmap::IndexMap;
@@ -16,8 +17,17 @@ use wasmparser::ExternalKind;
 
 /// Everything but the functions.
 pub(super) fn guest_names(guest: &Guest) -> GuestNames {
-    let Guest::Module(module) = guest else {
-        return GuestNames { is_known: true, is_component: true, ..GuestNames::default() };
+    let module = match guest {
+        Guest::Module(module) => module,
+        Guest::Component(component) => {
+            let mut names = GuestNames { is_known: true, is_component: true, ..GuestNames::default() };
+            for full_name in component.imported_resources.iter().map(|resource| resource.full_name()) {
+                for spelling in spellings(&full_name) {
+                    names.resources.entry(spelling).or_default().push(full_name.as_str().into());
+                }
+            }
+            return names;
+        }
     };
     let global = |index: u32| ValueType::of_core(module.globals[index as usize]).ty();
     let globals = module.exports_of(ExternalKind::Global).filter(|export| !export.name.starts_with(SDK_MARKER));
@@ -40,7 +50,11 @@ pub(super) fn callee(index: CalleeId, layout: Option<&Layout>, is_pure: bool, is
 
 /// The names of each document, and the types of all their state. Embedded documents of one name
 /// share their predicates, since a guest's source emits one document for each function.
-pub(super) fn spec_names(documents: &[&Document], errors: &mut Diagnostics) -> (Vec<Arc<SpecNames>>, Vec<Type>) {
+pub(super) fn spec_names(
+    documents: &[&Document],
+    types: &TypeScope,
+    errors: &mut Diagnostics,
+) -> (Vec<Arc<SpecNames>>, Vec<Type>) {
     let has_allocator = documents.iter().any(|document| document.alloc.is_some());
     let mut groups: IndexMap<_, SpecNames> = IndexMap::new();
     let mut definitions = HashMap::new();
@@ -62,7 +76,7 @@ pub(super) fn spec_names(documents: &[&Document], errors: &mut Diagnostics) -> (
             if !is_identifier(&key.value) || matches!(key.value.as_str(), "it" | "ret") {
                 errors.push(Diagnostic::at(&key.place, format!("`{}` cannot be the name of a variable", key.value)));
             }
-            let ty = errors.keep(parse_whole(ty, state_type)).unwrap_or(Type::Unknown);
+            let ty = errors.keep(variable_type(types, ty)).unwrap_or(Type::Unknown);
             names.state.insert(key.value.clone(), (state.len(), ty.clone()));
             state.push(ty);
         }
@@ -98,7 +112,7 @@ pub(super) fn merged(all: &[Arc<SpecNames>]) -> SpecNames {
     merged
 }
 
-fn parse_whole<T>(text: &Arc<Text>, rule: fn(&mut Parser) -> Result<T, Diagnostic>) -> Result<T, Diagnostic> {
+fn parse_whole<T>(text: &Arc<Text>, rule: impl Fn(&mut Parser) -> Result<T, Diagnostic>) -> Result<T, Diagnostic> {
     let mut parser = Parser::new(text);
     let parsed = rule(&mut parser)?;
     parser.expect_end("nothing more")?;
@@ -121,32 +135,39 @@ fn predicate_heading(parser: &mut Parser) -> Result<(String, Option<Vec<String>>
     Ok((name, Some(parameters)))
 }
 
-fn state_type(parser: &mut Parser) -> Result<Type, Diagnostic> {
-    let name = parser.name("a type")?;
-    Ok(match name.text.as_str() {
-        "int" => Type::Int,
-        "double" => Type::Double,
-        "bool" => Type::Bool,
-        "string" => Type::String,
-        "bytes" => Type::Bytes,
-        "list" | "map" => {
-            parser.expect("<")?;
-            let start = parser.next_span();
-            let first = parser.nested(state_type)?;
-            let ty = if name.text == "list" {
-                Type::list(first)
-            } else if first.is_key() {
-                parser.expect(",")?;
-                Type::map(first, parser.nested(state_type)?)
-            } else {
-                return Err(Diagnostic::at(&parser.since(&start), "a key must be an int, a bool, a string or bytes"));
-            };
-            parser.close_angle()?;
-            ty
+fn variable_type(types: &TypeScope, text: &Arc<Text>) -> Result<Type, Diagnostic> {
+    let ty = parse_whole(text, |parser| state_type(types, parser))?;
+    if matches!(Value::zero(&ty), Value::Nothing) {
+        let error =
+            Diagnostic::at(&text.place, format!("a variable of the type `{}` has no value to start with", text.value));
+        return Err(error.help(format!("write `option<{}>`, which starts as `null`", text.value)));
+    }
+    Ok(ty)
+}
+
+fn state_type(types: &TypeScope, parser: &mut Parser) -> Result<Type, Diagnostic> {
+    let inner = |parser: &mut Parser| parser.nested(|parser| state_type(types, parser));
+    let start = parser.next_span();
+    let ty = match start.as_str() {
+        "list" | "option" | "map" => {
+            parser.name("a type").and_then(|_| parser.expect("<")).and_then(|()| inner(parser))?
         }
-        other => {
-            let error = Diagnostic::at(&name.span, format!("unknown type `{other}` for a variable"));
-            return Err(error.suggest(other, ["int", "double", "bool", "string", "bytes", "list", "map"]));
+        // Nothing would keep such a variable within its range.
+        narrow if IntType::named(narrow).is_some() || narrow == "f32" || narrow == "f64" => {
+            let error = Diagnostic::at(&start, format!("unknown type `{narrow}` for a variable"));
+            return Err(error.help(if narrow.starts_with('f') { "write `double`" } else { "write `int`" }));
         }
-    })
+        _ => return types.variable_type(parser),
+    };
+    let ty = match start.as_str() {
+        "list" => Type::list(ty),
+        "option" if matches!(ty, Type::Option(_)) => ty,
+        "option" => Type::Option(ty.into()),
+        _ if ty.is_key() => Type::map(ty, parser.expect(",").and_then(|()| inner(parser))?),
+        _ => {
+            let message = "a key must be an int, a bool, a string, bytes or a handle";
+            return Err(Diagnostic::at(&parser.since(&start), message));
+        }
+    };
+    parser.close_angle().map(|()| ty)
 }

@@ -8,7 +8,7 @@ use crate::diagnostic::{Diagnostic, Diagnostics, Text};
 use crate::expr::Type;
 use crate::expr::check::{Checker, Scope, SlotTable, SpecNames, Variable};
 use crate::expr::syntax::compact;
-use crate::expr::tree::Step;
+use crate::expr::tree::{Op, Step};
 use crate::spec::{self, Document};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -96,7 +96,8 @@ impl Builder<'_> {
         Some(Allocator { alloc, free, stack, slots: checker.frame.slots })
     }
 
-    pub(super) fn script(&self, clause_ids: &Arc<[String]>, errors: &mut Diagnostics) -> Script {
+    /// `uses_any` if some stub does.
+    pub(super) fn script(&self, clause_ids: &Arc<[String]>, uses_any: bool, errors: &mut Diagnostics) -> Script {
         let mut script = Script::default();
         let mut slots = 0;
         let mut given_errors = Diagnostics::default();
@@ -122,6 +123,8 @@ impl Builder<'_> {
                 let given = given::check(scenario, names, &self.types, &mut checker);
                 checker.report(&mut given_errors);
                 let steps = check(&scenario.steps, names, &mut checker.scope, &mut checker.frame);
+                let gives_answers = steps.iter().flat_map(Step::nodes).any(|node| matches!(node.op, Op::Answer(_)));
+                let given = given.or_else(|| (uses_any && !gives_answers).then(|| given::only_answers(scenario)));
                 let id = ScenarioId {
                     spec: document.name.clone().unwrap_or_default(),
                     name: scenario.name.value.clone(),

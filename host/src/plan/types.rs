@@ -1,13 +1,15 @@
 //! The types of a plan: those that its specs declare, and what they need of the guest.
 
 use super::{Allocator, Callee, Contract};
-use crate::abi::{GuestTypes, TypeScope, ValueType};
+use crate::abi::{GuestTypes, TypeScope, ValueType, Wit};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::expr::Type;
+use crate::expr::syntax::spell;
 use crate::guest::Guest;
+use crate::guest::component::{Component, is_wasi, spellings};
 use crate::spec::{Document, Js, Section};
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 use wasmparser::{ExternalKind, ValType};
@@ -22,7 +24,55 @@ pub(super) fn scope(guest: Option<&Arc<Guest>>, documents: &[&Document], errors:
 }
 
 fn from_guest(guest: &Arc<Guest>) -> Option<Box<dyn GuestTypes>> {
-    Some(Box::new(FromDwarf { guest: guest.clone(), visits: Cell::new(0), found: RefCell::default() }))
+    Some(match &**guest {
+        Guest::Module(_) => {
+            Box::new(FromDwarf { guest: guest.clone(), visits: Cell::new(0), found: RefCell::default() })
+        }
+        Guest::Component(component) => Box::new(FromWit::of(component)),
+    })
+}
+
+/// For each spelling, the different types that it could mean, with their full names.
+struct FromWit(BTreeMap<String, Vec<(String, Wit)>>);
+
+impl FromWit {
+    fn of(component: &Component) -> FromWit {
+        let mut by_spelling = BTreeMap::<_, Vec<(String, Wit)>>::new();
+        for (full_name, ty) in &component.named_types {
+            for spelling in spellings(full_name) {
+                let known = by_spelling.entry(spelling).or_default();
+                known.extend(known.iter().all(|(_, other)| other != ty).then(|| (full_name.clone(), ty.clone())));
+            }
+        }
+        FromWit(by_spelling)
+    }
+}
+
+impl GuestTypes for FromWit {
+    fn named(&self, name: &str) -> Option<Result<ValueType, String>> {
+        let mut meant: Vec<_> = self.0.get(name).or_else(|| self.0.get(&name.replace('_', "-")))?.iter().collect();
+        // WASI has many names that a guest may well use too.
+        if meant.iter().any(|(full_name, _)| !is_wasi(full_name)) {
+            meant.retain(|(full_name, _)| !is_wasi(full_name));
+        }
+        let written = if name.contains('#') { spell(name) } else { name.to_owned() };
+        Some(match meant[..] {
+            [(_, ty)] => Ok(ValueType::Component(written.into(), ty.clone())),
+            _ => Err(format!("write {}", Vec::from_iter(meant.iter().map(|(own, _)| spell(own))).join(" or "))),
+        })
+    }
+
+    fn constant(&self, _name: &str) -> Option<i128> {
+        None
+    }
+
+    fn is_component(&self) -> bool {
+        true
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.0.keys().filter(|name| !name.contains('#')).cloned().collect()
+    }
 }
 
 /// Nothing of DWARF is read until a spec uses a name that it does not declare.
@@ -42,6 +92,14 @@ impl GuestTypes for FromDwarf {
     fn constant(&self, name: &str) -> Option<i128> {
         let Guest::Module(module) = &*self.guest else { return None };
         module.source_types(&self.visits).constant(name)
+    }
+
+    fn is_component(&self) -> bool {
+        false
+    }
+
+    fn names(&self) -> Vec<String> {
+        Vec::new()
     }
 }
 

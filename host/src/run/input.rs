@@ -3,7 +3,10 @@
 use crate::expr::eval::CommandInput;
 use crate::runtime::lock;
 use bytes::Bytes;
+use std::pin::Pin;
 use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll};
+use tokio::io::{AsyncRead, ReadBuf};
 use wasmtime_wasi::cli::{IsTerminal, StdinStream};
 use wasmtime_wasi::p2::{InputStream, Pollable, StreamError, StreamResult};
 
@@ -50,9 +53,18 @@ impl StdinStream for Stdin<GrantedStdin> {
         Box::new(Stdin { given: self.given.clone(), granted: (*self.granted).p2_stream() })
     }
 
-    /// Only WASI 0.3 uses it.
-    fn async_stream(&self) -> Box<dyn tokio::io::AsyncRead + Send + Sync> {
-        (*self.granted).async_stream()
+    fn async_stream(&self) -> Box<dyn AsyncRead + Send + Sync> {
+        Box::new(Stdin { given: self.given.clone(), granted: Box::into_pin((*self.granted).async_stream()) })
+    }
+}
+
+impl AsyncRead for Stdin<Pin<Box<dyn AsyncRead + Send + Sync>>> {
+    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, room: &mut ReadBuf) -> Poll<std::io::Result<()>> {
+        if let Some(rest) = &mut *lock(&self.given.stdin) {
+            room.put_slice(&rest.split_to(room.remaining().min(rest.len())));
+            return Poll::Ready(Ok(()));
+        }
+        self.granted.as_mut().poll_read(context, room)
     }
 }
 

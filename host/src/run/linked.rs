@@ -1,17 +1,19 @@
 //! A compiled guest, with the imports that this host gives it: WASI, and a refusal for every other.
 
 use super::sandbox::Resources;
+use super::{http, waiting};
 use crate::catalog::GUEST_API;
 use crate::coverage::Totals;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::expr::eval::{Machine, Stop};
 use crate::guest::Guest;
-use crate::guest::component::Component;
+use crate::guest::component::{Component, is_wasi};
 use crate::limits::LimitReached;
 use crate::plan::Plan;
-use crate::runtime::component::{self, instance_at};
+use crate::runtime::component::{self, define_missing, instance_at};
 use crate::runtime::module::{self, check_guest_api_import};
-use crate::runtime::{CallMode, InstanceContext, Judge, MissingImport, Violation, on_the_spot};
+use crate::runtime::{CallMode, InstanceContext, Judge, MissingImport, Violation};
+use crate::spec::Section;
 use crate::weave::{Linkage, Probes, Probing, probe_component};
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, LazyLock};
@@ -25,8 +27,6 @@ use wasmtime_wasi::I32Exit;
 
 const WASI_PREVIEW_1: &str = "wasi_snapshot_preview1";
 const WASI_PREVIEW_0: &str = "wasi_unstable";
-const WASI_PACKAGES: [&str; 6] =
-    ["wasi:cli/", "wasi:clocks/", "wasi:filesystem/", "wasi:io/", "wasi:random/", "wasi:sockets/"];
 
 pub(super) enum Linked {
     Module(Arc<module::CompiledModule>, Linker<Resources>),
@@ -45,10 +45,7 @@ pub(super) enum NotStarted {
 
 /// Whether this host answers the imports of a core module's import module, or of an interface.
 pub(crate) fn is_provided(name: &str) -> bool {
-    name == WASI_PREVIEW_1
-        || name == WASI_PREVIEW_0
-        || name == GUEST_API
-        || (WASI_PACKAGES.iter().any(|package| name.starts_with(package)) && name.contains("@0.2."))
+    name == WASI_PREVIEW_1 || name == WASI_PREVIEW_0 || name == GUEST_API || is_wasi(name)
 }
 
 /// What stops this host from running a guest, though an embedder's might.
@@ -130,7 +127,7 @@ impl Linked {
                 let probed = probed.map_err(wasmtime::Error::from_anyhow)?;
                 Linked::Component {
                     compiled: component::CompiledComponent::new(engine, plan.clone(), probed)?,
-                    linker: component_linker(engine, guest)?,
+                    linker: component_linker(engine, plan, guest)?,
                     is_concurrent: guest.is_concurrent,
                 }
             }
@@ -183,21 +180,22 @@ impl Linked {
             Linked::Component { compiled, linker, is_concurrent } => {
                 let (checked, mode) = match is_concurrent {
                     true => (
-                        on_the_spot(component::ComponentInstance::instantiate_async(
+                        waiting::wait_for(component::ComponentInstance::instantiate_async(
                             compiled,
                             context,
                             store.as_context_mut(),
                             linker,
                         )),
-                        CallMode::ASYNC,
+                        waiting::WAITING,
                     ),
                     false => (
                         component::ComponentInstance::instantiate(compiled, context, store.as_context_mut(), linker),
-                        CallMode::SYNC,
+                        waiting::SYNC,
                     ),
                 };
                 let checked = checked.and_then(|it| it.open_views(&mut store, *is_concurrent).map(|()| it));
                 let checked = checked.map_err(|error| not_started(error, |error| compiled.classify(error)))?;
+                store.data_mut().http.checked = Arc::downgrade(&checked);
                 let mut machine = checked.machine(store, mode);
                 let outcome = work(&mut machine, &checked.judge);
                 totals.inspect(|totals| totals.add(machine.probe_memory()));
@@ -245,26 +243,33 @@ fn provide(linker: &Linker<Resources>, store: &mut StoreContextMut<Resources>, i
     })
 }
 
-fn component_linker(engine: &Engine, guest: &Component) -> Result<wasmtime::component::Linker<Resources>> {
+fn component_linker(engine: &Engine, plan: &Plan, guest: &Component) -> Result<wasmtime::component::Linker<Resources>> {
     let mut linker = wasmtime::component::Linker::new(engine);
     wasmtime_wasi::p2::add_to_linker_sync(&mut linker)?;
+    if guest.is_concurrent {
+        wasmtime_wasi::p3::add_to_linker(&mut linker)?;
+    }
+    if guest.uses_http() {
+        let stubbed: Vec<_> =
+            plan.contracts.iter().filter(|it| it.section == Section::Imports && it.stub.is_some()).collect();
+        http::add_to_linker(&mut linker, guest, |function| {
+            stubbed.iter().any(|it| std::ptr::eq(it.layout.wit(), function))
+        })?;
+    }
     for (index, resource) in (0..)
         .zip(&guest.imported_resources)
         .filter(|(_, resource)| !resource.interface.as_deref().is_some_and(is_provided))
     {
-        let path: Vec<_> = resource.interface.iter().flat_map(|path| path.split('#')).map(str::to_owned).collect();
-        instance_at(&mut linker, &path)?.resource(&resource.name, ResourceType::host_dynamic(index), |_, _| Ok(()))?;
+        instance_at(&mut linker, &resource.path())?.resource(
+            &resource.name,
+            ResourceType::host_dynamic(index),
+            |_, _| Ok(()),
+        )?;
     }
     for function in
         guest.imports.iter().filter(|function| !function.path.first().is_some_and(|interface| is_provided(interface)))
     {
-        let (name, mut instance) = (function.full_name(), instance_at(&mut linker, &function.path)?);
-        let missing = move || Err(MissingImport(name.clone()).into());
-        match function.is_async {
-            true => instance
-                .func_new_concurrent(&function.name, move |_, _, _, _| Box::pin(std::future::ready(missing())))?,
-            false => instance.func_new(&function.name, move |_, _, _, _| missing())?,
-        }
+        define_missing(&mut instance_at(&mut linker, &function.path)?, function)?;
     }
     Ok(linker)
 }

@@ -3,6 +3,7 @@
 mod comparison;
 mod engines;
 mod guests;
+mod http;
 mod input;
 mod limiter;
 mod linked;
@@ -17,6 +18,7 @@ mod session;
 mod streams;
 pub(crate) mod threads;
 mod transcript;
+mod waiting;
 mod watcher;
 mod work;
 

@@ -34,7 +34,15 @@ impl Session {
     ) -> wasmtime::Result<Ending> {
         let Linked::Module(compiled, _) = &self.sandbox.linked else { wasmtime::bail!("it is a component") };
         let (recorder, observer) = (self.recorder.clone(), watcher.clone());
-        let context = InstanceContext { recorder, observer, deadline, seed: self.seed, traces: false, selection: None };
+        let context = InstanceContext {
+            recorder,
+            observer,
+            deadline,
+            seed: self.seed,
+            traces: false,
+            is_metered: false,
+            selection: None,
+        };
         let mut store = self.sandbox.store(&watcher.streams, None, check_running)?;
         let checked = player.instantiate(compiled, context, &mut store.as_context_mut())?;
         let mut machine = checked.machine(store.as_context_mut(), CallMode::SYNC);

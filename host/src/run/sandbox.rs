@@ -1,6 +1,7 @@
 //! The store that a guest is run in. It is granted nothing by default.
 
 use super::engines::Engines;
+use super::http::Http;
 use super::input::GrantedStdin;
 use super::limiter::{DEFAULT_MEMORY, Limiter};
 use super::linked::Linked;
@@ -8,7 +9,8 @@ use super::seeded::{self, Clock};
 use super::streams::Streams;
 use crate::coverage::Totals;
 use crate::expr::eval::CommandInput;
-use crate::limits::{HANDLES, HOSTCALL_BYTES, LimitReached};
+use crate::guest::Guest;
+use crate::limits::{HANDLES, HOSTCALL_BYTES, HTTP_HANDLES, LimitReached};
 use crate::plan::Plan;
 use crate::spec::{GrantedFolder, Limits, Wasi};
 use crate::weave::{Probes, Probing, Shadow};
@@ -20,6 +22,7 @@ use wasmtime::{Caller, Engine, Extern, Result, Store, UpdateDeadline};
 use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::p1::wasi_snapshot_preview1::{self, WasiSnapshotPreview1};
 use wasmtime_wasi::{FsPerms, WasiCtxBuilder, WasiCtxView, WasiView};
+use wasmtime_wasi_http::{WasiHttpCtxView, WasiHttpView};
 
 /// Of a scenario or a generated case.
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -30,6 +33,8 @@ pub(super) struct Resources {
     command_line: Option<CommandLine>,
     limiter: Limiter,
     clock: Option<Clock>,
+    pub http: Http,
+    uses_http: bool,
 }
 
 impl Resources {
@@ -39,6 +44,8 @@ impl Resources {
             command_line: None,
             limiter: Limiter::new(0, Vec::new()),
             clock: None,
+            http: Http::default(),
+            uses_http: false,
         }
     }
 
@@ -74,7 +81,17 @@ impl CommandLine {
 
 impl WasiView for Resources {
     fn ctx(&mut self) -> WasiCtxView<'_> {
+        if self.uses_http {
+            // The limit is reported when the message is next looked at.
+            _ = self.http.traffic.pump();
+        }
         self.wasi().ctx()
+    }
+}
+
+impl WasiHttpView for Resources {
+    fn http(&mut self) -> WasiHttpCtxView<'_> {
+        WasiHttpCtxView { ctx: &mut self.http.context, hooks: &mut self.http.traffic, table: self.wasi.ctx().table }
     }
 }
 
@@ -141,7 +158,9 @@ impl Sandbox {
 
     /// Whether the guest can wait in WASI, where nothing interrupts it.
     pub(crate) fn may_block(&self) -> bool {
-        self.plan.guest.imports_any(&["poll_oneoff", "poll", "[method]pollable.block"]) || !self.grants.dirs.is_empty()
+        self.plan.guest.imports_any(&["poll_oneoff", "poll", "[method]pollable.block"])
+            || !self.grants.dirs.is_empty()
+            || matches!(&*self.plan.guest, Guest::Component(guest) if guest.is_concurrent || guest.uses_http())
     }
 
     /// Instances that write to a folder could see each other, so unless told otherwise they take turns.
@@ -197,12 +216,20 @@ impl Sandbox {
         let mut own_memories = self.linked.probes().map_or(Vec::new(), |(probes, count)| vec![probes.bytes(); count]);
         own_memories.extend(self.plan.memory.heap.as_ref().map(|_| Shadow::BYTES));
         let limiter = Limiter::new(self.limits.memory.unwrap_or(DEFAULT_MEMORY), own_memories);
-        let resources = Resources { wasi: wasi.build_p1(), command_line: Some(command_line), limiter, clock };
+        let uses_http = matches!(&*self.plan.guest, Guest::Component(guest) if guest.uses_http());
+        let resources = Resources {
+            wasi: wasi.build_p1(),
+            command_line: Some(command_line),
+            limiter,
+            clock,
+            http: Http::default(),
+            uses_http,
+        };
         let mut store = Store::new(&self.engine, resources);
         store.limiter(|resources| &mut resources.limiter);
         store.set_hostcall_fuel(HOSTCALL_BYTES);
         store.set_max_component_handles(HANDLES);
-        store.data_mut().ctx().table.set_max_capacity(HANDLES);
+        store.data_mut().ctx().table.set_max_capacity(if uses_http { HTTP_HANDLES } else { HANDLES });
         if let Some(fuel) = self.limits.fuel {
             store.set_fuel(fuel)?;
         }

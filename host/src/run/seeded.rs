@@ -1,6 +1,6 @@
 //! WASI clocks and randomness that follow a seed.
 
-use crate::runtime::Random;
+use crate::generate::Random;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

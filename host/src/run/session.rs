@@ -11,11 +11,10 @@ use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::Value;
 use crate::expr::eval::{Evaluator, Flow, Host, Machine, Stop};
 use crate::expr::tree::Step;
+use crate::generate::Random;
 use crate::limits::{Limit, LimitReached};
 use crate::runtime::module::Selection;
-use crate::runtime::{
-    Deadline, InstanceContext, Judge, MissingImport, Random, Violation, describe_trap, lock, place_of_trap,
-};
+use crate::runtime::{Deadline, InstanceContext, Judge, MissingImport, Violation, describe_trap, lock, place_of_trap};
 use crate::spec::MemoryCheck;
 use crate::verdict::RunRecorder;
 use std::sync::Arc;
@@ -88,6 +87,7 @@ impl Session {
             deadline,
             seed,
             traces: self.traces,
+            is_metered: false,
             selection: self.selection.clone(),
         }
     }

@@ -13,6 +13,7 @@ use wasmtime::{Result, StoreContextMut, component};
 
 use super::fault::StepFailed;
 use crate::diagnostic::Diagnostic;
+use crate::expr::Value;
 
 type CallFn<T, F, V> = fn(F, StoreContextMut<T>, &[V], &mut [V]) -> Result<()>;
 
@@ -22,6 +23,8 @@ pub(crate) struct CallMode<T: 'static> {
     pub grow: fn(wasmtime::Memory, StoreContextMut<T>, u64) -> Result<u64>,
     pub component: CallFn<T, component::Func, component::Val>,
     pub drop: fn(component::ResourceAny, StoreContextMut<T>) -> Result<()>,
+    /// Sends an HTTP handler a request, and gives its response.
+    pub request: fn(component::Func, StoreContextMut<T>, &CallMode<T>, &Value) -> Result<Value>,
 }
 
 impl<T> CallMode<T> {
@@ -31,6 +34,7 @@ impl<T> CallMode<T> {
         grow: |memory, store, pages| memory.grow(store, pages),
         component: |function, store, arguments, results| function.call(store, arguments, results),
         drop: |resource, store| resource.resource_drop(store),
+        request: no_http,
     };
 
     /// For a store that is running concurrent calls, whose event loop cannot be entered again.
@@ -40,6 +44,7 @@ impl<T> CallMode<T> {
         grow: |_, _, _| Err(refusal("during a concurrent call")),
         component: |_, _, _, _| Err(refusal("during a concurrent call")),
         drop: |_, _| Err(refusal("during a concurrent call")),
+        request: no_http,
     };
 }
 
@@ -50,7 +55,12 @@ impl<T: Send> CallMode<T> {
         grow: |memory, store, pages| on_the_spot(memory.grow_async(store, pages)),
         component: |function, store, arguments, results| on_the_spot(function.call_async(store, arguments, results)),
         drop: |resource, store| on_the_spot(resource.resource_drop_async(store)),
+        request: no_http,
     };
+}
+
+fn no_http<T>(_: component::Func, _: StoreContextMut<T>, _: &CallMode<T>, _: &Value) -> Result<Value> {
+    Err(refusal("with an HTTP request from here"))
 }
 
 fn refusal(when: &str) -> wasmtime::Error {

@@ -4,14 +4,13 @@ mod call_mode;
 pub(crate) mod component;
 mod fault;
 mod judge;
+mod meter;
 pub(crate) mod module;
-mod random;
 mod violation;
 
 pub(crate) use call_mode::{CallMode, on_the_spot};
-pub(crate) use fault::{MissingImport, describe_trap, origin_text, place_of_trap};
+pub(crate) use fault::{HostTrap, MissingImport, StepFailed, describe_trap, origin_text, place_of_trap};
 pub(crate) use judge::{Judge, MemoryFailure, StepCall, lock};
-pub(crate) use random::Random;
 pub use violation::{Blame, Violation};
 
 use crate::expr::Value;
@@ -34,6 +33,8 @@ pub(crate) struct InstanceContext {
     /// Of the guest's `random` import.
     pub seed: u64,
     pub traces: bool,
+    /// Whether clauses use the fuel and the epochs of the store.
+    pub is_metered: bool,
     pub selection: Option<Arc<module::Selection>>,
 }
 

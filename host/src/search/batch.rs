@@ -2,9 +2,9 @@
 
 use super::Fuzzer;
 use super::pool::Pool;
-use super::sequence::{CaseCounts, Execution, FailureGroup, RunSettings, Sequence};
+use super::sequence::{CaseCounts, ExecutedCall, Execution, FailureGroup, RunSettings, Sequence};
 use super::steer::Corpus;
-use crate::runtime::Random;
+use crate::generate::Random;
 use crate::spec::MemoryCheck;
 use crate::verdict::RunRecorder;
 use std::sync::Arc;
@@ -48,6 +48,8 @@ pub(super) struct BatchResult {
     /// How many ran before the one that failed.
     pub sequences: usize,
     pub failed: Option<Execution>,
+    /// Some scenario had only one case to run.
+    pub is_fixed: bool,
 }
 
 pub(super) fn add_counts(totals: &mut [CaseCounts], more: &[CaseCounts]) {
@@ -72,11 +74,17 @@ pub(super) fn cases_in(counts: &[CaseCounts]) -> u64 {
 
 impl Fuzzer {
     pub(super) fn run_batch(self: &Arc<Self>, batch: Batch, setting: &RunSettings) -> BatchResult {
-        let (scenarios, calls): (Vec<_>, Vec<_>) =
+        let (mut scenarios, calls): (Vec<usize>, Vec<usize>) =
             batch.targets.iter().partition(|&&it| self.targets[it].is_scenario());
         let counts = vec![CaseCounts::default(); self.targets.len()];
-        let mut result =
-            BatchResult { corpus: batch.corpus.clone(), pool: batch.pool.clone(), counts, sequences: 0, failed: None };
+        let mut result = BatchResult {
+            corpus: batch.corpus.clone(),
+            pool: batch.pool.clone(),
+            counts,
+            sequences: 0,
+            failed: None,
+            is_fixed: false,
+        };
         let (mut random, mut barren) = (Random::new(batch.seed), 0);
         // In cases, with a barren instance as one.
         let [mut on_varied, mut on_scenarios, mut on_calls, mut on_mutants] = [0; 4];
@@ -87,7 +95,8 @@ impl Fuzzer {
         while (barren < PATIENCE || !seeds.is_empty()) && result.sequences < batch.sequences {
             let room = (batch.cases - cases_in(&result.counts)) as usize;
             let is_over = batch.until.is_some_and(|until| result.sequences > 0 && Instant::now() > until);
-            if room == 0 || is_over || self.is_interrupted() || setting.cancelled.load(Relaxed) {
+            let is_exhausted = scenarios.is_empty() && calls.is_empty() && seeds.is_empty();
+            if room == 0 || is_over || is_exhausted || self.is_interrupted() || setting.cancelled.load(Relaxed) {
                 break;
             }
             let share = if is_steered || result.corpus.has_guidance() { 1 } else { 4 };
@@ -131,11 +140,21 @@ impl Fuzzer {
                     break;
                 }
             }
+            // With no input and no answer, it would do the same every time.
+            if let Some(fixed) = execution.trace.executed.last().filter(|it| self.is_fixed(it)) {
+                scenarios.retain(|scenario| *scenario != fixed.planned.target);
+                result.is_fixed = true;
+                execution.trace.executed.clear();
+            }
             result.corpus.learn(&execution, self.is_stateless);
             result.pool.learn(self, &execution);
             result.sequences += 1;
         }
         result
+    }
+
+    fn is_fixed(&self, case: &ExecutedCall) -> bool {
+        self.targets[case.planned.target].is_scenario() && case.arguments.is_empty() && !case.planned.tape.has_answers()
     }
 
     /// `leak` and `stale` are judged as a sequence ends, so one that a known failure cut short is run again without it.

@@ -6,8 +6,8 @@ use super::sequence::{CaseCounts, Execution, FailureGroup, RunSettings, Sequence
 use super::steer::Corpus;
 use super::{Finding, Fuzzer, StoredCorpus, Summary};
 use crate::diagnostic::Diagnostic;
+use crate::generate::Random;
 use crate::run::threads::{in_order, on_deep_stack};
-use crate::runtime::Random;
 use crate::verdict::RunRecorder;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -93,7 +93,7 @@ impl Fuzzer {
                 self.run_batch(Batch { sequences: result.sequences, ..batch }, &self.setting(recorder.clone()));
                 summary.findings.extend(self.minimal(failed, LONGEST_SHRINK, recorder.clone(), &[]));
             }
-            None if (1..cases).contains(&ran) => {
+            None if (1..cases).contains(&ran) && !result.is_fixed => {
                 let message = format!("`where` accepted only {ran} of the {cases} cases of `{}`", self.targets[0].name);
                 summary.warnings.push(Diagnostic::new(message).warning());
             }

@@ -1,14 +1,9 @@
 //! Draws inputs on a live instance, discards those that a condition refuses, and uses the rest.
 
 use super::Fuzzer;
-use super::draw::{Drawer, Undrawn};
 use super::feedback::Reader;
-use super::history::History;
-use super::inputs::{Input, LONGEST_TEXT};
 use super::pool::Burst;
-use super::rules::Bounds;
 use super::sequence::{ExecutedCall, Obstacle, PlannedCall, Sequence, Trace};
-use super::tape::{Chooser, Tape};
 use super::targets::{FuzzTarget, Kind, handles_of_setup, needs_address};
 use crate::abi::{ValueType, check_value};
 use crate::diagnostic::{Diagnostic, Span, Text};
@@ -17,11 +12,18 @@ use crate::expr::eval::{Argument, Call, Evaluator, Machine, Reason, Stop};
 use crate::expr::syntax::spell;
 use crate::expr::tree::{Expected, Node, Op, Step};
 use crate::expr::{TrapKind, Value};
+use crate::generate::Random;
+use crate::generate::answers::Case;
+use crate::generate::draw::{Drawer, Undrawn};
+use crate::generate::history::History;
+use crate::generate::inputs::{Input, LONGEST_TEXT};
+use crate::generate::rules::Bounds;
+use crate::generate::tape::{Chooser, Tape};
 use crate::guest::Guest;
 use crate::ids::PropertyId;
 use crate::plan::{Allocator, Contract};
 use crate::run::{Ending, Running, StopCause};
-use crate::runtime::{Random, lock};
+use crate::runtime::lock;
 use crate::spec::MemoryCheck;
 use smallvec::SmallVec;
 use std::sync::{Arc, Mutex};
@@ -177,7 +179,7 @@ impl<'a, 'r> Executor<'a, 'r> {
         }
     }
 
-    fn attempt(&mut self, index: usize, tape: &Tape, parent: Option<usize>) -> Result<Attempt, Ending> {
+    fn attempt(&mut self, index: usize, old: &Tape, parent: Option<usize>) -> Result<Attempt, Ending> {
         let (target, plan) = (&self.fuzzer.targets[index], self.fuzzer.sandbox.plan());
         // The limit is on a case. A scenario's takes in its `setup`, as it does under `test`.
         if let Some(fuel) = self.fuzzer.sandbox.limits.fuel.filter(|_| !target.is_scenario()) {
@@ -199,7 +201,7 @@ impl<'a, 'r> Executor<'a, 'r> {
             machine: self.running.machine,
             slots: &mut self.slots,
             history: &mut self.history,
-            chooser: Chooser::new(tape, self.random.as_mut()),
+            chooser: Chooser::new(old, self.random.as_mut()),
             fed: Vec::new(),
             texts: Vec::new(),
             bounds: &mut self.bounds,
@@ -230,13 +232,14 @@ impl<'a, 'r> Executor<'a, 'r> {
             return Ok(Attempt::Refused);
         }
         let given: Vec<_> = fed.iter().filter(|fed| fed.is_given).map(|fed| fed.produced.value.clone()).collect();
-        let (size, planned) = (tape.text_bytes(), PlannedCall { target: index, tape });
+        let planned = PlannedCall { target: index, tape };
         lock(self.trace).executed.push(ExecutedCall {
             planned,
             arguments: arguments.clone(),
             fed,
             expected: None,
             texts,
+            answers: Vec::new(),
             news: None,
             news_of_rival: None,
             parent,
@@ -245,7 +248,9 @@ impl<'a, 'r> Executor<'a, 'r> {
         // A condition that meets a limit fails with the input that it was testing.
         admitted.map_err(|stop| self.ending(stop))?;
         self.history.handles.retain(|live| !given.iter().any(|handle| live.is_handle(handle)));
+        self.begin_answers(old);
         let outcome = self.perform(index, target, &arguments);
+        let size = self.keep_answers();
         let parent = self.burst.as_ref().zip(parent).map(|(burst, parent)| &burst.pool.entries[parent]);
         let wanted =
             parent.filter(|entry| size < entry.size() && !entry.is_for_rival).map(|entry| &entry.news.features[..]);
@@ -265,6 +270,30 @@ impl<'a, 'r> Executor<'a, 'r> {
             }
         }
         outcome.map(|(outcome, _)| if trace.broken.is_some() { Attempt::Ended } else { outcome })
+    }
+
+    /// From here on, `any()` goes on with the tape of the last call.
+    fn begin_answers(&mut self, old: &Tape) {
+        if let Some(last) =
+            self.fuzzer.uses_any.then(|| lock(self.trace)).as_mut().and_then(|it| it.executed.last_mut())
+        {
+            let (random, texts) =
+                (self.random.as_mut().map(|it| Random::new(it.next())), std::mem::take(&mut last.texts));
+            let case = Case::new(old, random, self.fuzzer.constants.clone(), last.planned.tape.clone(), texts);
+            lock(&self.running.judge.answers).begin(case);
+        }
+    }
+
+    /// Gives the bytes in the texts of the last call.
+    fn keep_answers(&mut self) -> usize {
+        let case = self.fuzzer.uses_any.then(|| lock(&self.running.judge.answers).end()).flatten();
+        // A call whose arguments could not be passed has been taken out of the trace.
+        let mut trace = lock(self.trace);
+        let Some(last) = trace.executed.get_mut(self.executed - 1) else { return 0 };
+        if let Some(case) = case {
+            (last.planned.tape, last.texts, last.answers) = (case.tape, case.texts, case.given);
+        }
+        last.planned.tape.text_bytes()
     }
 
     /// What an encoder gives for a new kind of input is the best start for its decoder. Unlike a result that is fed to a

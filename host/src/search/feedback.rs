@@ -1,6 +1,8 @@
 //! Reads the probes after each case, and tells whether it did anything that no case has done.
 
 use crate::expr::eval::Machine;
+use crate::guest::Guest;
+use crate::run::Sandbox;
 use crate::weave::Probes;
 use crate::weave::probes::Compared;
 use std::ops::Range;
@@ -24,6 +26,8 @@ pub(super) struct Feedback {
     branches: Vec<(Vec<u32>, Range<u32>)>,
     /// By edge, whether a distance is measured for one of those comparisons.
     has_distance: Vec<bool>,
+    /// A component's memory cannot be read, but the constants that it compares with lie in its data.
+    data: Vec<(usize, Vec<u8>)>,
 }
 
 #[derive(Clone, Copy)]
@@ -82,7 +86,12 @@ fn bucket(count: u32) -> u8 {
 }
 
 impl Feedback {
-    pub(super) fn new(probes: Arc<Probes>) -> Feedback {
+    /// With none, the guest has no probes.
+    pub(super) fn of(sandbox: &Sandbox) -> Option<Feedback> {
+        Some(Feedback::new(sandbox.probes()?.clone(), &sandbox.plan().guest))
+    }
+
+    fn new(probes: Arc<Probes>, guest: &Guest) -> Feedback {
         let mut branches: Vec<_> = (0..probes.edges as u32).map(|edge| (Vec::new(), edge..edge + 1)).collect();
         for (_, edges) in probes.modules.iter().flatten().flat_map(|function| &function.branches) {
             edges.clone().for_each(|edge| branches[edge as usize].1 = edges.clone());
@@ -97,7 +106,19 @@ impl Feedback {
         let entries = probes.modules.iter().flatten().filter_map(|function| function.blocks.first()?.1);
         let bounds: Vec<_> = entries.map(|entry| entry as usize).chain([probes.edges]).collect();
         let functions = bounds.windows(2).map(|pair| pair[0]..pair[1]).collect();
-        Feedback { probes, functions, branches, has_distance }
+        let main = match guest {
+            Guest::Component(component) => component.modules().map(|(_, it)| it).max_by_key(|it| it.bytes.len()),
+            Guest::Module(_) => None,
+        };
+        let segments = main.iter().flat_map(|module| module.data_segments());
+        let data = segments.map(|(address, bytes)| (address as usize, bytes.to_vec())).collect();
+        Feedback { probes, functions, branches, has_distance, data }
+    }
+
+    /// What lies from an address on, as far as that is known.
+    fn bytes_at<'m>(&'m self, memory: &'m [u8], address: usize) -> &'m [u8] {
+        let in_data = || self.data.iter().rev().find_map(|(start, bytes)| bytes.get(address.checked_sub(*start)?..));
+        memory.get(address..).or_else(in_data).unwrap_or_default()
     }
 
     pub(super) fn nothing_seen(&self) -> Seen {
@@ -128,7 +149,7 @@ impl Feedback {
                 let [both, length] = slot;
                 let most = if has_length { COMPARED_BYTES.min(length as usize) } else { COMPARED_BYTES };
                 let sides = [both & 0xffff_ffff, both >> 32].map(|address| {
-                    let bytes = memory.get(address as usize..).unwrap_or_default().iter().copied().take(most);
+                    let bytes = self.bytes_at(memory, address as usize).iter().copied().take(most);
                     Vec::from_iter(bytes.take_while(|byte| has_length || *byte != 0))
                 });
                 Vec::from_iter((sides[0] != sides[1]).then_some(Operands::Memory(sides)))

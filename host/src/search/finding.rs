@@ -1,21 +1,20 @@
 //! A failure as the user gets it: what went wrong, and a scenario that shows it again.
 
 use super::Fuzzer;
-use super::draw::Fed;
 use super::sequence::{CaseFailure, ExecutedCall, Execution, FailureKey};
 use super::targets::Kind;
 use crate::abi::ValueType;
 use crate::diagnostic::Diagnostic;
-use crate::expr::Value;
 use crate::expr::eval::Argument;
 use crate::expr::syntax::spell;
+use crate::expr::{Value, message};
+use crate::generate::constants::FOUND;
+use crate::generate::draw::Fed;
 use crate::terminal::is_invisible;
 use std::fmt::Write;
 
 /// Longer text that repeats is written with `repeat`.
 const PLAIN_BYTES: usize = 64;
-/// Starts the name of a scenario that the search prints.
-pub(super) const FOUND: &str = "found in ";
 
 pub(crate) struct Finding {
     /// The function or scenario that was being driven.
@@ -66,6 +65,10 @@ impl Fuzzer {
         let mut steps = String::new();
         for (position, made) in moves.iter().enumerate() {
             let is_used = moves.iter().flat_map(|later| &later.fed).any(|fed| fed.produced.step == Some(position));
+            for (stub, answer) in &made.answers {
+                let import = quoted(stub.strip_prefix("import ").unwrap_or(stub));
+                _ = writeln!(steps, "{}({import}, {})", self.built_in("answer"), literal(answer, &[]));
+            }
             _ = match made.expected {
                 Some(what) => write!(steps, "expect {what} "),
                 None if is_used => write!(steps, "let {} = ", variable(position)),
@@ -123,7 +126,12 @@ impl Fuzzer {
         match self.targets[made.planned.target].kind {
             Kind::Call { callee, .. } => {
                 let callee = &plan.callees[callee];
-                format!("{}({})", spell(&callee.name), Vec::from_iter(callee.layout.passed(arguments)).join(", "))
+                let arguments = Vec::from_iter(callee.layout.passed(arguments));
+                let is_fed = |first: Option<&String>| made.fed.iter().any(|fed| first == Some(&reference(fed)));
+                match method_name(&callee.name).filter(|_| is_fed(arguments.first())) {
+                    Some(method) => format!("{}.{method}({})", arguments[0], arguments[1..].join(", ")),
+                    None => format!("{}({})", spell(&callee.name), arguments.join(", ")),
+                }
             }
             Kind::Drop => format!("{}({})", self.built_in("drop"), arguments.join(", ")),
             Kind::Scenario(index) => {
@@ -138,8 +146,14 @@ impl Fuzzer {
     }
 
     fn built_in(&self, name: &str) -> String {
-        if self.sandbox.plan().export_names.contains_key(name) { format!("std.{name}") } else { name.to_owned() }
+        if self.sandbox.plan().callee_named(name).is_some() { format!("std.{name}") } else { name.to_owned() }
     }
+}
+
+/// As it follows a handle, if that needs no backquotes.
+fn method_name(function: &str) -> Option<String> {
+    let name = function.strip_prefix("[method]")?.split_once('.')?.1.replace('-', "_");
+    (spell(&name) == name).then_some(name)
 }
 
 fn variable(step: usize) -> String {
@@ -163,15 +177,17 @@ fn annotation(ty: &ValueType) -> String {
 
 fn literal(value: &Value, fed: &[Fed]) -> String {
     match value {
-        Value::Ref(_) | Value::Handle(_) => {
-            fed.iter().find(|fed| fed.produced.is_handle(value)).map_or("null".into(), reference)
+        Value::Ref(_) | Value::Handle(_) if let Some(fed) = fed.iter().find(|it| it.produced.is_handle(value)) => {
+            reference(fed)
         }
+        Value::Ref(own) if let Some((resource, _)) = own.made() => format!("std.new({})", quoted(resource)),
+        Value::Ref(_) | Value::Handle(_) => "null".to_owned(),
         Value::List(items) => {
             format!("[{}]", items.iter().map(|item| literal(item, fed)).collect::<Vec<_>>().join(", "))
         }
         Value::Map(entries) => {
-            let entries =
-                entries.iter().map(|(key, item)| format!("{}: {}", Value::from(key.clone()), literal(item, fed)));
+            let written = entries.iter().filter(|(key, item)| !message::is_left_out(entries, key, item));
+            let entries = written.map(|(key, item)| format!("{}: {}", Value::from(key.clone()), literal(item, fed)));
             format!("{{{}}}", entries.collect::<Vec<_>>().join(", "))
         }
         Value::Bytes(bytes) if bytes.len() > PLAIN_BYTES && bytes.iter().all(|byte| *byte == bytes[0]) => {

@@ -2,18 +2,13 @@
 
 mod batch;
 mod campaign;
-mod constants;
-mod draw;
 mod executor;
 mod feedback;
 mod finding;
-mod history;
-mod inputs;
 mod mutate;
 mod pool;
 mod replay;
 mod rival;
-mod rules;
 mod scenario;
 mod seeds;
 mod sequence;
@@ -21,7 +16,6 @@ mod shrink;
 mod steer;
 mod stored;
 mod summary;
-mod tape;
 mod targets;
 
 pub(crate) use campaign::{Budget, Listener, Progress};
@@ -32,9 +26,10 @@ pub(crate) use stored::{StoredCorpus, escaped_name, raw_input_path};
 pub(crate) use summary::Summary;
 
 use crate::diagnostic::Diagnostic;
+use crate::generate::constants::Constants;
 use crate::guest::Guest;
+use crate::plan::Contract;
 use crate::run::Sandbox;
-use constants::Constants;
 use feedback::Feedback;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -44,7 +39,7 @@ use targets::{FuzzTarget, Kind};
 pub(crate) struct Fuzzer {
     sandbox: Arc<Sandbox>,
     targets: Vec<FuzzTarget>,
-    constants: Constants,
+    constants: Arc<Constants>,
     /// With none, the search does not see the guest's code.
     feedback: Option<Feedback>,
     /// Drives the sandbox's rival.
@@ -57,6 +52,8 @@ pub(crate) struct Fuzzer {
     is_stateless: bool,
     /// Whether the guest's clocks and randomness differ from one instance to the next.
     varies_seed: bool,
+    /// Whether some stub does.
+    uses_any: bool,
 }
 
 impl Fuzzer {
@@ -86,7 +83,7 @@ impl Fuzzer {
             diagnostics.push(warning.help("to check it on generated inputs, write a scenario with `given`"));
         }
         let varies_seed = sandbox.depends_on_seed();
-        let feedback = sandbox.probes().cloned().map(Feedback::new);
+        let feedback = Feedback::of(&sandbox);
         (Arc::new(Fuzzer { interrupted, varies_seed, feedback, ..Fuzzer::over(sandbox, targets, replay) }), diagnostics)
     }
 
@@ -109,13 +106,13 @@ impl Fuzzer {
                 if module.address_type.is_none() && module.globals.is_empty()
                     && !module.has_tables && module.imports.is_empty());
         let (constants, interrupted) =
-            (Constants::of(plan, sandbox.rival.as_deref().map(Sandbox::plan)), Arc::default());
+            (Arc::new(Constants::of(plan, sandbox.rival.as_deref().map(Sandbox::plan))), Arc::default());
         let rival = sandbox.rival.clone().map(|rival| {
-            let (feedback, (targets, _)) =
-                (rival.probes().cloned().map(Feedback::new), targets::of(rival.plan(), |_| false));
+            let (feedback, (targets, _)) = (Feedback::of(&rival), targets::of(rival.plan(), |_| false));
             Arc::new(Fuzzer { feedback, ..Fuzzer::over(rival, targets, replay.clone()) })
         });
         Fuzzer {
+            uses_any: plan.contracts.iter().any(Contract::uses_any),
             sandbox,
             targets,
             constants,

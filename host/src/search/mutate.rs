@@ -1,9 +1,9 @@
 //! Changes the bytes of a text: blindly, with a word or another input, or as a comparison suggests.
 
-use super::constants::Constants;
 use super::feedback::{News, Operands};
 use super::pool::Pool;
-use crate::runtime::Random;
+use crate::generate::Random;
+use crate::generate::constants::Constants;
 use smallvec::SmallVec;
 use std::ops::Range;
 
@@ -182,8 +182,18 @@ impl Mutator<'_> {
                         return Some(());
                     }
                 }
-                let wanted = &sides[self.random.below(2)];
-                self.put(wanted);
+                match sides.iter().position(Vec::is_empty) {
+                    // With the other side unknown, it may well be all of the text, or its start.
+                    Some(unknown) => match self.random.below(3) {
+                        0 => self.text.clone_from(&sides[1 - unknown]),
+                        1 => self.overwrite(0, &sides[1 - unknown]),
+                        _ => self.put(&sides[1 - unknown]),
+                    },
+                    None => {
+                        let wanted = &sides[self.random.below(2)];
+                        self.put(wanted);
+                    }
+                }
             }
             &Operands::Integers { sides: [left, right], bytes } => {
                 let (had, wanted) = if is_swapped { (right, left) } else { (left, right) };

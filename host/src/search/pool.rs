@@ -3,7 +3,7 @@
 use super::Fuzzer;
 use super::feedback::{News, Seen};
 use super::sequence::{ExecutedCall, Execution, PlannedCall, Sequence};
-use crate::runtime::Random;
+use crate::generate::Random;
 use std::sync::Arc;
 
 const KEPT_INPUTS: usize = 1 << 15;

@@ -1,9 +1,9 @@
 //! The inputs that a spec gives the search to start from.
 
 use super::Fuzzer;
-use super::inputs::LONGEST_TEXT;
 use super::sequence::{PlannedCall, Sequence};
-use super::tape::Tape;
+use crate::generate::inputs::LONGEST_TEXT;
+use crate::generate::tape::Tape;
 use crate::limits::{CORPUS_BYTES, CORPUS_FILES};
 use crate::units::size_text;
 use anyhow::{Context, Result, ensure};

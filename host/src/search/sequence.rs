@@ -1,14 +1,15 @@
 //! Runs one sequence of generated calls, or one case of a scenario, on a fresh instance.
 
 use super::Fuzzer;
-use super::draw::{DrawnText, Fed};
 use super::executor::Executor;
 use super::feedback::News;
 use super::pool::Pool;
-use super::tape::Tape;
 use crate::catalog::Assertion;
 use crate::diagnostic::Diagnostic;
+use crate::expr::Value;
 use crate::expr::eval::Argument;
+use crate::generate::draw::{DrawnText, Fed};
+use crate::generate::tape::Tape;
 use crate::ids::PropertyId;
 use crate::limits::Limit;
 use crate::run::{Ending, Exchanges, Running, Session, SessionResult, StopCause, false_assertion};
@@ -50,6 +51,8 @@ pub(super) struct ExecutedCall {
     /// What a step must expect of it in order to go on: `trap` or `violation`.
     pub expected: Option<&'static str>,
     pub texts: Vec<DrawnText>,
+    /// What `any()` gave, each with the label of its stub.
+    pub answers: Vec<(Arc<str>, Value)>,
     pub news: Option<Box<News>>,
     pub news_of_rival: Option<Box<News>>,
     /// The position of the kept input that it is a mutant of.

@@ -2,8 +2,7 @@
 
 use super::Fuzzer;
 use super::sequence::{Execution, FailureKey, RunSettings, Sequence};
-use super::tape::Choice;
-use crate::abi::Wit;
+use crate::generate::tape::Choice;
 use crate::verdict::RunRecorder;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -116,40 +115,48 @@ impl Shrinker<'_> {
         }
     }
 
-    /// Removes runs of bytes from the texts that are held as they are, and then blanks them.
+    /// A text that several calls pass is often a key, and so is first changed in all of them at once.
     fn simplify_texts(&mut self) {
         let steps = self.best.planned.iter().enumerate();
         let texts: Vec<_> =
-            steps.flat_map(|(step, it)| it.tape.texts.iter().map(move |(part, _)| (step, it.target, *part))).collect();
-        for (step, target, part) in texts {
-            let blank = if self.fuzzer.targets[target].inputs.parts[part].ty == Wit::String { b'a' } else { 0 };
-            for replacement in [None, Some(blank)] {
-                let mut run = self.text(step, part).len().next_power_of_two();
-                while run > 0 {
-                    let mut start = 0;
-                    while start < self.text(step, part).len() && !self.is_spent() {
-                        let mut text = self.text(step, part).to_vec();
-                        let range = start..text.len().min(start + run);
-                        text.splice(range.clone(), replacement.into_iter().cycle().take(range.len()));
-                        let is_better = text != self.text(step, part)
-                            && self.attempt(|sequence| {
-                                sequence.planned[step]
-                                    .tape
-                                    .texts
-                                    .iter_mut()
-                                    .filter(|(own, _)| *own == part)
-                                    .for_each(|(_, old)| *old = text[..].into())
-                            });
-                        start += if is_better && replacement.is_none() {
-                            0
-                        } else if run <= 4 {
-                            1
-                        } else {
-                            run
-                        };
-                    }
-                    run = if run > 4 { run / 2 } else { run - 1 };
+            steps.flat_map(|(step, it)| it.tape.texts.iter().map(move |(part, _)| (step, *part))).collect();
+        for &(step, part) in &texts {
+            if texts.iter().filter(|(other, at)| self.text(*other, *at) == self.text(step, part)).count() > 1 {
+                self.simplify_text(step, part, true);
+            }
+            self.simplify_text(step, part, false);
+        }
+    }
+
+    /// Removes runs of bytes from a text that is held as it is, and then blanks them.
+    fn simplify_text(&mut self, step: usize, part: usize, with_its_equals: bool) {
+        let Some(planned) = self.best.planned.get(step) else { return };
+        let blank = if self.fuzzer.targets[planned.target].takes_string(part) { b'a' } else { 0 };
+        for replacement in [None, Some(blank)] {
+            let mut run = self.text(step, part).len().next_power_of_two();
+            while run > 0 {
+                let mut start = 0;
+                while start < self.text(step, part).len() && !self.is_spent() {
+                    let old = self.text(step, part).to_vec();
+                    let (mut new, range) = (old.clone(), start..old.len().min(start + run));
+                    new.splice(range.clone(), replacement.into_iter().cycle().take(range.len()));
+                    let change = |sequence: &mut Sequence| {
+                        for (position, planned) in sequence.planned.iter_mut().enumerate() {
+                            for (own, text) in &mut planned.tape.texts {
+                                if (position, *own) == (step, part) || (with_its_equals && **text == *old) {
+                                    *text = new[..].into();
+                                }
+                            }
+                        }
+                    };
+                    let is_better = new != old && self.attempt(change);
+                    start += match run {
+                        _ if is_better && replacement.is_none() => 0,
+                        ..=4 => 1,
+                        _ => run,
+                    };
                 }
+                run = if run > 4 { run / 2 } else { run - 1 };
             }
         }
     }

@@ -5,11 +5,10 @@ use super::feedback::{News, Operands};
 use super::mutate::Mutator;
 use super::pool::Pool;
 use super::sequence::{Execution, PlannedCall, Sequence};
-use super::tape::{Choice, Tape};
-use crate::abi::Wit;
 use crate::catalog::Guidance;
 use crate::expr::IntType;
-use crate::runtime::Random;
+use crate::generate::Random;
+use crate::generate::tape::{Choice, Tape};
 use crate::verdict::Signal;
 use indexmap::IndexMap;
 use std::sync::Arc;
@@ -154,7 +153,7 @@ impl Fuzzer {
     pub(super) fn mutate(&self, call: &mut PlannedCall, gap: i128, kept: Option<(&Pool, &News)>, random: &mut Random) {
         let tape = &mut call.tape;
         let has_choices = tape.choices.iter().any(|choice| choice.low < choice.high)
-            && self.targets[call.target].inputs.only_text().is_none();
+            && (self.targets[call.target].inputs.only_text().is_none() || tape.has_answers());
         if tape.texts.is_empty() || (has_choices && random.one_in(3)) {
             let operands = kept.and_then(|(_, news)| news.pick_operands(random).filter(|_| random.one_in(2)));
             if operands.and_then(|operands| follow_comparison(tape, operands, random)).is_none() {
@@ -164,7 +163,7 @@ impl Fuzzer {
         }
         let at = random.below(tape.texts.len());
         let (part, text) = &mut tape.texts[at];
-        let is_string = self.targets[call.target].inputs.parts[*part].ty == Wit::String;
+        let is_string = self.targets[call.target].takes_string(*part);
         let count = [1, 1, 1, 2, 2, 3, 4, 8][random.below(8)];
         let mut mutator =
             Mutator { text: Vec::with_capacity(text.len() + 32), is_string, random, constants: &self.constants, kept };

@@ -2,12 +2,12 @@
 //! every other input, as the choices that made it and the calls before it.
 
 use super::Fuzzer;
-use super::inputs::LONGEST_TEXT;
 use super::pool::{Entry, Pool};
 use super::seeds::FileReader;
 use super::sequence::{PlannedCall, Sequence};
-use super::tape::{Choice, Tape};
 use super::targets::FuzzTarget;
+use crate::generate::inputs::LONGEST_TEXT;
+use crate::generate::tape::{Choice, Tape};
 use crate::limits::CORPUS_BYTES;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -125,6 +125,7 @@ impl Fuzzer {
     fn stored_form(&self, entry: &Entry) -> Result<(String, Vec<u8>)> {
         let target = &self.targets[entry.last().target];
         if let ([_], [(_, text)], Some(_)) = (&entry.calls[..], &entry.last().tape.texts[..], target.inputs.only_text())
+            && !entry.last().tape.has_answers()
         {
             return Ok((folder_name(target), text.to_vec()));
         }

@@ -1,17 +1,15 @@
 //! What can be driven, and why the rest cannot.
 
-use super::inputs::Inputs;
 use crate::abi::{Abi, Layout, Parameter, ValueType, Wit};
 use crate::diagnostic::Diagnostic;
 use crate::expr::Type;
 use crate::expr::tree::Slot;
 use crate::expr::tree::{Node, Op};
+use crate::generate::inputs::Inputs;
 use crate::guest::Guest;
 use crate::ids::{CalleeId, ContractId};
 use crate::plan::{Contract, Plan};
 use std::sync::Arc;
-
-pub(super) const CORE_REFERENCE: Wit = Wit::Opaque("ref");
 
 pub(super) struct FuzzTarget {
     pub name: String,
@@ -90,6 +88,11 @@ impl FuzzTarget {
         FuzzTarget { name: format!("drop of {ty}"), kind: Kind::Drop, inputs, result: None, is_independent: false }
     }
 
+    /// Whether a text on its tape is likely to be a string, which those of answers are.
+    pub(super) fn takes_string(&self, part: usize) -> bool {
+        self.inputs.parts.get(part).is_none_or(|part| part.ty == Wit::String)
+    }
+
     pub(super) fn is_scenario(&self) -> bool {
         matches!(self.kind, Kind::Scenario(_))
     }
@@ -115,13 +118,16 @@ fn shape_of_call(layout: &Layout, address_bits: u32) -> Option<Wit> {
     }
 }
 
-/// The variables of `setup` that hold a handle of a core module.
+/// The variables of `setup` that hold a handle.
 pub(super) fn handles_of_setup(plan: &Plan) -> impl Iterator<Item = (&String, Slot, Wit)> {
+    let named = if let Guest::Component(component) = &*plan.guest { &component.named_types[..] } else { &[] };
     plan.script.variables.iter().filter_map(|(name, slot, ty)| {
-        match if let Type::Option(inner) = ty { inner } else { ty } {
-            Type::CoreHandle(kind) => Some((name, *slot, ValueType::Handle(kind.clone()).shape(0, true))),
-            _ => None,
-        }
+        let shape = match if let Type::Option(inner) = ty { inner } else { ty } {
+            Type::CoreHandle(kind) => ValueType::Handle(kind.clone()).shape(0, true),
+            handle @ Type::Handle(_) => named.iter().find(|(_, own)| own.ty() == *handle)?.1.clone(),
+            _ => return None,
+        };
+        Some((name, *slot, shape))
     })
 }
 
@@ -150,7 +156,7 @@ fn handles_in(ty: &Wit) -> Vec<&Wit> {
 fn lacking<'t>(ty: &'t Wit, made: &[Wit]) -> Option<&'t Wit> {
     match ty {
         Wit::Handle { .. } => (!made.iter().any(|made| made.ty() == ty.ty())).then_some(ty),
-        Wit::Opaque(_) => (*ty != CORE_REFERENCE).then_some(ty),
+        Wit::Opaque(_) => (*ty != Wit::CORE_REFERENCE).then_some(ty),
         Wit::Record(_) | Wit::Tuple(_) => ty.parts().into_iter().find_map(|part| lacking(part, made)),
         _ => None,
     }
@@ -220,7 +226,12 @@ pub(super) fn of(plan: &Plan, is_wanted: impl Fn(&String) -> bool) -> (Vec<FuzzT
             None => {}
         }
     }
-    targets.extend(made.iter().filter(|_| matches!(*plan.guest, Guest::Component(_))).map(FuzzTarget::of_drop));
+    let is_dropped = |ty: &&Wit| {
+        let is_given = |target: &FuzzTarget| target.result.iter().flat_map(handles_in).any(|own| own == *ty);
+        matches!(*plan.guest, Guest::Component(_)) && targets.iter().any(is_given)
+    };
+    let drops: Vec<_> = made.iter().filter(is_dropped).map(FuzzTarget::of_drop).collect();
+    targets.extend(drops);
     targets.extend((0..plan.script.scenarios.len()).filter_map(|index| FuzzTarget::of_scenario(plan, index)));
     (targets, warnings)
 }

@@ -8,15 +8,16 @@ pub use to_val::ToVal;
 
 use super::settings::{self, Settings};
 use super::{Decision, Spec, Verdict};
-use crate::runtime::component::{CompiledComponent, ComponentInstance};
+use crate::guest::Guest;
+use crate::runtime::component::{CompiledComponent, CompiledFacade, ComponentInstance, passes_made};
 use crate::runtime::{CallMode, Violation};
 use crate::verdict::Recorder;
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
-use wasmtime::component::{ComponentNamedList, Lift, Linker, Lower};
+use std::sync::{Arc, OnceLock};
+use wasmtime::component::{ComponentNamedList, Instance, Lift, Linker, Lower};
 use wasmtime::error::Context;
-use wasmtime::{AsContextMut, Engine, Result};
+use wasmtime::{AsContextMut, Engine, Result, bail};
 
 /// A compiled component whose calls are checked against a spec and the contracts that it carries.
 ///
@@ -47,6 +48,8 @@ use wasmtime::{AsContextMut, Engine, Result};
 pub struct CheckedComponent {
     compiled: Arc<CompiledComponent>,
     settings: Settings,
+    /// Compiled when bindings first want it.
+    facade: Arc<OnceLock<CompiledFacade>>,
 }
 
 impl CheckedComponent {
@@ -71,7 +74,20 @@ impl CheckedComponent {
 
     fn named(engine: &Engine, name: &str, wasm: &[u8], spec: &Spec) -> Result<CheckedComponent> {
         let settings = Settings::new(name, wasm, spec, true)?;
-        Ok(CheckedComponent { compiled: CompiledComponent::new(engine, settings.plan.clone(), None)?, settings })
+        let plan = &settings.plan;
+        if let Guest::Component(guest) = &*plan.guest
+            && let Some(export) = guest.exports.iter().find(|export| passes_made(plan, export))
+        {
+            bail!(
+                "the spec makes the handles that `{}` passes, so the host could not give or use them",
+                export.full_name()
+            );
+        }
+        Ok(CheckedComponent {
+            compiled: CompiledComponent::new(engine, plan.clone(), None)?,
+            settings,
+            facade: Arc::default(),
+        })
     }
 
     /// As [`CheckedModule::with_recorder`](crate::CheckedModule::with_recorder).
@@ -140,6 +156,45 @@ impl CheckedComponent {
         .await?;
         checked.judge.set_up(&mut checked.machine(store.as_context_mut(), CallMode::ASYNC))?;
         Ok(CheckedInstance(checked))
+    }
+
+    /// As [`CheckedComponent::instantiate`], but gives an instance of wasmtime's own, which the `new` function of
+    /// `bindgen!`'s world takes. Every call of its exports is checked.
+    ///
+    /// A call that a contract stops ends the instance, as a trap does.
+    ///
+    /// # Errors
+    ///
+    /// As for [`CheckedComponent::instantiate`], or if an export is `async` or passes a stream or a future.
+    pub fn instantiate_for_bindings<T: 'static>(
+        &self,
+        mut store: impl AsContextMut<Data = T>,
+        linker: &Linker<T>,
+    ) -> Result<Instance> {
+        let (facade, checked) = (self.facade(linker.engine())?, self.instantiate(&mut store, linker)?);
+        facade.instantiate(store.as_context_mut(), linker, checked.0)
+    }
+
+    /// As [`CheckedComponent::instantiate_for_bindings`], for an async store.
+    ///
+    /// # Errors
+    ///
+    /// As for [`CheckedComponent::instantiate_for_bindings`].
+    pub async fn instantiate_for_bindings_async<T: Send + 'static>(
+        &self,
+        mut store: impl AsContextMut<Data = T>,
+        linker: &Linker<T>,
+    ) -> Result<Instance> {
+        let (facade, checked) = (self.facade(linker.engine())?, self.instantiate_async(&mut store, linker).await?);
+        facade.instantiate_async(store.as_context_mut(), linker, checked.0).await
+    }
+
+    fn facade(&self, engine: &Engine) -> Result<&CompiledFacade> {
+        if let Some(facade) = self.facade.get() {
+            return Ok(facade);
+        }
+        let facade = CompiledFacade::new(engine, &self.compiled.plan.guest)?;
+        Ok(self.facade.get_or_init(|| facade))
     }
 }
 

@@ -199,12 +199,15 @@ impl<'a> Checker<'a> {
             "has" => return self.has(arguments, span),
             "old" => return self.old(arguments, span),
             "json" | "to_json" => return self.json(text, arguments, span),
-            "start" | "file" | "drop" if !self.is_in_step => {
+            "start" | "file" | "drop" | "new" | "any" | "answer" if !self.is_in_step => {
                 return self.error(span, format!("only a step may use `{text}`"));
             }
             "start" => return self.start(arguments, span),
             "file" => return self.file(arguments, span),
             "drop" => return self.drop_handle(arguments, span),
+            "new" => return self.new_handle(arguments, span),
+            "any" => return self.any(arguments, span),
+            "answer" => return self.answer(arguments, span),
             "fail" => return self.error(span, "`fail` is a step of its own"),
             "at" => return self.error(span, "`at` stands only for an argument of type bytes, string or cstr"),
             _ => {}

@@ -6,7 +6,7 @@ use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::builtin::Builtin;
 use crate::expr::syntax::Name;
 use crate::expr::tree::{Node, Op};
-use crate::expr::{Type, Value};
+use crate::expr::{Type, Value, message};
 use std::sync::Arc;
 
 type Conformed = Result<Node, Diagnostic>;
@@ -159,20 +159,25 @@ fn case_literal(cases: &[(Arc<str>, Option<Type>)], parts: &[Node], ty: &Type, s
 
 /// A field that is an option may be left out.
 fn record_literal(fields: &[(Arc<str>, Type)], parts: Vec<Node>, ty: &Type, span: &Span) -> Conformed {
-    let (mut operands, mut given) = (Vec::new(), Vec::new());
+    let (mut operands, mut given, is_message) = (Vec::new(), Vec::new(), message::is_message(fields));
     for [key, value] in parts.as_chunks().0 {
         let (field, wanted) = member_named(fields, key_text(key)?, "field", &key.span)?;
-        operands.extend([
-            string(field, &Type::String, &key.span),
-            conform(value.clone(), wanted, &format!("the field `{field}`"))?,
-        ]);
+        let value = match (wanted, &value.ty) {
+            (Type::Bytes, Type::String) if is_message => {
+                node(Op::Builtin(Builtin::Bytes), vec![value.clone()], Type::Bytes, &value.span)
+            }
+            _ => conform(value.clone(), wanted, &format!("the field `{field}`"))?,
+        };
+        operands.extend([string(field, &Type::String, &key.span), value]);
         given.push(field);
     }
     for (field, wanted) in fields.iter().filter(|(field, _)| !given.contains(&field)) {
-        if !matches!(wanted, Type::Option(_)) {
-            return Err(Diagnostic::at(span, format!("this record lacks the field `{field}`")));
-        }
-        operands.extend([string(field, &Type::String, span), constant(Value::Null, Type::Null, span)]);
+        let value = match wanted {
+            Type::Option(_) => constant(Value::Null, Type::Null, span),
+            _ if is_message => constant(message::default_of(field, wanted), wanted.clone(), span),
+            _ => return Err(Diagnostic::at(span, format!("this record lacks the field `{field}`"))),
+        };
+        operands.extend([string(field, &Type::String, span), value]);
     }
     Ok(node(Op::Map, operands, ty.clone(), span))
 }

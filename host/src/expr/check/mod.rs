@@ -3,6 +3,7 @@
 mod call;
 mod command;
 mod conform;
+mod host;
 mod names;
 mod namespace;
 mod operator;
@@ -92,6 +93,8 @@ pub(crate) struct Scope {
     pub shows_values: bool,
     /// The type that `return` must give, in a stub.
     pub returns: Option<Type>,
+    /// The index of the import that the steps answer.
+    pub answers: Option<u32>,
     /// The ids that `expect violation` can name.
     pub clause_ids: Arc<[String]>,
 }

@@ -19,6 +19,10 @@ pub(crate) struct GuestNames {
     pub is_known: bool,
     /// By real name and by alias.
     pub functions: IndexMap<String, Arc<Callee>>,
+    /// For each name of an import that has a stub: the label of that, and the type of its result.
+    pub stubs: IndexMap<String, (Arc<str>, Type)>,
+    /// For each name of a resource that it imports: the full names of those that it could mean.
+    pub resources: IndexMap<String, Vec<Arc<str>>>,
     /// A global's index is its position here.
     pub globals: IndexMap<String, Type>,
     pub tables: IndexMap<String, ()>,

@@ -92,7 +92,7 @@ impl Checker<'_> {
         if !key.is_key() {
             return self.error(
                 &operands[0].span,
-                format!("a key must be an int, a bool, a string or bytes, but this is {key}"),
+                format!("a key must be an int, a bool, a string, bytes or a handle, but this is {key}"),
             );
         }
         node(Op::Map, operands, Type::map(key, value), span)

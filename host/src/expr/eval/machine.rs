@@ -112,6 +112,20 @@ pub(crate) trait Machine {
         Err(Stop::no_value(call.span, "there is no guest to call"))
     }
 
+    /// A result for the import of this index, whose stub has these variables.
+    fn any(&mut self, _import: u32, _slots: &[Value], span: &Span) -> Result<Value, Stop> {
+        Err(Stop::no_value(span, "there is no guest"))
+    }
+
+    /// Whether the work of clauses counts against the guest's own limits.
+    fn is_metered(&self) -> bool {
+        false
+    }
+
+    fn spend(&mut self, _work: u64) -> Result<(), Stop> {
+        Ok(())
+    }
+
     /// The result is `Missing` unless the entry gives one integer.
     fn call_entry(&mut self, call: EntryCall) -> Result<Value, Stop> {
         Err(Stop::no_value(call.span, "there is no table to call"))
@@ -160,6 +174,16 @@ pub(crate) trait Host {
 
     fn output(&self, _stream: Stream) -> Arc<[u8]> {
         Arc::default()
+    }
+
+    /// Of the imported resource that has this full name.
+    fn new_handle(&self, _resource: &Arc<str>) -> Value {
+        Value::Nothing
+    }
+
+    /// For the next `any()` in the stub that has this label.
+    fn queue_answer(&self, _stub: &Arc<str>, _answer: Value) -> Result<(), LimitReached> {
+        Ok(())
     }
 
     /// Gives whether this host can.

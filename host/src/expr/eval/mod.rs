@@ -11,6 +11,7 @@ mod reason;
 mod step;
 mod text;
 pub(crate) mod weight;
+mod work;
 
 pub(crate) use command::CommandInput;
 pub(crate) use integers::plain_truth;
@@ -36,7 +37,8 @@ use weight::Weight;
 pub(crate) struct Evaluator<'a> {
     machine: &'a mut dyn Machine,
     slots: &'a mut [Value],
-    turns: u32,
+    /// What it has done since it last told the machine.
+    work: u64,
     /// How many `expect` steps that could have failed have held.
     pub expectations_held: u64,
     /// The innermost step that began last.
@@ -106,19 +108,20 @@ impl Comparison {
 
 impl<'a> Evaluator<'a> {
     pub(crate) fn new(machine: &'a mut dyn Machine, slots: &'a mut [Value]) -> Evaluator<'a> {
-        Evaluator { machine, slots, turns: 0, expectations_held: 0, step: None, show: &|_| {} }
+        Evaluator { machine, slots, work: 0, expectations_held: 0, step: None, show: &|_| {} }
     }
 
     pub(crate) fn value(&mut self, node: &Node) -> Result<Value, Stop> {
         let operands = &node.operands[..];
+        self.work += 1;
         match &node.op {
             Op::Constant(value) => Ok(value.clone()),
             Op::Variable(slot) => present(self.slots[*slot].clone()),
             Op::Compare(comparison) => {
-                Ok(Value::Bool(comparison.holds(&self.value(&operands[0])?, &self.value(&operands[1])?)))
+                Ok(Value::Bool(comparison.holds(&self.read(&operands[0])?, &self.read(&operands[1])?)))
             }
             Op::Arithmetic(operator) => {
-                let (left, right) = (self.value(&operands[0])?, self.value(&operands[1])?);
+                let (left, right) = (self.read(&operands[0])?, self.read(&operands[1])?);
                 arithmetic::binary(*operator, &left, &right).map_err(|refusal| refusal.at(&node.span))
             }
             Op::And => Ok(Value::Bool(!self.any_is(false, operands)?)),
@@ -135,16 +138,19 @@ impl<'a> Evaluator<'a> {
             }
             Op::Comprehension(kind, slot, _) => self.comprehension(*kind, *slot, node),
             Op::In => {
-                let item = self.value(&operands[0])?;
-                Ok(Value::Bool(self.items(&operands[1])?.holds(&item)))
+                let item = self.read(&operands[0])?;
+                Ok(Value::Bool(self.searched(&operands[1])?.holds(&item)))
             }
             Op::Call(_) | Op::PureCall(_) | Op::Start(_) => self.call(node, None),
             Op::CallEntry(_) => present(self.call(node, None)?),
             Op::List => self.parts(node).map(Value::list),
             Op::Map => build_map(&self.parts(node)?).map_err(|refusal| refusal.at(&node.span)),
+            Op::Any(import) => self.machine.any(*import, self.slots, &node.span),
             _ => {
                 let values = self.values(operands)?;
-                present(self.apply(node, &values)?)
+                self.pay_for_operands(node, &values)?;
+                let result = present(self.apply(node, &values)?)?;
+                self.pay_for_result(node, &result).map(|()| result)
             }
         }
     }
@@ -195,6 +201,11 @@ impl<'a> Evaluator<'a> {
             (Op::ParseJson, [text]) if let Some(text) = text.as_bytes() => json::parse(text),
             (Op::PrintJson, [value]) => json::of(value).map(|json| Value::String(json.to_string().into())),
             (Op::Drop, [handle]) => return self.machine.drop_handle(handle, &node.span).map(|()| Value::Nothing),
+            (Op::New(resource), _) => Ok(self.machine.host().new_handle(resource)),
+            (Op::Answer(stub), [answer]) => {
+                self.machine.host().queue_answer(stub, answer.clone())?;
+                Ok(Value::Nothing)
+            }
             (Op::Builtin(Builtin::Sum), _) if node.ty == super::Type::Double => {
                 builtin::sum(&values[0], Value::Double(0.0))
             }
@@ -253,11 +264,7 @@ impl<'a> Evaluator<'a> {
     /// One turn of a loop.
     fn bind(&mut self, slot: Slot, item: Value) -> Result<(), Stop> {
         self.slots[slot] = item;
-        self.turns = self.turns.wrapping_add(1);
-        if self.turns.is_multiple_of(256) {
-            self.machine.host().check_deadline()?;
-        }
-        Ok(())
+        self.spend(1)
     }
 
     fn comprehension(&mut self, kind: Comprehension, slot: Slot, node: &Node) -> Result<Value, Stop> {

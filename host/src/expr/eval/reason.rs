@@ -134,12 +134,12 @@ impl Evaluator<'_> {
             (Op::Comprehension(Comprehension::All, ..), true)
             | (Op::Comprehension(Comprehension::Exists, ..), false) => self.counterexample(wanted, node),
             (Op::Compare(comparison), _) => {
-                let values = [self.value(&operands[0])?, self.value(&operands[1])?];
+                let values = [self.read(&operands[0])?, self.read(&operands[1])?];
                 let truth = comparison.holds(&values[0], &values[1]);
                 Ok((truth != wanted).then(|| self.reason(node, &values, compared(*comparison, truth, &values))))
             }
             (Op::In, _) => {
-                let (item, items) = (self.value(&operands[0])?, self.items(&operands[1])?);
+                let (item, items) = (self.read(&operands[0])?, self.searched(&operands[1])?);
                 Ok((items.holds(&item) != wanted).then(|| {
                     let why =
                         format!("{} is {}in {}", item.brief(), if wanted { "not " } else { "" }, items.describe());

@@ -45,6 +45,7 @@ impl Evaluator<'_> {
                 }
                 outcome.map_err(|refusal| refusal.at(&step.span))?;
                 self.machine.host().note_stored(stored, self.slots)?;
+                self.spend_bytes(stored)?;
             }
             Action::For(slot, collection, body) => {
                 for item in self.items(collection)? {

@@ -16,7 +16,7 @@ fn own_bytes(value: &Value) -> usize {
     let key = |key: &Key| match key {
         Key::String(text) => if_own(text, str::len),
         Key::Bytes(bytes) => if_own(bytes, <[u8]>::len),
-        Key::Bool(_) | Key::Int(_) => 0,
+        Key::Bool(_) | Key::Int(_) | Key::Handle(_) => 0,
     };
     let item = |item| size_of::<Value>() + own_bytes(item);
     match value {

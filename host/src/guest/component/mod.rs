@@ -1,15 +1,40 @@
 //! What a component's bytes say about it: its functions, with their types, and its resources.
 
+mod facade;
 mod forwarder;
+mod loans;
 mod read;
+mod trampolines;
 
+pub(crate) use facade::{FACADE_IMPORT, Facade};
 pub(crate) use forwarder::{FORWARDED_EXPORT, forwarder, forwarding_obstacle};
 
 use super::frame::Frame;
 use super::module::Module;
-use crate::abi::{ComponentFunction, Resource};
+use crate::abi::{ComponentFunction, Resource, Wit, http};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
+
+const WASI_PACKAGES: [&str; 7] = ["cli", "clocks", "filesystem", "http", "io", "random", "sockets"];
+
+/// Whether an interface is one of WASI 0.2 or 0.3 that the commands provide.
+pub(crate) fn is_wasi(interface: &str) -> bool {
+    let Some((name, version)) = interface.strip_prefix("wasi:").and_then(|rest| rest.split_once('@')) else {
+        return false;
+    };
+    WASI_PACKAGES.contains(&name.split('/').next().unwrap_or_default())
+        && name != "http/incoming-handler"
+        && (version.starts_with("0.2.") || (version.starts_with("0.3.") && !version.contains('-')))
+}
+
+/// The names that may stand for an item of an interface: its own, with the interface, and with the version too.
+pub(crate) fn spellings(full_name: &str) -> Vec<String> {
+    let Some((interface, name)) = full_name.rsplit_once('#') else { return vec![full_name.to_owned()] };
+    let unversioned = format!("{}#{name}", interface.split('@').next().unwrap_or_default());
+    let mut all = vec![name.to_owned(), unversioned, full_name.to_owned()];
+    all.dedup();
+    all
+}
 
 /// A valid component.
 pub(crate) struct Component {
@@ -21,6 +46,9 @@ pub(crate) struct Component {
     pub imports: Vec<Arc<ComponentFunction>>,
     /// The resources that the host must define.
     pub imported_resources: Vec<Arc<Resource>>,
+    pub exported_interfaces: Vec<String>,
+    /// By their full names.
+    pub named_types: Vec<(String, Wit)>,
     pub embedded_specs: Vec<String>,
     /// Whether it can run only in an engine that supports concurrency.
     pub is_concurrent: bool,
@@ -32,6 +60,23 @@ impl Component {
     /// The exports have the first indices, and the imports follow.
     pub(crate) fn function(&self, index: u32) -> &Arc<ComponentFunction> {
         self.exports.get(index as usize).unwrap_or_else(|| &self.imports[index as usize - self.exports.len()])
+    }
+
+    /// For a host that provides HTTP itself, and so can read what its handles hold.
+    pub(crate) fn show_http_as_values(&mut self) {
+        for (functions, is_export) in [(&mut self.exports, true), (&mut self.imports, false)] {
+            for function in functions {
+                *function = http::over_values(function, is_export).map_or(function.clone(), Arc::new);
+            }
+        }
+        if self.uses_http() {
+            self.named_types.extend(http::named_types().map(|(name, ty)| (name.to_owned(), ty.clone())));
+        }
+    }
+
+    pub(crate) fn uses_http(&self) -> bool {
+        let interfaces = self.imported_resources.iter().flat_map(|resource| &resource.interface);
+        interfaces.filter(|interface| is_wasi(interface)).any(|interface| interface.starts_with("wasi:http/"))
     }
 
     fn module(&self, position: usize) -> Option<&Module> {

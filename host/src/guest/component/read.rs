@@ -1,7 +1,7 @@
 //! Validates a component and reads its imports and exports.
 
-use super::Component;
-use crate::abi::{ComponentFunction, Resource, Wit};
+use super::{Component, is_wasi};
+use crate::abi::{ComponentFunction, Resource, Wit, qualified};
 use crate::expr::IntType;
 use crate::guest::embedded::EmbeddedSpecs;
 use crate::guest::module::WOVEN_SECTION;
@@ -23,8 +23,15 @@ impl Component {
             Ok(types) => (types, false),
             Err(_) => (validate(plain | WasmFeatures::CM_ASYNC).context("this is not a valid component")?, true),
         };
-        let mut reader = TypeReader { types: &types, resources: HashMap::new(), defined: HashMap::new() };
+        let mut reader = TypeReader {
+            types: &types,
+            resources: HashMap::new(),
+            defined: HashMap::new(),
+            named: Vec::new(),
+            is_import: true,
+        };
         let (mut imports, mut exports, mut imported_resources) = (Vec::new(), Vec::new(), Vec::new());
+        let mut exported_interfaces = Vec::new();
         let (mut specs, mut modules, mut depth) = (EmbeddedSpecs::default(), Vec::new(), 0);
         for payload in Parser::new(0).parse_all(&bytes) {
             let payload = payload?;
@@ -47,6 +54,7 @@ impl Component {
                     for import in section {
                         let name = import?.name.name;
                         let item = types.component_item_for_import(name).context("an import has no type")?;
+                        reader.is_import = true;
                         reader.item(&[], name, &item.ty, &mut imports, &mut imported_resources)?;
                     }
                 }
@@ -54,6 +62,10 @@ impl Component {
                     for export in section {
                         let name = export?.name.name;
                         let item = types.component_item_for_export(name).context("an export has no type")?;
+                        if matches!(item.ty, ComponentEntityType::Instance(_)) {
+                            exported_interfaces.push(name.to_owned());
+                        }
+                        reader.is_import = false;
                         reader.item(&[], name, &item.ty, &mut exports, &mut Vec::new())?;
                     }
                 }
@@ -61,6 +73,7 @@ impl Component {
             }
         }
         let embedded_specs = specs.documents();
+        let uses_wasi_3 = imports.iter().flat_map(|it| it.path.first()).any(|it| is_wasi(it) && it.contains("@0.3."));
         Ok(Component {
             name: name.to_owned(),
             digest: String::new(),
@@ -69,7 +82,9 @@ impl Component {
             imports,
             imported_resources,
             embedded_specs,
-            is_concurrent,
+            exported_interfaces,
+            named_types: reader.named,
+            is_concurrent: is_concurrent || uses_wasi_3,
             modules,
         })
     }
@@ -79,6 +94,9 @@ struct TypeReader<'a> {
     types: &'a Types,
     resources: HashMap<ResourceId, Arc<Resource>>,
     defined: HashMap<ComponentDefinedTypeId, Wit>,
+    named: Vec<(String, Wit)>,
+    /// Whether an import is being read.
+    is_import: bool,
 }
 
 impl TypeReader<'_> {
@@ -90,7 +108,8 @@ impl TypeReader<'_> {
         functions: &mut Vec<Arc<ComponentFunction>>,
         new_resources: &mut Vec<Arc<Resource>>,
     ) -> Result<()> {
-        let types = self.types;
+        let (types, interface) = (self.types, (!path.is_empty()).then(|| path.join("#")));
+        let full_name = qualified(interface.as_deref(), name);
         match ty {
             ComponentEntityType::Instance(instance) => {
                 let path = [path, &[name.to_owned()]].concat();
@@ -100,13 +119,16 @@ impl TypeReader<'_> {
             }
             ComponentEntityType::Type { created: ComponentAnyTypeId::Resource(id), .. } => {
                 self.resources.entry(id.resource()).or_insert_with(|| {
-                    let resource = Arc::new(Resource {
-                        interface: (!path.is_empty()).then(|| path.join("#")),
-                        name: name.to_owned(),
-                    });
+                    let resource = Arc::new(Resource { interface, name: name.to_owned(), is_imported: self.is_import });
                     new_resources.push(resource.clone());
                     resource
                 });
+                self.named.push((full_name, self.handle(id, true)?));
+            }
+            // One that cannot be read matters only if a function uses it.
+            ComponentEntityType::Type { created: ComponentAnyTypeId::Defined(id), .. } => {
+                let ty = self.value(&ComponentValType::Type(*id));
+                self.named.extend(ty.map(|ty| (full_name, ty)));
             }
             ComponentEntityType::Func(function) => {
                 let function = &types[*function];
@@ -119,6 +141,7 @@ impl TypeReader<'_> {
                     parameters,
                     result,
                     is_async: function.async_,
+                    is_http: false,
                 }));
             }
             _ => {}

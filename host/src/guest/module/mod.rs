@@ -62,8 +62,8 @@ pub(crate) struct Module {
     pub woven: Option<WovenSection>,
     pub is_from_text: bool,
     custom_sections: HashMap<String, Range<usize>>,
-    /// The addresses that its data segments fill.
-    data: Vec<Range<u32>>,
+    /// The address of each data segment, and where its content lies in `bytes`.
+    data: Vec<(u32, Range<usize>)>,
     /// DWARF's addresses count from here.
     code_start: usize,
     names: OnceLock<names::Names>,
@@ -106,6 +106,11 @@ impl Import {
 }
 
 impl Module {
+    /// Each with its address.
+    pub(crate) fn data_segments(&self) -> impl Iterator<Item = (u32, &[u8])> {
+        self.data.iter().map(|(address, extent)| (*address, &self.bytes[extent.clone()]))
+    }
+
     pub(crate) fn function(&self, index: u32) -> &Function {
         &self.functions[index as usize]
     }
@@ -117,7 +122,10 @@ impl Module {
     }
 
     pub(crate) fn is_data_address(&self, address: u32) -> bool {
-        address > 0 && self.data.iter().any(|segment| segment.contains(&address))
+        address > 0
+            && self
+                .data_segments()
+                .any(|(start, bytes)| address.checked_sub(start).is_some_and(|at| (at as usize) < bytes.len()))
     }
 
     pub(crate) fn has_shared_memory(&self) -> bool {

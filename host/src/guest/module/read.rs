@@ -110,10 +110,10 @@ fn read(name: &str, bytes: Vec<u8>) -> Result<Module> {
             }
             Payload::DataSection(segments) => {
                 for segment in segments {
-                    if let Data { kind: DataKind::Active { offset_expr, .. }, data, .. } = segment?
+                    if let Data { kind: DataKind::Active { offset_expr, .. }, data, range } = segment?
                         && let Operator::I32Const { value } = offset_expr.get_operators_reader().read()?
                     {
-                        guest.data.push(value as u32..(value as u32).saturating_add(data.len() as u32));
+                        guest.data.push((value as u32, range.end - data.len()..range.end));
                     }
                 }
             }

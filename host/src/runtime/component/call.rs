@@ -2,7 +2,9 @@
 //! `close`, so calls that interleave each keep their own.
 
 use super::ComponentInstance;
-use super::values::{Handle, Lowering, lift};
+use super::made::passes_made;
+use super::values::{Handle, Lowering, Passed, lift};
+use crate::abi::{ComponentFunction, http};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::Value;
 use crate::expr::eval::{self, Argument, Backtrace, Host, Machine, Stop};
@@ -20,6 +22,8 @@ pub(crate) struct ComponentMachine<'a, T: 'static> {
     pub(super) store: StoreContextMut<'a, T>,
     /// Room to add up the probes of several core instances.
     pub(super) probes: Vec<u8>,
+    /// The work that it has been charged for.
+    pub(super) spent: u64,
 }
 
 /// A call whose preconditions have been judged.
@@ -53,7 +57,7 @@ impl<T> ComponentMachine<'_, T> {
     pub(super) fn open_all(
         &mut self,
         contracts: &[ContractId],
-        arguments: &[Val],
+        arguments: &[impl Passed],
         by_embedder: bool,
     ) -> Result<PendingCall, Stop> {
         let mut open = PendingCall::new();
@@ -67,7 +71,11 @@ impl<T> ComponentMachine<'_, T> {
 
     /// Whether every clause held.
     #[inline]
-    pub(super) fn close_all(&mut self, mut open: PendingCall, outcome: Result<&[Val], Stop>) -> Result<bool, Stop> {
+    pub(super) fn close_all(
+        &mut self,
+        mut open: PendingCall,
+        outcome: Result<&[impl Passed], Stop>,
+    ) -> Result<bool, Stop> {
         let mut has_held = true;
         for OpenCall { call, watched } in open.iter_mut().rev() {
             *watched = None;
@@ -82,13 +90,13 @@ impl<T> ComponentMachine<'_, T> {
     }
 
     #[inline]
-    fn open(&mut self, index: ContractId, arguments: &[Val], by_embedder: bool) -> Result<OpenCall, Stop> {
+    fn open(&mut self, index: ContractId, arguments: &[impl Passed], by_embedder: bool) -> Result<OpenCall, Stop> {
         let judge = &self.checked.judge;
         let contract = &judge.plan.contracts[index];
         let types = &contract.layout.wit().parameters;
         let (mut slots, mut owned) = (Vec::with_capacity(contract.slots), Vec::new());
         for ((_, ty), argument) in types.iter().zip(arguments) {
-            slots.push(lift(ty, argument, &mut owned).ok_or_else(|| mistyped("the parameters", &contract.label))?);
+            slots.push(argument.lift(ty, &mut owned).ok_or_else(|| mistyped("the parameters", &contract.label))?);
         }
         if arguments.len() != types.len() {
             return Err(mistyped("the parameters", &contract.label));
@@ -107,13 +115,13 @@ impl<T> ComponentMachine<'_, T> {
     }
 
     #[inline]
-    fn close(&mut self, call: &mut ActiveCall, results: &[Val]) -> Result<(), Stop> {
+    fn close(&mut self, call: &mut ActiveCall, results: &[impl Passed]) -> Result<(), Stop> {
         let judge = &self.checked.judge;
         let contract = &judge.plan.contracts[call.contract];
         match (results, &contract.layout.wit().result) {
             ([result], Some(ty)) => {
                 call.slots[contract.layout.result] =
-                    lift(ty, result, &mut Vec::new()).ok_or_else(|| mistyped("the result", &contract.label))?;
+                    result.lift(ty, &mut Vec::new()).ok_or_else(|| mistyped("the result", &contract.label))?;
             }
             ([], None) => {}
             _ => return Err(mistyped("the result", &contract.label)),
@@ -162,8 +170,7 @@ impl<T> ComponentMachine<'_, T> {
         moved.iter().for_each(|handle| _ = handle.give_away());
         let result_type = &target.layout.wit().result;
         let mut results: Vec<_> = result_type.iter().map(|_| Val::Bool(false)).collect();
-        let function = self.checked.function(&mut self.store, callee);
-        let outcome = (self.mode.component)(function, self.store.as_context_mut(), arguments, &mut results);
+        let outcome = self.enter(callee, arguments, &mut results);
         let outcome = outcome.map(|()| &results[..]).map_err(|error| self.stopped_in_step(error, span));
         self.close_all(open, outcome)?;
         Ok(result_type
@@ -171,6 +178,44 @@ impl<T> ComponentMachine<'_, T> {
             .zip(&results)
             .find_map(|(ty, result)| lift(ty, result, &mut Vec::new()))
             .unwrap_or_default())
+    }
+
+    fn enter(&mut self, callee: CalleeId, arguments: &[Val], results: &mut [Val]) -> wasmtime::Result<()> {
+        let (checked, store) = (self.checked, &mut self.store);
+        let (function, types) =
+            (checked.function(&mut *store, callee), checked.judge.plan.callees[callee].layout.wit());
+        if !passes_made(&checked.judge.plan, types) {
+            return (self.mode.component)(function, store.as_context_mut(), arguments, results);
+        }
+        let (mut arguments, mut lent) = (arguments.to_vec(), Vec::new());
+        for ((_, ty), argument) in types.parameters.iter().zip(&mut arguments) {
+            checked.hand_over(&mut *store, ty, argument, &mut lent)?;
+        }
+        (self.mode.component)(function, store.as_context_mut(), &arguments, results)?;
+        lent.into_iter().try_for_each(|handle| handle.try_into_resource_dynamic(&mut *store).map(drop))?;
+        types.result.iter().zip(results).try_for_each(|(ty, result)| checked.adopt(&mut *store, ty, result))
+    }
+
+    fn call_handler(&mut self, call: &eval::Call) -> Result<Value, Stop> {
+        let judge = &self.checked.judge;
+        let ([Argument::Value(request)], false) = (call.arguments, call.is_pure) else {
+            return Err(Stop::no_value(call.span, "only a step can call a handler, with one request"));
+        };
+        let request = [http::complete(&http::REQUEST, request).map_err(|why| Stop::no_value(call.span, why))?];
+        let (callee, expected) = (Some(call.callee), call.expected);
+        let begun =
+            judge.begin_host_call(HostCall { callee, is_pure: false, expected, unfit: Vec::new(), entry: None })?;
+        let outcome = self.open_all(&judge.plan.callees[call.callee].contracts, &request, false).and_then(|open| {
+            let handler = self.checked.function(&mut self.store, call.callee);
+            match (self.mode.request)(handler, self.store.as_context_mut(), self.mode, &request[0]) {
+                Ok(response) => self.close_all(open, Ok(std::slice::from_ref(&response))).map(|_| response),
+                Err(error) => {
+                    let stop = self.stopped_in_step(error, call.span);
+                    self.close_all(open, Err::<&[Value], _>(stop)).map(|_| Value::Nothing)
+                }
+            }
+        });
+        begun.end(self, outcome, &|| judge.named_arguments(call))
     }
 
     fn stopped_in_step(&self, error: wasmtime::Error, span: &Span) -> Stop {
@@ -185,7 +230,10 @@ impl<T> ComponentMachine<'_, T> {
 
     fn call_guest(&mut self, call: &eval::Call) -> Result<Value, Stop> {
         let judge = &self.checked.judge;
-        let parameters = &judge.plan.callees[call.callee].layout.wit().parameters;
+        let ComponentFunction { parameters, is_http, .. } = judge.plan.callees[call.callee].layout.wit();
+        if *is_http {
+            return self.call_handler(call);
+        }
         let (mut lowering, mut arguments, mut unfit) = (Lowering::default(), Vec::new(), Vec::new());
         for (position, ((_, ty), argument)) in parameters.iter().zip(call.arguments).enumerate() {
             let Argument::Value(value) = argument else {
@@ -225,6 +273,19 @@ impl<T> Machine for ComponentMachine<'_, T> {
         &*self.checked.judge
     }
 
+    fn any(&mut self, import: u32, slots: &[Value], span: &Span) -> Result<Value, Stop> {
+        self.checked.judge.any(self, import, slots, span)
+    }
+
+    fn is_metered(&self) -> bool {
+        self.checked.judge.meter.is_some()
+    }
+
+    fn spend(&mut self, work: u64) -> Result<(), Stop> {
+        let Some(meter) = &self.checked.judge.meter else { return Ok(()) };
+        meter.spend(&mut self.store, self.mode.is_sync, &mut self.spent, work)
+    }
+
     fn call(&mut self, call: eval::Call) -> Result<Value, Stop> {
         let (judge, observer) = (&self.checked.judge, &self.checked.judge.context.observer);
         if judge.plan.callees[call.callee].layout.is_procedure() {
@@ -262,6 +323,9 @@ impl<T> Machine for ComponentMachine<'_, T> {
     }
 
     fn drop_handle(&mut self, handle: &Value, span: &Span) -> Result<(), Stop> {
+        if matches!(handle, Value::Ref(reference) if reference.made().is_some()) {
+            return Ok(());
+        }
         let dropped = match Handle::of(handle).map_err(|why| Stop::no_value(span, why))?.give_away().clone() {
             Val::Resource(resource) => (self.mode.drop)(resource, self.store.as_context_mut()),
             Val::Stream(mut stream) => stream.close(&mut self.store),

@@ -2,8 +2,10 @@
 
 use super::ComponentInstance;
 use super::call::{ComponentMachine, PendingCall};
+use super::made::passes_made;
 use super::values::{Lowering, lift};
 use super::versions::Versions;
+use crate::abi::{ComponentFunction, http};
 use crate::catalog::{GUEST_API, parse_record};
 use crate::diagnostic::Diagnostic;
 use crate::expr::Value;
@@ -49,7 +51,7 @@ impl ComponentInstance {
             .answers
             .iter()
             .map(|&index| (index, &self.compiled.plan.contracts[index]))
-            .filter(|(_, it)| it.stub.is_some())
+            .filter(|(_, it)| it.stub.is_some() && !it.layout.wit().is_http)
     }
 
     fn forwarded(&self) -> impl Iterator<Item = (ContractId, &Contract, Func)> {
@@ -130,6 +132,11 @@ impl ComponentInstance {
     }
 }
 
+fn unfit(contract: &Contract, why: &str) -> Stop {
+    let stub = contract.stub.as_ref().expect("only a contract with a stub is answered");
+    Stop::failed(Diagnostic::at(&stub.span, format!("this stub's result does not fit: {why}")))
+}
+
 impl<T> ComponentMachine<'_, T> {
     fn open_import(&mut self, contract: ContractId, arguments: &[Val]) -> Result<PendingCall> {
         let ComponentInstance { compiled, judge, .. } = self.checked;
@@ -143,7 +150,7 @@ impl<T> ComponentMachine<'_, T> {
     }
 
     /// A function that is lent a handle must drop it before it returns.
-    fn return_loans(&mut self, argument: &Val) -> Result<()> {
+    pub(super) fn return_loans(&mut self, argument: &Val) -> Result<()> {
         match argument {
             Val::Resource(resource) if !resource.owned() => (self.mode.drop)(*resource, self.store.as_context_mut()),
             Val::List(items) | Val::Tuple(items) => items.iter().try_for_each(|item| self.return_loans(item)),
@@ -156,6 +163,39 @@ impl<T> ComponentMachine<'_, T> {
     }
 
     fn answer(&mut self, index: ContractId, arguments: &[Val], results: &mut [Val]) -> Result<()> {
+        let (checked, function) = (self.checked, self.checked.judge.plan.contracts[index].layout.wit());
+        if !passes_made(&checked.judge.plan, function) {
+            return self.answer_adopted(index, arguments, results);
+        }
+        let mut arguments = arguments.to_vec();
+        for ((_, ty), argument) in function.parameters.iter().zip(&mut arguments) {
+            checked.adopt(&mut self.store, ty, argument)?;
+        }
+        self.answer_adopted(index, &arguments, results)?;
+        let mut results = function.result.iter().zip(results);
+        results.try_for_each(|(ty, result)| checked.hand_over(&mut self.store, ty, result, &mut Vec::new()))
+    }
+
+    /// Runs the stub of an import that sends HTTP requests.
+    #[cfg(feature = "run")]
+    pub(crate) fn answer_request(&mut self, function: &ComponentFunction, request: Value) -> Result<Value> {
+        let ComponentInstance { compiled, judge, .. } = self.checked;
+        let mut answers = compiled.answers.iter().map(|&index| &judge.plan.contracts[index]);
+        let contract =
+            answers.find(|it| std::ptr::eq(it.layout.wit(), function)).expect("only an import with a stub is answered");
+        let mut slots = vec![request];
+        let open = self.open_all(&compiled.import_contracts[&contract.function], &slots, false)?;
+        slots.resize_with(contract.slots, Value::default);
+        let outcome = judge.run_stub(self, contract, &mut slots).and_then(|returned| {
+            let ty = function.result.as_ref().expect("a request has an answer");
+            http::complete(ty, &returned).map_err(|why| unfit(contract, &why))
+        });
+        let answer = outcome.map_err(|stop| judge.stub_error(contract, stop))?;
+        self.close_all(open, Ok(std::slice::from_ref(&answer)))?;
+        Ok(answer)
+    }
+
+    fn answer_adopted(&mut self, index: ContractId, arguments: &[Val], results: &mut [Val]) -> Result<()> {
         let open = self.open_import(index, arguments)?;
         let judge = &self.checked.judge;
         let contract = &judge.plan.contracts[index];
@@ -164,8 +204,7 @@ impl<T> ComponentMachine<'_, T> {
     }
 
     fn run_stub(&mut self, contract: &Contract, arguments: &[Val], results: &mut [Val]) -> Result<(), Stop> {
-        let (function, stub) =
-            (contract.layout.wit(), contract.stub.as_ref().expect("only a contract with a stub is answered"));
+        let function = contract.layout.wit();
         let lifted = function
             .parameters
             .iter()
@@ -177,9 +216,7 @@ impl<T> ComponentMachine<'_, T> {
         for (ty, result) in function.result.iter().zip(results) {
             let mut lowering = Lowering::default();
             let lowered = lowering.lower(ty, &returned).and_then(|val| lowering.fault.take().map_or(Ok(val), Err));
-            *result = lowered.map_err(|why| {
-                Stop::failed(Diagnostic::at(&stub.span, format!("this stub's result does not fit: {why}")))
-            })?;
+            *result = lowered.map_err(|why| unfit(contract, &why))?;
             lowering.moved.iter().for_each(|handle| _ = handle.give_away());
         }
         Ok(())

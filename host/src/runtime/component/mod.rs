@@ -1,13 +1,17 @@
 //! Checked instances of components. Their calls are checked on the host, where they cross the boundary.
 
 mod call;
+mod facade;
 mod imports;
+mod made;
 mod values;
 mod versions;
 
 pub(crate) use call::{ComponentMachine, PendingCall};
+pub(crate) use facade::CompiledFacade;
+pub(crate) use made::{define_missing, made_handle, passes_made};
 pub(crate) use values::Lowering;
-pub(crate) use versions::instance_at;
+pub(crate) use versions::{held_as, instance_at};
 
 use super::{CallMode, InstanceContext, Judge, fault};
 use crate::abi::Wit;
@@ -37,6 +41,8 @@ pub(crate) struct CompiledComponent {
     answers: Vec<ContractId>,
     /// For each answer that has no stub.
     forwarders: Vec<(ContractId, Component)>,
+    /// Of the types of the resources that the spec makes.
+    made_tags: Vec<u32>,
 }
 
 impl CompiledComponent {
@@ -53,14 +59,16 @@ impl CompiledComponent {
         let answer =
             |own: &Vec<ContractId>| *own.iter().find(|&&it| plan.contracts[it].stub.is_some()).unwrap_or(&own[0]);
         let answers: Vec<_> = import_contracts.values().map(answer).collect();
-        let unanswered =
-            answers.iter().map(|&index| (index, &plan.contracts[index])).filter(|(_, it)| it.stub.is_none());
+        let unanswered = answers.iter().map(|&index| (index, &plan.contracts[index])).filter(|(_, it)| {
+            it.stub.is_none() && !it.layout.wit().is_http && !made::passes_made(&plan, it.layout.wit())
+        });
         let forwarders = unanswered.map(|(index, contract)| {
             let compile = || Component::from_binary(engine, &wat::parse_str(forwarder(contract.layout.wit()))?);
             Ok((index, compile().with_context(|| format!("cannot put a contract around `{}`", contract.label))?))
         });
         Ok(Arc::new(CompiledComponent {
             forwarders: forwarders.collect::<Result<_>>()?,
+            made_tags: plan.made_resources.iter().map(|_| made::fresh_tag()).collect(),
             plan,
             component,
             probed,
@@ -121,6 +129,7 @@ impl ComponentInstance {
             let instance = linker.instantiate(&mut store, forwarder)?;
             checked.keep_forwarder(&mut store, *contract, instance)?;
         }
+        checked.define_made(&mut linker, &versions)?;
         checked.define_stubs(&mut linker, &versions, CallMode::SYNC)?;
         checked.define_forwarded(&mut linker, &versions)?;
         _ = checked.instance.set(linker.instantiate(store, &compiled.component)?);
@@ -140,6 +149,7 @@ impl ComponentInstance {
             let instance = linker.instantiate_async(&mut store, forwarder).await?;
             checked.keep_forwarder(&mut store, *contract, instance)?;
         }
+        checked.define_made(&mut linker, &versions)?;
         checked.define_stubs(&mut linker, &versions, CallMode::ASYNC)?;
         checked.define_async(&mut linker, &versions)?;
         _ = checked.instance.set(linker.instantiate_async(store, &compiled.component).await?);
@@ -193,6 +203,6 @@ impl ComponentInstance {
         store: StoreContextMut<'a, T>,
         mode: &'static CallMode<T>,
     ) -> ComponentMachine<'a, T> {
-        ComponentMachine { checked: self, store, mode, probes: Vec::new() }
+        ComponentMachine { checked: self, store, mode, probes: Vec::new(), spent: 0 }
     }
 }

@@ -1,23 +1,51 @@
 //! Between the values of expressions and a component's.
 
+use super::made::made_handle;
 use crate::abi::Wit;
 use crate::expr::eval::memory::out_of_range;
-use crate::expr::{IntType, Key, Value, nan};
+use crate::expr::{IntType, Key, Reference, Value, nan};
+use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use wasmtime::component::Val;
 
 /// A resource, a stream or a future. The engine reuses a handle's index once it is gone, so a stale
 /// one is caught here, before it could stand for another.
+#[derive(Debug)]
 pub(super) struct Handle {
     val: Val,
     is_gone: AtomicBool,
 }
 
+impl Reference for Handle {
+    /// The engine's own text for a handle has its index, and a count of how often that has been reused.
+    fn identity(&self) -> Option<String> {
+        Some(format!("{:?}", self.val))
+    }
+}
+
+/// What crosses a component's boundary: the engine's values, or for HTTP, those of expressions.
+pub(super) trait Passed {
+    fn lift(&self, ty: &Wit, owned: &mut Vec<Arc<Handle>>) -> Option<Value>;
+}
+
+impl Passed for Val {
+    #[inline]
+    fn lift(&self, ty: &Wit, owned: &mut Vec<Arc<Handle>>) -> Option<Value> {
+        lift(ty, self, owned)
+    }
+}
+
+impl Passed for Value {
+    fn lift(&self, _: &Wit, _: &mut Vec<Arc<Handle>>) -> Option<Value> {
+        Some(self.clone())
+    }
+}
+
 impl Handle {
     pub(super) fn of(value: &Value) -> Result<Arc<Handle>, String> {
         let handle = match value {
-            Value::Ref(reference) => reference.clone().downcast::<Handle>().ok(),
+            Value::Ref(reference) => (reference.clone() as Arc<dyn Any + Send + Sync>).downcast::<Handle>().ok(),
             _ => None,
         };
         match handle {
@@ -111,6 +139,9 @@ fn lift_other(ty: &Wit, val: &Val, owned: &mut Vec<Arc<Handle>>) -> Option<Value
             case("some", Some(lift(inner, val, owned)?))
         }
         (Val::Option(Some(val)), Wit::Option(inner)) => lift(inner, val, owned)?,
+        (Val::U32(number), Wit::Handle { resource, .. }) if resource.is_imported => {
+            made_handle(resource.full_name().into(), *number)
+        }
         (Val::Resource(_), Wit::Handle { .. }) | (Val::Future(_) | Val::Stream(_), Wit::Opaque(_)) => {
             let handle = Arc::new(Handle { val: val.clone(), is_gone: AtomicBool::new(false) });
             owned.extend((!matches!(ty, Wit::Handle { is_owned: false, .. })).then(|| handle.clone()));
@@ -202,6 +233,12 @@ impl Lowering {
                     _ => return Err(mismatch()),
                 };
                 Val::Option(Some(Box::new(self.lower(inner, some)?)))
+            }
+            (Wit::Handle { resource, .. }, Value::Ref(reference)) if let Some((own, number)) = reference.made() => {
+                if own != resource.full_name() {
+                    return Err(mismatch());
+                }
+                Val::U32(number)
             }
             (Wit::Handle { .. } | Wit::Opaque(_), _) => {
                 let handle = Handle::of(value)?;

@@ -1,6 +1,7 @@
 //! Where a linker keeps a guest's imports. It may hold an interface under a later version than the guest
 //! asks for, and a new instance under the guest's version would hide that one.
 
+use super::made::passes_made;
 use crate::abi::ComponentFunction;
 use crate::guest::Guest;
 use crate::plan::Plan;
@@ -9,7 +10,7 @@ use std::collections::HashMap;
 use wasmtime::component::{Component, Linker, LinkerInstance};
 use wasmtime::{Result, ensure};
 
-/// For each interface that has a contract, the linker's name for it.
+/// For each interface that has a contract or a made resource, the linker's name for it.
 pub(super) struct Versions(HashMap<String, String>);
 
 impl Versions {
@@ -24,7 +25,11 @@ impl Versions {
             Guest::Component(component) => &component.imports[..],
             Guest::Module(_) => &[],
         };
-        for contract in plan.contracts.iter().filter(|contract| contract.section == Section::Imports) {
+        for contract in plan
+            .contracts
+            .iter()
+            .filter(|contract| contract.section == Section::Imports && !contract.layout.wit().is_http)
+        {
             let function = contract.layout.wit();
             let name = name_of(function);
             for other in imports.iter().filter(|other| other.name == function.name && other.path != function.path) {
@@ -35,6 +40,10 @@ impl Versions {
                     other.full_name()
                 );
             }
+        }
+        imports.iter().filter(|function| passes_made(plan, function)).for_each(|function| _ = name_of(function));
+        for interface in plan.made_resources.iter().filter_map(|resource| resource.path().into_iter().next()) {
+            held.entry(interface).or_insert_with_key(|interface| held_as(linker, interface));
         }
         for (interface, name) in held.iter().filter(|(interface, name)| interface != name) {
             ensure!(
@@ -61,7 +70,7 @@ pub(crate) fn instance_at<'l, T>(linker: &'l mut Linker<T>, path: &[impl AsRef<s
 }
 
 /// A linker cannot be listed, so names are tried: it refuses to define one that it has.
-fn held_as<T>(linker: &Linker<T>, interface: &str) -> String {
+pub(crate) fn held_as<T>(linker: &Linker<T>, interface: &str) -> String {
     let mut probe = linker.clone();
     probe.allow_shadowing(false);
     let is_defined = |name: &String| probe.root().func_new(name, |_, _, _, _| Ok(())).is_err();

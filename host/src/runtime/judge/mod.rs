@@ -15,11 +15,15 @@ pub(crate) use memory::MemoryFailure;
 pub(crate) use stack::{ActiveCall, Token};
 pub(crate) use steps::impure;
 
-use super::{InstanceContext, Random};
+use super::InstanceContext;
+use super::component::made_handle;
+use super::meter::Meter;
 use crate::catalog::{CatalogError, GUEST_API};
 use crate::expr::Value;
 use crate::expr::eval::{CommandInput, Host, Stop, weight};
 use crate::expr::tree::{Slot, Stream};
+use crate::generate::Random;
+use crate::generate::answers::Answers;
 use crate::ids::{CalleeId, PropertyId};
 use crate::limits::{Limit, LimitReached, VARIABLE_BYTES};
 use crate::plan::Plan;
@@ -50,6 +54,10 @@ pub(crate) struct Judge {
     random: Mutex<Random>,
     /// What the guest's panic hook said, until the trap that follows takes it.
     panic: Mutex<Option<String>>,
+    pub answers: Mutex<Answers>,
+    /// How many handles the spec has made.
+    made: AtomicU32,
+    pub meter: Option<Meter>,
 }
 
 /// The values that are not of their declared types: each one's slot, and why.
@@ -74,6 +82,9 @@ impl Judge {
             is_set_up: AtomicBool::new(false),
             random: Mutex::new(Random::new(context.seed)),
             panic: Mutex::default(),
+            answers: Mutex::default(),
+            made: AtomicU32::new(0),
+            meter: context.is_metered.then(Meter::default),
             plan,
             context,
         }
@@ -174,6 +185,14 @@ impl Host for Judge {
 
     fn output(&self, stream: Stream) -> Arc<[u8]> {
         self.context.observer.output(stream)
+    }
+
+    fn new_handle(&self, resource: &Arc<str>) -> Value {
+        made_handle(resource.clone(), self.made.fetch_add(1, Relaxed) + 1)
+    }
+
+    fn queue_answer(&self, stub: &Arc<str>, answer: Value) -> Result<(), LimitReached> {
+        lock(&self.answers).queue(stub, answer)
     }
 
     fn set_command_input(&self, input: CommandInput) -> bool {

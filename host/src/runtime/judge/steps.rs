@@ -1,11 +1,12 @@
 //! The steps of a contract: `before`, `after` and stubs.
 
-use super::{ActiveCall, Judge};
+use super::{ActiveCall, Judge, lock};
 use crate::catalog::ScenarioFailure;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::eval::{Evaluator, Flow, Machine, Stop};
 use crate::expr::tree::{Assignee, Node, Step};
 use crate::expr::{TrapKind, Value};
+use crate::generate::answers::keep_olds;
 use crate::ids::PropertyId;
 use crate::plan::Contract;
 use crate::runtime::fault::HostTrap;
@@ -85,6 +86,9 @@ impl Judge {
                 None => run_steps(&mut Evaluator::new(machine, slots), &stub.steps),
             };
         }
+        if stub.any.is_some() {
+            keep_olds(machine, contract, slots)?;
+        }
         let outcome = run_steps(&mut Evaluator::new(machine, slots), &stub.steps);
         match (&outcome, stub.property) {
             (Ok(_) | Err(Stop::Aborted(_)), Some(property)) => self.count(property, true),
@@ -95,6 +99,20 @@ impl Judge {
             _ => {}
         }
         outcome
+    }
+
+    /// What `any()` gives in the stub of an import. The postconditions that it must meet may call the guest.
+    pub(crate) fn any(
+        &self,
+        machine: &mut dyn Machine,
+        import: u32,
+        slots: &[Value],
+        span: &Span,
+    ) -> Result<Value, Stop> {
+        let mut answers = std::mem::take(&mut *lock(&self.answers));
+        let answer = answers.next(&self.plan, import, machine, slots, span);
+        *lock(&self.answers) = answers;
+        answer
     }
 
     /// What the guest gets from a stub that did not return.

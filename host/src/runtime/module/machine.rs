@@ -1,6 +1,7 @@
 //! A core instance in its store, as expressions and the judge see it.
 
 use super::{ModuleInstance, values};
+use crate::diagnostic::Span;
 use crate::expr::eval::{Backtrace, Call, EntryCall, Host, Machine, Retained, Stop};
 use crate::expr::{Type, Value};
 use crate::limits::LimitReached;
@@ -13,6 +14,8 @@ pub(crate) struct ModuleMachine<'a, T: 'static> {
     pub(super) checked: &'a ModuleInstance,
     pub(super) mode: &'static CallMode<T>,
     pub store: StoreContextMut<'a, T>,
+    /// The work that it has been charged for.
+    pub(super) spent: u64,
 }
 
 impl<T> ModuleMachine<'_, T> {
@@ -48,6 +51,19 @@ impl<T> ModuleMachine<'_, T> {
 impl<T> Machine for ModuleMachine<'_, T> {
     fn host(&self) -> &dyn Host {
         &*self.checked.judge
+    }
+
+    fn any(&mut self, import: u32, slots: &[Value], span: &Span) -> Result<Value, Stop> {
+        self.checked.judge.any(self, import, slots, span)
+    }
+
+    fn is_metered(&self) -> bool {
+        self.checked.judge.meter.is_some()
+    }
+
+    fn spend(&mut self, work: u64) -> Result<(), Stop> {
+        let Some(meter) = &self.checked.judge.meter else { return Ok(()) };
+        meter.spend(&mut self.store, self.mode.is_sync, &mut self.spent, work)
     }
 
     fn call(&mut self, call: Call) -> Result<Value, Stop> {

@@ -207,6 +207,6 @@ impl ModuleInstance {
         store: StoreContextMut<'a, T>,
         mode: &'static CallMode<T>,
     ) -> ModuleMachine<'a, T> {
-        ModuleMachine { checked: self, store, mode }
+        ModuleMachine { checked: self, store, mode, spent: 0 }
     }
 }

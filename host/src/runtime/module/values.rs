@@ -19,6 +19,8 @@ pub(super) enum CoreValue {
 
 pub(super) type CoreValues = SmallVec<[CoreValue; 6]>;
 
+impl crate::expr::Reference for Ref {}
+
 impl CoreValue {
     pub(super) fn bits(&self) -> u64 {
         if let CoreValue::Bits(bits) = self { *bits } else { 0 }
@@ -72,7 +74,7 @@ impl CoreValue {
             (CoreValue::Bits(bits), ValType::F32) => Val::F32(*bits as u32),
             (CoreValue::Bits(bits), ValType::F64) => Val::F64(*bits),
             (CoreValue::Reference(Value::Ref(reference)), _) => {
-                let reference = reference.downcast_ref::<Ref>();
+                let reference = (&**reference as &dyn std::any::Any).downcast_ref::<Ref>();
                 reference.ok_or("a contract can test a reference for null, but not pass it on")?.clone().into()
             }
             _ => Val::default_for_ty(ty).ok_or(format!("a {ty} cannot be null"))?,

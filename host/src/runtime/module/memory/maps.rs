@@ -72,7 +72,7 @@ fn set(bits: &mut [u8], bytes: Range<u64>, value: u8) {
 #[cfg(test)]
 mod tests {
     use super::{CHUNK, Map};
-    use crate::runtime::Random;
+    use crate::generate::Random;
 
     #[test]
     fn a_map_agrees_with_a_list_of_flags() {

@@ -10,10 +10,10 @@ use regex_syntax::hir::Hir;
 use std::sync::Arc;
 
 /// The least and the greatest value of an integer, or size of a collection.
-pub(super) type Bounds = (i128, i128);
+pub(crate) type Bounds = (i128, i128);
 
 /// An input, or something inside one: a field, a payload, or every item of a list.
-pub(super) struct Part {
+pub(crate) struct Part {
     pub ty: Wit,
     /// As `Wit::parts` orders them.
     pub children: Vec<usize>,
@@ -26,9 +26,11 @@ pub(super) struct Part {
     pub is_sized: bool,
     /// For an integer in such a length, how many there are in it.
     pub factors: u32,
+    /// What HTTP allows there, for a part of a message.
+    pub syntax: Option<super::draw::Syntax>,
 }
 
-pub(super) enum Rule {
+pub(crate) enum Rule {
     OneOf(Vec<Vec<Rule>>),
     /// A choice that each item of a list, which is this part, makes for itself.
     EachOneOf(usize, Vec<Vec<Rule>>),
@@ -37,7 +39,7 @@ pub(super) enum Rule {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Sum {
+pub(crate) struct Sum {
     /// Each part with its coefficient, and an expression that multiplies that.
     pub terms: Vec<(usize, i128, Option<Node>)>,
     /// The expressions that are no part, with their coefficients.
@@ -45,7 +47,7 @@ pub(super) struct Sum {
     pub constant: i128,
 }
 
-pub(super) enum Demand {
+pub(crate) enum Demand {
     Equal(Node),
     Among(Node),
     /// The modulus, and the remainder.
@@ -62,6 +64,8 @@ pub(super) enum Demand {
     EndsWith(Node),
     Contains(Node),
     ItemAt(usize, Node),
+    /// A key of a map, and its value.
+    Entry(Node, Node),
     Ascii,
     Utf8,
     NoNul,
@@ -266,6 +270,9 @@ impl RuleReader<'_> {
             }
             (Op::Index, [whole, index]) if is_equal && self.item_of(whole).is_some() => {
                 return about(whole, Demand::ItemAt(constant_of(index)?.try_into().ok()?, other.clone()));
+            }
+            (Op::Index, [whole, key]) if is_equal && matches!(whole.ty, Type::Map(..)) => {
+                return about(whole, Demand::Entry(key.clone(), other.clone()));
             }
             _ => {}
         }

@@ -1,13 +1,14 @@
 //! The constants of a spec and of its guest. Code goes wrong at the values that it names.
 
-use super::finding::FOUND;
 use crate::expr::Value;
 use crate::expr::tree::{Node, Op};
+use crate::generate::Random;
 use crate::plan::Plan;
-use crate::runtime::Random;
 use indexmap::IndexSet;
 use wasmparser::{Operator, Parser, Payload};
 
+/// Starts the name of a scenario that the search prints.
+pub(crate) const FOUND: &str = "found in ";
 /// How many of each kind are kept.
 const KEPT: usize = 4096;
 const WORD_BYTES: std::ops::RangeInclusive<usize> = 2..=32;
@@ -20,10 +21,11 @@ struct Dictionary {
 }
 
 /// The spec's are few and telling, so they are kept apart from the guest's.
+#[derive(Default)]
 pub(crate) struct Constants([Dictionary; 2]);
 
 impl Constants {
-    pub(super) fn of(plan: &Plan, rival: Option<&Plan>) -> Constants {
+    pub(crate) fn of(plan: &Plan, rival: Option<&Plan>) -> Constants {
         let mut in_guest = Dictionary::default();
         // The guest is valid, so reading it again cannot fail.
         _ = in_guest.read_guest(plan.guest.bytes());
@@ -50,20 +52,20 @@ impl Constants {
         found.get_index(random.below(found.len()))
     }
 
-    pub(super) fn integer(&self, random: &mut Random) -> Option<i128> {
+    pub(crate) fn integer(&self, random: &mut Random) -> Option<i128> {
         self.pick(random, |found| &found.integers).copied()
     }
 
-    pub(super) fn double(&self, random: &mut Random) -> Option<f64> {
+    pub(crate) fn double(&self, random: &mut Random) -> Option<f64> {
         self.pick(random, |found| &found.doubles).copied().map(f64::from_bits)
     }
 
     /// The bytes and strings of the spec, and then its tokens.
-    pub(super) fn literals(&self) -> impl Iterator<Item = &[u8]> {
+    pub(crate) fn literals(&self) -> impl Iterator<Item = &[u8]> {
         self.0[0].words.iter().map(Vec::as_slice)
     }
 
-    pub(super) fn word(&self, random: &mut Random) -> Option<&[u8]> {
+    pub(crate) fn word(&self, random: &mut Random) -> Option<&[u8]> {
         self.pick(random, |found| &found.words).map(Vec::as_slice)
     }
 }

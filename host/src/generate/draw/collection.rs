@@ -3,10 +3,10 @@
 use super::{Drawer, Drawn};
 use crate::abi::Wit;
 use crate::expr::Value;
-use crate::runtime::Random;
-use crate::search::constants::Constants;
-use crate::search::inputs::LONGEST_TEXT;
-use crate::search::rules::{Bounds, Demand, Rule};
+use crate::generate::Random;
+use crate::generate::constants::Constants;
+use crate::generate::inputs::LONGEST_TEXT;
+use crate::generate::rules::{Bounds, Demand, Rule};
 use std::cmp::Ordering;
 use std::collections::HashSet;
 
@@ -241,7 +241,7 @@ impl<'a> Drawer<'a> {
     }
 
     /// What one item settles does not bind the next.
-    fn item(&mut self, part: usize) -> Drawn<'a> {
+    pub(super) fn item(&mut self, part: usize) -> Drawn<'a> {
         let (bounds, rules) = (self.bounds.clone(), self.rules.len());
         self.choices_of_item(part).into_iter().for_each(|branches| self.activate_one_of(branches));
         let item = self.value(part);

@@ -3,7 +3,9 @@
 use super::{Drawer, Drawn, Undrawn};
 use crate::abi::ValueType;
 use crate::expr::{Key, Value};
-use crate::search::inputs::{LONGEST_LIST, LONGEST_TEXT};
+use crate::generate::inputs::{LONGEST_LIST, LONGEST_TEXT};
+use crate::generate::rules::Demand;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// The integers of one length are each drawn so that their product stays near this.
@@ -33,17 +35,34 @@ impl<'a> Drawer<'a> {
                 self.bounds[part] = chosen.map_or((low, high), |n| (n, n));
                 chosen.map(Value::Int)
             }
-            Some(ValueType::Map(_)) => {
-                let Value::List(pairs) = self.list(part, &[])? else { return Ok(None) };
-                let entry = |pair: &Value| match pair {
-                    Value::List(pair) => Some((pair[0].key()?, pair[1].clone())),
-                    _ => None,
-                };
-                Some(Value::Map(Arc::new(pairs.iter().filter_map(entry).collect())))
-            }
+            Some(ValueType::Map(_)) => Some(self.map(part, &[])?),
             Some(ValueType::Any) => Some(Value::Null),
             _ => None,
         })
+    }
+
+    /// A part whose shape is a list of pairs.
+    pub(super) fn map(&mut self, part: usize, demands: &[&Demand]) -> Drawn<'a> {
+        let entry = |pair: &Value| match pair {
+            Value::List(pair) => Some((pair[0].key()?, pair[1].clone())),
+            _ => None,
+        };
+        let mut entries = BTreeMap::new();
+        if let Value::List(pairs) = self.list(part, &[])? {
+            entries.extend(pairs.iter().filter_map(entry));
+        }
+        for demand in demands {
+            let (key, value) = match demand {
+                Demand::Entry(key, value) => (self.evaluate(key), self.evaluate(value)),
+                Demand::Contains(key) => {
+                    let drawn = entry(&self.item(self.inputs.parts[part].children[0])?);
+                    (self.evaluate(key), drawn.map(|(_, value)| value))
+                }
+                _ => continue,
+            };
+            entries.extend(key.as_ref().and_then(Value::key).zip(value));
+        }
+        Ok(Value::Map(Arc::new(entries)))
     }
 
     /// A field that has a length is drawn after the others, which it sees.

@@ -8,12 +8,15 @@ use std::sync::Arc;
 
 const KEPT_RESULTS: usize = 32;
 const KEPT_INTEGERS: usize = 16;
+const KEPT_TEXTS: usize = 8;
+/// A longer text is seldom a name or a key.
+const LONGEST_TEXT: usize = 128;
 /// How many items of a list are looked into.
 const SEARCHED_ITEMS: usize = 8;
 
 /// A result, or something inside one.
 #[derive(Clone)]
-pub(super) struct Produced {
+pub(crate) struct Produced {
     /// The position of the call in its sequence. `None` for a variable of `setup`.
     pub step: Option<usize>,
     /// What leads from the result to it, such as `.ok[0]`, or else the variable's name.
@@ -23,7 +26,7 @@ pub(super) struct Produced {
 }
 
 impl Produced {
-    pub(super) fn is_handle(&self, other: &Value) -> bool {
+    pub(crate) fn is_handle(&self, other: &Value) -> bool {
         match (&self.value, other) {
             (Value::Ref(own), Value::Ref(other)) => Arc::ptr_eq(own, other),
             (own, other) => own.equals(other),
@@ -32,31 +35,40 @@ impl Produced {
 }
 
 #[derive(Default, Clone)]
-pub(super) struct History {
+pub(crate) struct History {
     /// False where calls cannot affect each other.
     pub feeds_results: bool,
     pub results: VecDeque<Produced>,
     /// Those that are still live.
     pub handles: Vec<Produced>,
+    /// The latest bytes and strings that were passed, each once.
+    pub texts: VecDeque<Arc<[u8]>>,
     integers: [i128; KEPT_INTEGERS],
     integers_seen: usize,
 }
 
 impl History {
-    pub(super) fn new(feeds_results: bool) -> History {
+    pub(crate) fn new(feeds_results: bool) -> History {
         History { feeds_results, ..History::default() }
     }
 
-    pub(super) fn remember(&mut self, n: i128) {
+    pub(crate) fn remember(&mut self, n: i128) {
         self.integers[self.integers_seen % KEPT_INTEGERS] = n;
         self.integers_seen += 1;
     }
 
-    pub(super) fn recent(&self) -> &[i128] {
+    pub(crate) fn remember_text(&mut self, text: &[u8]) {
+        if self.feeds_results && (1..=LONGEST_TEXT).contains(&text.len()) && self.texts.iter().all(|it| **it != *text) {
+            self.texts.push_front(text.into());
+            self.texts.truncate(KEPT_TEXTS);
+        }
+    }
+
+    pub(crate) fn recent(&self) -> &[i128] {
         &self.integers[..self.integers_seen.min(KEPT_INTEGERS)]
     }
 
-    pub(super) fn keep(&mut self, step: Option<usize>, path: String, ty: &Wit, value: &Value) {
+    pub(crate) fn keep(&mut self, step: Option<usize>, path: String, ty: &Wit, value: &Value) {
         let member = |name: &str| format!("{path}.{}", spell(&name.replace('-', "_")));
         if matches!(value, Value::Handle(_)) && self.handles.iter().any(|live| live.is_handle(value)) {
             return;

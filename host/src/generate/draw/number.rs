@@ -4,9 +4,9 @@ use super::Drawer;
 use crate::abi::Wit;
 use crate::expr::syntax::Comparison;
 use crate::expr::{Value, nan};
-use crate::runtime::Random;
-use crate::search::constants::Constants;
-use crate::search::rules::{Bounds, Demand};
+use crate::generate::Random;
+use crate::generate::constants::Constants;
+use crate::generate::rules::{Bounds, Demand};
 
 const SURROGATES: std::ops::Range<i128> = 0xd800..0xe000;
 

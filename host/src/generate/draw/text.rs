@@ -3,13 +3,13 @@
 use super::Drawer;
 use crate::abi::Wit;
 use crate::expr::Value;
-use crate::search::rules::Demand;
+use crate::generate::rules::Demand;
 use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
 /// Bytes or a string that was drawn choice by choice.
-pub(in crate::search) struct DrawnText {
+pub(crate) struct DrawnText {
     pub part: usize,
     pub choices: Range<usize>,
     pub value: Value,
@@ -30,23 +30,39 @@ fn repaired(bytes: &[u8]) -> Cow<'_, str> {
 
 impl Drawer<'_> {
     pub(super) fn text(&mut self, part: usize, demands: &[&Demand]) -> Value {
+        self.tidied_text(part, demands, |text| text)
+    }
+
+    /// The tape holds the text as `tidy` leaves it, since that is what the guest compares.
+    pub(super) fn tidied_text(&mut self, part: usize, demands: &[&Demand], tidy: impl Fn(Value) -> Value) -> Value {
         let about = &self.inputs.parts[part];
         let (is_string, start) = (about.ty == Wit::String, self.chooser.position());
-        if let Some(raw) = self.chooser.old_text(part) {
-            let value = self.fitted(part, raw, is_string, demands);
-            let kept = match &value {
-                Value::String(text) => Arc::<[u8]>::from(text.clone()),
-                Value::Bytes(bytes) => bytes.clone(),
-                _ => raw.clone(),
-            };
-            self.chooser.tape.texts.push((part, kept));
-            return value;
+        let raw = self.chooser.old_text(part).cloned().or_else(|| self.known_text(part, is_string, demands));
+        let value = tidy(match &raw {
+            Some(raw) => self.fitted(part, raw, is_string, demands),
+            None if is_string => self.string(part, demands),
+            None => self.bytes(part, demands),
+        });
+        match (&value, raw) {
+            (Value::String(text), Some(_)) => self.chooser.tape.texts.push((part, text.clone().into())),
+            (Value::Bytes(bytes), Some(_)) => self.chooser.tape.texts.push((part, bytes.clone())),
+            _ if !about.is_in_list && self.can_be_fitted(part, demands) => {
+                self.texts.push(DrawnText { part, choices: start..self.chooser.position(), value: value.clone() })
+            }
+            _ => {}
         }
-        let value = if is_string { self.string(part, demands) } else { self.bytes(part, demands) };
-        if !about.is_in_list && self.can_be_fitted(part, demands) {
-            self.texts.push(DrawnText { part, choices: start..self.chooser.position(), value: value.clone() });
-        }
+        self.history.remember_text(value.as_bytes().unwrap_or_default());
         value
+    }
+
+    /// Now and then a new call has a text of an earlier one, as a key would be, or a string is one whole constant.
+    fn known_text(&mut self, part: usize, is_string: bool, demands: &[&Demand]) -> Option<Arc<[u8]>> {
+        let (earlier, random) = (&self.history.texts, self.chooser.for_new_tape()?);
+        let known = match !earlier.is_empty() && random.one_in(3) {
+            true => earlier[random.below(earlier.len()).min(random.below(earlier.len()))].clone(),
+            false => (is_string && random.one_in(8)).then(|| self.constants.word(random))??.into(),
+        };
+        (!self.inputs.parts[part].is_in_list && self.can_be_fitted(part, demands)).then_some(known)
     }
 
     /// Any other text is mutated through its choices, since few mutants of its bytes would meet its rules.

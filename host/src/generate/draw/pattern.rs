@@ -1,8 +1,8 @@
 //! Strings and bytes that match a regular expression.
 
 use super::Drawer;
-use crate::search::inputs::LONGEST_TEXT;
-use crate::search::rules::{Bounds, Demand};
+use crate::generate::inputs::LONGEST_TEXT;
+use crate::generate::rules::{Bounds, Demand};
 use regex_syntax::hir::{Class, Hir, HirKind, Look};
 
 /// How many turns a repetition usually takes beyond its least.

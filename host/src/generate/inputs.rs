@@ -1,5 +1,6 @@
 //! The inputs of a function or a scenario: their parts, and the rules that they must meet.
 
+use super::draw::Syntax;
 use super::rules::{Bounds, Demand, Part, Rule, RuleReader, Sum};
 use crate::abi::{Direction, Formula, Parameter, Struct, ValueType, Wit};
 use crate::expr::Type;
@@ -7,10 +8,10 @@ use crate::expr::check::Passed;
 use crate::expr::tree::{Node, Op, Slot};
 
 /// The longest string or bytes, and the longest list of anything else.
-pub(super) const LONGEST_TEXT: i128 = 1 << 20;
-pub(super) const LONGEST_LIST: i128 = 1 << 14;
+pub(crate) const LONGEST_TEXT: i128 = 1 << 20;
+pub(crate) const LONGEST_LIST: i128 = 1 << 14;
 
-pub(super) struct Input {
+pub(crate) struct Input {
     pub slot: Slot,
     pub part: usize,
     /// The type that a signature or `given` gave it.
@@ -19,7 +20,7 @@ pub(super) struct Input {
 }
 
 #[derive(Default)]
-pub(super) struct Inputs {
+pub(crate) struct Inputs {
     pub all: Vec<Input>,
     /// Their positions, with integers after what they may measure, and those that are computed from others last.
     pub order: Vec<usize>,
@@ -27,6 +28,8 @@ pub(super) struct Inputs {
     /// By part.
     pub bounds: Vec<Bounds>,
     pub rules: Vec<Rule>,
+    /// Set for the result of an import, with how many parameters it has. Its handles are made, and its lengths see those.
+    pub answers: Option<usize>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -52,12 +55,12 @@ fn declared_parts(ty: &ValueType) -> Vec<ValueType> {
 }
 
 impl Inputs {
-    pub(super) fn declare(&mut self, slot: Slot, ty: &Wit) {
+    pub(crate) fn declare(&mut self, slot: Slot, ty: &Wit) {
         let part = self.add_part(ty, None, Within::default());
         self.push(Input { slot, part, declared: None, passed: Passed::Value });
     }
 
-    pub(super) fn declare_core(&mut self, slot: Slot, parameter: &Parameter, address_bits: u32) {
+    pub(crate) fn declare_core(&mut self, slot: Slot, parameter: &Parameter, address_bits: u32) {
         // Of what the callee is to write, only the length is drawn.
         let drawn = match (&parameter.ty, parameter.direction) {
             (ValueType::PointerTo(_), Direction::Out) => ValueType::Any,
@@ -71,15 +74,17 @@ impl Inputs {
     }
 
     /// The parts that are bytes or a string, and in no list.
-    pub(super) fn texts(&self) -> impl Iterator<Item = usize> {
+    pub(crate) fn texts(&self) -> impl Iterator<Item = usize> {
         let is_text = |part: &Part| {
-            !part.is_in_list && matches!(part.ty.ty(), Type::Bytes | Type::String) && !matches!(part.ty, Wit::Enum(_))
+            !part.is_in_list
+                && matches!(part.ty.ty(), Type::Bytes | Type::String)
+                && part.syntax.is_none_or(|it| it == Syntax::Path)
         };
         (0..self.parts.len()).filter(move |&part| is_text(&self.parts[part]))
     }
 
     /// The part that is the only input, if that is bytes or a string.
-    pub(super) fn only_text(&self) -> Option<usize> {
+    pub(crate) fn only_text(&self) -> Option<usize> {
         self.texts().next().filter(|&part| matches!(&self.all[..], [only] if only.part == part))
     }
 
@@ -103,6 +108,7 @@ impl Inputs {
             declared: declared.cloned(),
             is_sized,
             factors: 0,
+            syntax: None,
         });
         self.bounds.push(match (ty, declared) {
             (_, Some(ValueType::V128)) => (16, 16),
@@ -110,6 +116,7 @@ impl Inputs {
             (Wit::Int(int), _) => (int.min(), int.max()),
             (Wit::Char, _) => (0, u32::from(char::MAX).into()),
             (Wit::List(item), _) if **item != Wit::BYTE => (0, LONGEST_LIST),
+            (Wit::Map(_), _) => (0, LONGEST_LIST),
             _ => (0, LONGEST_TEXT),
         });
         let demand = match (ty, declared) {
@@ -121,13 +128,14 @@ impl Inputs {
         };
         self.rules.extend(demand.map(|demand| Rule::About(index, demand)));
 
-        within.is_in_list |= matches!(ty, Wit::List(_));
+        within.is_in_list |= matches!(ty, Wit::List(_) | Wit::Map(_));
         let inner = declared.map_or(Vec::new(), declared_parts);
         let children =
             ty.parts().into_iter().enumerate().map(|(at, child)| self.add_part(child, inner.get(at), within));
         self.parts[index].children = children.collect();
         if matches!(ty, Wit::Record(_)) {
             self.mark_factors(self.parts[index].children.clone());
+            self.mark_http(index);
         }
         index
     }
@@ -148,7 +156,7 @@ impl Inputs {
     }
 
     /// Every input must meet `required`. Now and then one is aimed at one of `wished` too.
-    pub(super) fn constrain<'n>(
+    pub(crate) fn constrain<'n>(
         &mut self,
         required: impl Iterator<Item = &'n Node>,
         wished: impl Iterator<Item = &'n Node>,
@@ -218,7 +226,7 @@ impl Inputs {
 
 /// Applies `coefficient * x <= limit`, and gives whether that changed anything. A rule that would leave
 /// no value is ignored, so that the test of the input names the condition that it came from.
-pub(super) fn narrow(bounds: &mut Bounds, coefficient: i128, limit: i128) -> bool {
+pub(crate) fn narrow(bounds: &mut Bounds, coefficient: i128, limit: i128) -> bool {
     let (low, high) = *bounds;
     let narrowed = match coefficient.signum() {
         1 => (low, high.min(limit.div_euclid(coefficient))),

@@ -2,11 +2,13 @@
 
 mod collection;
 mod declared;
+mod http;
 mod number;
 mod pattern;
 mod text;
 
-pub(super) use text::DrawnText;
+pub(crate) use http::Syntax;
+pub(crate) use text::DrawnText;
 
 use super::constants::Constants;
 use super::history::{History, Produced};
@@ -26,7 +28,7 @@ const SMALL: i128 = 256;
 
 /// An earlier result that an input uses.
 #[derive(Clone)]
-pub(super) struct Fed {
+pub(crate) struct Fed {
     /// The position of the input, if it is all of it.
     pub input: Option<usize>,
     pub produced: Produced,
@@ -34,7 +36,7 @@ pub(super) struct Fed {
     pub is_given: bool,
 }
 
-pub(super) struct Drawer<'a> {
+pub(crate) struct Drawer<'a> {
     pub inputs: &'a Inputs,
     pub constants: &'a Constants,
     pub machine: &'a mut dyn Machine,
@@ -50,18 +52,18 @@ pub(super) struct Drawer<'a> {
     pub seen: Vec<Value>,
 }
 
-pub(super) enum Undrawn<'a> {
+pub(crate) enum Undrawn<'a> {
     /// One of this type is needed, and none is live.
     Handle(&'a Wit),
     /// A length has no value, or is too great.
     Length,
 }
 
-pub(super) type Drawn<'a> = Result<Value, Undrawn<'a>>;
+pub(crate) type Drawn<'a> = Result<Value, Undrawn<'a>>;
 
 impl<'a> Drawer<'a> {
     /// Puts every input in its slot.
-    pub(super) fn draw(&mut self) -> Result<(), Undrawn<'a>> {
+    pub(crate) fn draw(&mut self) -> Result<(), Undrawn<'a>> {
         let inputs = self.inputs;
         self.bounds.clone_from(&inputs.bounds);
         self.activate(&inputs.rules);
@@ -69,7 +71,10 @@ impl<'a> Drawer<'a> {
             self.chooser.begin_section(position + 1);
             let input = &inputs.all[position];
             if inputs.parts[input.part].is_sized {
-                self.seen = inputs.all.iter().map(|input| self.slots[input.slot].clone()).collect();
+                self.seen = match inputs.answers {
+                    Some(parameters) => self.slots[..parameters].to_vec(),
+                    None => inputs.all.iter().map(|input| self.slots[input.slot].clone()).collect(),
+                };
             }
             self.slots[input.slot] = self.input(position)?;
         }
@@ -228,6 +233,9 @@ impl<'a> Drawer<'a> {
         if let Some(value) = self.declared_value(part)? {
             return Ok(value);
         }
+        if let Some(syntax) = self.inputs.parts[part].syntax {
+            return Ok(self.http_value(part, syntax, &demands));
+        }
         let (ty, children) = (&self.inputs.parts[part].ty, &self.inputs.parts[part].children);
         Ok(match ty {
             Wit::Bool => match demands[..] {
@@ -239,6 +247,7 @@ impl<'a> Drawer<'a> {
             Wit::String => self.text(part, &demands),
             Wit::List(item) if **item == Wit::BYTE => self.text(part, &demands),
             Wit::List(_) => self.list(part, &demands)?,
+            Wit::Map(_) => self.map(part, &demands)?,
             Wit::Tuple(_) => Value::list(children.iter().map(|&child| self.value(child)).collect::<Result<_, _>>()?),
             Wit::Record(fields) => self.record(fields.iter().map(|(name, _)| name.clone()).collect(), children)?,
             Wit::Enum(cases) => Value::String(cases[self.case(cases.iter(), &demands)].clone()),
@@ -264,9 +273,12 @@ impl<'a> Drawer<'a> {
                     _ => self.value(children[0])?,
                 }
             }
+            Wit::Handle { resource, .. } if self.inputs.answers.is_some() => {
+                self.machine.host().new_handle(&resource.full_name().into())
+            }
             Wit::Handle { .. } => self.handle(ty)?,
-            _ if *ty == super::targets::CORE_REFERENCE && !self.chooser.rarely(2) => Value::Null,
-            _ if *ty == super::targets::CORE_REFERENCE => self.handle(ty).unwrap_or(Value::Null),
+            _ if *ty == Wit::CORE_REFERENCE && !self.chooser.rarely(2) => Value::Null,
+            _ if *ty == Wit::CORE_REFERENCE => self.handle(ty).unwrap_or(Value::Null),
             Wit::Opaque(_) => return Err(Undrawn::Handle(ty)),
         })
     }

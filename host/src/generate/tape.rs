@@ -1,13 +1,14 @@
 //! The choices that made one input. Replaying changed choices gives another input that meets the same
 //! rules, so mutation and shrinking need to know nothing of types.
 
-use crate::runtime::Random;
+use crate::generate::Random;
 use smallvec::{SmallVec, smallvec};
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 #[derive(Clone, Copy)]
-pub(super) struct Choice {
+pub(crate) struct Choice {
     pub value: i128,
     pub low: i128,
     pub high: i128,
@@ -16,13 +17,13 @@ pub(super) struct Choice {
 }
 
 impl Choice {
-    pub(super) fn simplest(&self) -> i128 {
+    pub(crate) fn simplest(&self) -> i128 {
         0.clamp(self.low, self.high)
     }
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Tape {
+pub(crate) struct Tape {
     pub choices: Vec<Choice>,
     /// For each item of a collection: the position of the length's choice, and those of the item's own.
     pub items: Vec<(usize, Range<usize>)>,
@@ -30,18 +31,48 @@ pub(super) struct Tape {
     pub texts: Texts,
 }
 
-pub(super) type Texts = SmallVec<[(usize, Arc<[u8]>); 1]>;
+pub(crate) type Texts = SmallVec<[(usize, Arc<[u8]>); 1]>;
+
+/// The sections and the parts of a case's inputs are below this. Each answer that the case is given has as many of its own.
+pub(crate) const ANSWER_STRIDE: usize = 1 << 32;
 
 impl Tape {
-    pub(super) fn of_text(part: usize, text: Arc<[u8]>) -> Tape {
+    /// The tapes of its answers, by the number that their sections start at.
+    pub(crate) fn answers(&self) -> HashMap<usize, Tape> {
+        let mut tapes = HashMap::<usize, Tape>::new();
+        let split = |number: usize| (number - number % ANSWER_STRIDE, number % ANSWER_STRIDE);
+        for choice in self.choices.iter().filter(|choice| choice.section >= ANSWER_STRIDE) {
+            let (start, section) = split(choice.section);
+            tapes.entry(start).or_default().choices.push(Choice { section, ..*choice });
+        }
+        for (part, text) in self.texts.iter().filter(|(part, _)| *part >= ANSWER_STRIDE) {
+            let (start, part) = split(*part);
+            tapes.entry(start).or_default().texts.push((part, text.clone()));
+        }
+        tapes
+    }
+
+    pub(crate) fn has_answers(&self) -> bool {
+        self.choices.iter().map(|it| it.section).chain(self.texts.iter().map(|it| it.0)).any(|it| it >= ANSWER_STRIDE)
+    }
+
+    /// Adds another, whose sections and parts are to start at `start`.
+    pub(crate) fn append(&mut self, other: Tape, start: usize) {
+        let end = self.choices.len();
+        self.choices.extend(other.choices.into_iter().map(|it| Choice { section: start + it.section, ..it }));
+        self.items.extend(other.items.into_iter().map(|(length, own)| (end + length, end + own.start..end + own.end)));
+        self.texts.extend(other.texts.into_iter().map(|(part, text)| (start + part, text)));
+    }
+
+    pub(crate) fn of_text(part: usize, text: Arc<[u8]>) -> Tape {
         Tape { texts: smallvec![(part, text)], ..Tape::default() }
     }
 
-    pub(super) fn text_bytes(&self) -> usize {
+    pub(crate) fn text_bytes(&self) -> usize {
         self.texts.iter().map(|(_, text)| text.len()).sum()
     }
 
-    pub(super) fn remove_item(&mut self, item: usize) {
+    pub(crate) fn remove_item(&mut self, item: usize) {
         let (length, choices) = self.items[item].clone();
         self.choices[length].value -= 1;
         self.choices.drain(choices);
@@ -50,7 +81,7 @@ impl Tape {
 }
 
 /// Follows an old tape as far as it goes. Past that it chooses at random, or with no `random` the simplest.
-pub(super) struct Chooser<'a> {
+pub(crate) struct Chooser<'a> {
     old: &'a [Choice],
     old_texts: &'a Texts,
     unread: &'a [Choice],
@@ -60,7 +91,7 @@ pub(super) struct Chooser<'a> {
 }
 
 impl<'a> Chooser<'a> {
-    pub(super) fn new(old: &'a Tape, random: Option<&'a mut Random>) -> Chooser<'a> {
+    pub(crate) fn new(old: &'a Tape, random: Option<&'a mut Random>) -> Chooser<'a> {
         Chooser {
             old: &old.choices,
             old_texts: &old.texts,
@@ -71,12 +102,12 @@ impl<'a> Chooser<'a> {
         }
     }
 
-    pub(super) fn begin_section(&mut self, section: usize) {
+    pub(crate) fn begin_section(&mut self, section: usize) {
         self.section = section;
         self.unread = &self.old[self.old.iter().position(|old| old.section == section).unwrap_or(self.old.len())..];
     }
 
-    pub(super) fn choose(&mut self, (low, high): (i128, i128), fresh: impl FnOnce(&mut Random) -> i128) -> i128 {
+    pub(crate) fn choose(&mut self, (low, high): (i128, i128), fresh: impl FnOnce(&mut Random) -> i128) -> i128 {
         let wanted = match self.unread {
             [old, rest @ ..] if old.section == self.section => {
                 self.unread = rest;
@@ -89,56 +120,61 @@ impl<'a> Chooser<'a> {
         value
     }
 
-    pub(super) fn old_text(&self, part: usize) -> Option<&'a Arc<[u8]>> {
+    pub(crate) fn old_text(&self, part: usize) -> Option<&'a Arc<[u8]>> {
         self.old_texts.iter().find(|(own, _)| *own == part).map(|(_, text)| text)
     }
 
+    /// The source of its choices, if it follows no old tape.
+    pub(crate) fn for_new_tape(&mut self) -> Option<&mut Random> {
+        self.random.as_deref_mut().filter(|_| self.old.is_empty() && self.old_texts.is_empty())
+    }
+
     /// One of `count`, which is not 0.
-    pub(super) fn index(&mut self, count: usize) -> usize {
+    pub(crate) fn index(&mut self, count: usize) -> usize {
         self.choose((0, count as i128 - 1), |random| random.below(count) as i128) as usize
     }
 
     /// True for about one fresh choice in `odds`.
-    pub(super) fn rarely(&mut self, odds: usize) -> bool {
+    pub(crate) fn rarely(&mut self, odds: usize) -> bool {
         self.choose((0, 1), |random| random.one_in(odds).into()) == 1
     }
 
     /// Where the next choice will stand.
-    pub(super) fn position(&self) -> usize {
+    pub(crate) fn position(&self) -> usize {
         self.tape.choices.len()
     }
 
     /// Replaces the choices from `start` on. Each new one is a value and its highest.
-    pub(super) fn rewrite(&mut self, start: usize, choices: [(i128, i128); 2]) {
+    pub(crate) fn rewrite(&mut self, start: usize, choices: [(i128, i128); 2]) {
         self.tape.choices.truncate(start);
         self.tape.choices.extend(choices.map(|(value, high)| Choice { value, low: 0, high, section: self.section }));
     }
 
-    pub(super) fn end_item(&mut self, length: usize, start: usize) {
+    pub(crate) fn end_item(&mut self, length: usize, start: usize) {
         self.tape.items.push((length, start..self.position()));
     }
 }
 
 impl Random {
-    pub(super) fn below(&mut self, count: usize) -> usize {
+    pub(crate) fn below(&mut self, count: usize) -> usize {
         ((u128::from(self.next()) * count as u128) >> 64) as usize
     }
 
-    pub(super) fn one_in(&mut self, odds: usize) -> bool {
+    pub(crate) fn one_in(&mut self, odds: usize) -> bool {
         self.below(odds) == 0
     }
 
     /// The range is at most 64 bits wide.
-    pub(super) fn within(&mut self, low: i128, high: i128) -> i128 {
+    pub(crate) fn within(&mut self, low: i128, high: i128) -> i128 {
         let count = (high.abs_diff(low) + 1).min(1 << 64);
         low + ((u128::from(self.next()) * count) >> 64) as i128
     }
 
-    pub(super) fn pick<'t, T>(&mut self, items: &'t [T]) -> Option<&'t T> {
+    pub(crate) fn pick<'t, T>(&mut self, items: &'t [T]) -> Option<&'t T> {
         items.get(self.below(items.len()))
     }
 
-    pub(super) fn sign(&mut self) -> i128 {
+    pub(crate) fn sign(&mut self) -> i128 {
         if self.one_in(2) { 1 } else { -1 }
     }
 }
