@@ -23,7 +23,7 @@ fn the_gate_passes_its_inputs_on_as_they_are() {
     assert!(folder.read("$(a) b.html").contains("sqrt/checked_sqrt"));
     gate(&[("GUEST", "-my specs/max_buggy.wat"), ("JUNIT", "junit.xml")]).exits(1);
     assert!(folder.read("junit.xml").contains("<failure"));
-    gate(&[("PARTIAL", "true")]).exits(0).prints("must-hit is left");
+    gate(&[("PARTIAL", "true")]).exits(0).prints("a partial run");
     gate(&[("SPECS", "-my specs/sqrt.toml"), ("SHARD", "1/2")]).exits(0).prints("scenarios: 1 pending, 1 passed");
     gate(&[("BASELINE", "missing")]).exits(2);
     gate(&[("SPECS", "")]).exits(2);

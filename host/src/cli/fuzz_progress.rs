@@ -47,24 +47,25 @@ impl<'a> Display<'a> {
 
     pub(super) fn print_totals(&self, summary: &Summary, seed: u64, was_interrupted: bool) {
         for driven in &summary.driven {
-            let (name, cases) = (printable(&driven.name), HumanCount(driven.cases));
-            let mut line = format!("{name}: {cases} cases, {} discarded", HumanCount(driven.discarded));
+            let (name, cases) = (printable(&driven.name), cases(driven.cases));
+            let mut line = format!("{name}: {cases}, {} discarded", HumanCount(driven.discarded));
             if driven.unanswered > 0 {
                 line += &format!("; {} of the cases ended at a missing import", HumanCount(driven.unanswered));
             }
             diagnostics::print_line(&line);
         }
-        let (cases, elapsed) = (summary.driven.iter().map(|it| it.cases).sum(), self.started.elapsed());
+        let (total, elapsed) = (summary.driven.iter().map(|it| it.cases).sum(), self.started.elapsed());
         let first = summary.progress.first_failure.map(|at| (at - self.started).as_secs_f64());
         let first = first.map(|seconds| format!("the first failure after {seconds:.3} s"));
-        let parts: Vec<_> = [rate(cases, elapsed)].into_iter().chain(edges(summary.progress)).chain(first).collect();
+        let parts: Vec<_> = [rate(total, elapsed)].into_iter().chain(edges(summary.progress)).chain(first).collect();
         diagnostics::print_line(&format!("speed: {}", parts.join(", ")));
-        let (cases, ending) = (HumanCount(cases), if was_interrupted { "; interrupted" } else { "" });
-        diagnostics::print_line(&format!(
-            "{cases} cases in {:.2} s, with --seed {seed}{ending}",
-            elapsed.as_secs_f64()
-        ));
+        let (cases, ending) = (cases(total), if was_interrupted { "; interrupted" } else { "" });
+        diagnostics::print_line(&format!("{cases} in {:.2} s, with --seed {seed}{ending}", elapsed.as_secs_f64()));
     }
+}
+
+fn cases(count: u64) -> String {
+    if count == 1 { "1 case".to_owned() } else { format!("{} cases", HumanCount(count)) }
 }
 
 fn rate(cases: u64, elapsed: Duration) -> String {

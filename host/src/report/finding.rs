@@ -206,10 +206,8 @@ impl Report {
     fn dropped_finding(&self, dropped: &Dropped) -> ReportItem {
         let (state, notes) = describe_dropped(dropped);
         let message = format!("It is {state}. If that is meant, write the baseline again.");
-        let label =
-            if matches!(dropped.change, Change::Text { .. } | Change::Waived(_)) { "changed" } else { "dropped" };
         let subject = self.subject(&dropped.id, dropped.guest.as_deref());
-        let mut finding = ReportItem::new(label, &subject, Some(&dropped.location), &message);
+        let mut finding = ReportItem::new(dropped.change.label(), &subject, Some(&dropped.location), &message);
         notes.into_iter().for_each(|(name, text)| finding.note(name, text));
         finding
     }

@@ -22,7 +22,8 @@ pub(crate) const START: &str = r#"<!doctype html>
 pub(crate) fn render(report: &Report, coverage: &Coverage) -> String {
     let result = if report.passed() { "passed" } else { "failed" };
     let totals: String = report.totals().iter().map(|line| format!("<p>{}</p>", html(line))).collect();
-    let partial = if report.is_partial() { "<p>A partial run: must-hit is left to a later report.</p>" } else { "" };
+    let partial =
+        if report.is_partial() { "<p>A partial run, which does not fail on what it never reached.</p>" } else { "" };
 
     // The worst come first, and the rest stay in the catalog's order.
     let mut sections = property_sections(report);

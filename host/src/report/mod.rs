@@ -168,7 +168,9 @@ impl Report {
         };
         let mut counts = Status::ALL.map(|status| (self.with_status(status).count(), status.label())).to_vec();
         counts.retain(|(_, label)| *label != Status::Vacuous.label());
-        counts.insert(1, (self.dropped.len(), "dropped"));
+        for label in ["changed", "dropped"] {
+            counts.insert(1, (self.dropped.iter().filter(|it| it.change.label() == label).count(), label));
+        }
         let mut lines = vec![line("properties", counts)];
         let count = |wanted| self.scenarios().filter(|(_, status)| *status == wanted).count();
         let labels = [
@@ -186,7 +188,7 @@ impl Report {
     fn conclusion(&self) -> &'static str {
         match (self.passed(), self.is_partial()) {
             (false, _) => "failed",
-            (true, true) => "passed so far; must-hit is left to `proviso report`",
+            (true, true) => "passed so far; a partial run does not fail on what it never reached",
             (true, false) => "passed",
         }
     }

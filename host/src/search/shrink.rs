@@ -21,6 +21,8 @@ struct Shrinker<'a> {
     key: &'a FailureKey,
     timeout: Option<Duration>,
     best: Sequence,
+    /// The choices of `best` that pick an earlier result.
+    picks: Vec<At>,
     trials: usize,
     improvements: usize,
     until: Instant,
@@ -34,12 +36,17 @@ fn complexity(sequence: &Sequence) -> impl Ord + use<> {
     (sequence.planned.len(), sequence.guest_seed != 0, sizes.len() + texts.len(), sizes, texts)
 }
 
+fn picks(execution: &Execution) -> Vec<At> {
+    let moves = execution.trace.executed.iter().enumerate();
+    moves.flat_map(|(step, made)| made.fed.iter().map(move |fed| (step, fed.choice))).collect()
+}
+
 impl Fuzzer {
     pub(super) fn shrink(self: &Arc<Self>, failed: &Execution, time: Duration) -> Sequence {
         let Some(failure) = &failed.failure else { return failed.sequence() };
         let timeout = self.sandbox.limits.timeout.map(|it| if failure.is_timeout() { it.min(HANG) } else { it });
-        let (key, best, until) = (&failure.key, failed.sequence(), Instant::now() + time);
-        let mut shrinker = Shrinker { fuzzer: self, key, timeout, best, trials: 0, improvements: 0, until };
+        let (key, best, picks, until) = (&failure.key, failed.sequence(), picks(failed), Instant::now() + time);
+        let mut shrinker = Shrinker { fuzzer: self, key, timeout, best, picks, trials: 0, improvements: 0, until };
         if self.varies_seed {
             shrinker.attempt(|sequence| sequence.guest_seed = 0);
         }
@@ -50,6 +57,7 @@ impl Fuzzer {
             shrinker.lower_each();
             shrinker.remove_items();
             if shrinker.improvements == before {
+                shrinker.remove_bystanders();
                 shrinker.lower_together();
             }
             if shrinker.improvements == before {
@@ -80,7 +88,7 @@ impl Shrinker<'_> {
         else {
             return false;
         };
-        self.best = better;
+        (self.best, self.picks) = (better, picks(&execution));
         self.improvements += 1;
         true
     }
@@ -101,6 +109,29 @@ impl Shrinker<'_> {
                 }
             }
             run = if run > 4 { run / 2 } else { run - 1 };
+        }
+    }
+
+    /// A move that makes or drops a handle renumbers the others, so it can go only if the later picks move too.
+    fn remove_bystanders(&mut self) {
+        for step in (0..self.best.planned.len()).rev() {
+            let later: Vec<_> = self.picks.iter().copied().filter(|(own, _)| *own > step).collect();
+            let mut remove = |shift| {
+                self.attempt(|sequence| {
+                    for &(own, position) in &later {
+                        sequence.planned[own]
+                            .tape
+                            .choices
+                            .get_mut(position)
+                            .into_iter()
+                            .for_each(|it| it.value += shift);
+                    }
+                    sequence.planned.remove(step);
+                })
+            };
+            if !later.is_empty() && (remove(-1) || remove(1)) {
+                return;
+            }
         }
     }
 

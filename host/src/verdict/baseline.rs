@@ -39,6 +39,12 @@ pub(crate) enum Change {
     Waived(String),
 }
 
+impl Change {
+    pub(crate) fn label(&self) -> &'static str {
+        if matches!(self, Change::Text { .. } | Change::Waived(_)) { "changed" } else { "dropped" }
+    }
+}
+
 impl Dropped {
     fn of(assertion: &Assertion, guest: Option<&str>, change: Change) -> Dropped {
         let Assertion { id, kind, location, .. } = assertion.clone();

@@ -34,6 +34,8 @@ pub(crate) struct Fed {
     pub produced: Produced,
     /// The call takes the handle away.
     pub is_given: bool,
+    /// The position on the tape of the choice that picked it from among its like.
+    pub choice: usize,
 }
 
 pub(crate) struct Drawer<'a> {
@@ -188,7 +190,7 @@ impl<'a> Drawer<'a> {
         if let Value::Int(n) = produced.value {
             self.bounds[input.part] = (n, n);
         }
-        self.fed.push(Fed { input: Some(position), produced: produced.clone(), is_given: false });
+        self.fed.push(Fed { input: Some(position), produced: produced.clone(), is_given: false, choice: start + 1 });
         Ok(produced.value)
     }
 
@@ -300,8 +302,9 @@ impl<'a> Drawer<'a> {
         if live.is_empty() {
             return Err(Undrawn::Handle(ty));
         }
+        let choice = self.chooser.position();
         let produced = live[self.chooser.index(live.len())].clone();
-        self.fed.push(Fed { input: None, produced: produced.clone(), is_given });
+        self.fed.push(Fed { input: None, produced: produced.clone(), is_given, choice });
         Ok(produced.value)
     }
 }
