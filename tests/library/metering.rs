@@ -22,22 +22,26 @@ fn component(engine: &Engine) -> Result<CheckedComponent> {
 /// What a long call gives, of a module and of a component, after a short one has passed. `limit` comes between the two.
 fn long_calls(config: &mut Config, limit: impl Fn(&mut Store<()>)) -> Result<[Option<Trap>; 2]> {
     let engine = Engine::new(config)?;
-    let mut store = Store::new(&engine, ());
-    _ = store.set_fuel(u64::MAX);
-    store.set_epoch_deadline(1 << 32);
+    // A trap closes every component of its store.
+    let [mut store, mut other] = [(); 2].map(|()| {
+        let mut store = Store::new(&engine, ());
+        _ = store.set_fuel(u64::MAX);
+        store.set_epoch_deadline(1 << 32);
+        store
+    });
     let module =
         CheckedModule::new(&engine, format!(r#"(module {CARRIED} (func (export "f") (param i32)))"#), &spec(""))?;
     let core =
         module.instantiate(&mut store, &wasmtime::Linker::new(&engine))?.get_typed_func::<i32, ()>(&mut store, "f")?;
     let lifted = component(&engine)?
-        .instantiate(&mut store, &Linker::new(&engine))?
-        .get_typed_func::<(i32,), ()>(&mut store, "f")?;
+        .instantiate(&mut other, &Linker::new(&engine))?
+        .get_typed_func::<(i32,), ()>(&mut other, "f")?;
     core.call(&mut store, 300)?;
-    lifted.call(&mut store, (300,))?;
+    lifted.call(&mut other, (300,))?;
     limit(&mut store);
     let of_module = core.call(&mut store, 1 << 30);
-    limit(&mut store);
-    Ok([of_module, lifted.call(&mut store, (1 << 30,))].map(|outcome| outcome.unwrap_err().downcast_ref().copied()))
+    limit(&mut other);
+    Ok([of_module, lifted.call(&mut other, (1 << 30,))].map(|outcome| outcome.unwrap_err().downcast_ref().copied()))
 }
 
 #[test]

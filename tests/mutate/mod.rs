@@ -79,7 +79,9 @@ fn each_verdict_is_that_of_a_module_with_only_that_change() {
         lines[line] = edited(&lines[line], mutant["description"].as_str().unwrap());
         let ran = folder.write("one.wat", lines.join("\n")).run("test fuel.toml --guest one.wat");
         assert_eq!(ran.code, i32::from(status != "Survived"), "{mutant}\n{}", ran.stderr);
-        assert_eq!(ran.stderr.contains("fuel limit"), status == "Timeout", "{mutant}\n{}", ran.stderr);
+        // A mutant's run stops at the first scenario that notices it.
+        let hung_first = ran.stderr.starts_with("error: limit reached: the fuel limit");
+        assert_eq!(hung_first, status == "Timeout", "{mutant}\n{}", ran.stderr);
         statuses.push(status);
     }
     assert!(

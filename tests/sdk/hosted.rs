@@ -39,7 +39,7 @@ fn a_handler_with_a_backend_and_a_store_is_gated_by_its_spec() {
 fn the_search_finds_a_fault_that_needs_a_failing_backend() {
     let Some(folder) = built("gateway", "bug") else { return };
     folder.run("test s.toml").exits(0);
-    let search = folder.run("fuzz s.toml --seed 1 --failures 1").exits(1).prints("'status': 500");
+    let search = folder.run("fuzz s.toml --seed 1 --failures 1").exits(1).prints(r#"{"ok": {"status": 5"#);
     pasted(&folder, &search).exits(1).complains("ret.body in quoted");
 }
 

@@ -88,7 +88,7 @@ impl Fuzzer {
         let (mut random, mut barren) = (Random::new(batch.seed), 0);
         // In cases, with a barren instance as one.
         let [mut on_varied, mut on_scenarios, mut on_calls, mut on_mutants] = [0; 4];
-        let mut seeds = batch.seeds;
+        let (mut seeds, mut patched) = (batch.seeds, Vec::new());
         let takes_only_texts = batch.targets.iter().all(|&it| self.targets[it].inputs.only_text().is_some());
         let (mutants_share, burst) = if takes_only_texts { TEXT_MUTANTS } else { OTHER_MUTANTS };
         let is_steered = self.is_steered(batch.corpus);
@@ -102,9 +102,10 @@ impl Fuzzer {
             let share = if is_steered || result.corpus.has_guidance() { 1 } else { 4 };
             let may_vary = (is_steered || !self.is_stateless) && on_varied * share < on_scenarios + on_calls;
             let may_mutate = !result.pool.entries.is_empty() && on_mutants < mutants_share * (on_scenarios + on_calls);
-            let is_mutant = !seeds.is_empty() || may_mutate;
+            let is_mutant = !seeds.is_empty() || !patched.is_empty() || may_mutate;
             let varied = match seeds.split_off_first() {
                 Some(seed) => Some(Sequence { seed: Some(random.next()), ..seed.clone() }),
+                None if !patched.is_empty() => patched.pop(),
                 None if may_mutate => Some(self.mutants(&result.pool, &calls, burst, &mut random)),
                 None => may_vary.then(|| self.vary(&result.corpus, &calls, &mut random)).flatten(),
             };
@@ -147,7 +148,13 @@ impl Fuzzer {
                 execution.trace.executed.clear();
             }
             result.corpus.learn(&execution, self.is_stateless);
-            result.pool.learn(self, &execution);
+            let kept = result.pool.entries.len();
+            result.failed = self.learn_shortest(&mut result.pool, &execution, setting, batch.known);
+            if result.failed.is_some() {
+                break;
+            }
+            let news = result.pool.entries[kept..].iter().filter(|entry| entry.is_progress());
+            patched.extend(news.flat_map(|entry| self.patched(entry)));
             result.sequences += 1;
         }
         result

@@ -271,7 +271,7 @@ impl Campaign<'_> {
         let show = |cases| listener.progress(Progress { cases: so_far.cases + cases, ..so_far });
         let results = self.fuzzer.run_round(&batches, self.budget.threads, self.recorder, &show)?;
 
-        let (shared, edges, mut has_learned, mut ran) = (pool.entries.len(), pool.seen.edges, false, 0);
+        let (shared, edges, mut has_learned, mut ran) = (pool.entries.len(), pool.edges(), false, 0);
         for result in results {
             add_counts(&mut self.counts, &result.counts);
             self.summary.progress.cases = self.cases();
@@ -279,8 +279,8 @@ impl Campaign<'_> {
             ran += result.sequences + usize::from(result.failed.is_some());
             result.failed.into_iter().for_each(|failed| self.report(failed));
         }
-        if let Some(feedback) = self.fuzzer.feedback.as_ref().filter(|_| self.pool.seen.edges > edges) {
-            self.summary.progress.edges = Some((self.pool.seen.edges, feedback.all_edges(), Instant::now()));
+        if let Some(feedback) = self.fuzzer.feedback.as_ref().filter(|_| self.pool.edges() > edges) {
+            self.summary.progress.edges = Some((self.pool.edges(), feedback.all_edges(), Instant::now()));
             self.spent_at_news = self.spent();
         }
         let is_hopeless = |it: &CaseCounts| it.repeats >= HOPELESS_REPEATS && it.accepted <= it.repeats + 1;

@@ -2,7 +2,7 @@
 
 use super::Fuzzer;
 use super::feedback::Reader;
-use super::pool::Burst;
+use super::pool::{Burst, Scope};
 use super::sequence::{ExecutedCall, Obstacle, PlannedCall, Sequence, Trace};
 use super::targets::{FuzzTarget, Kind, handles_of_setup, needs_address};
 use crate::abi::{ValueType, check_value};
@@ -74,6 +74,8 @@ impl<'a, 'r> Executor<'a, 'r> {
     ) -> Executor<'a, 'r> {
         let span = Span::whole(&Text::standalone("fuzz", "a generated call"));
         let undrawn = Value::Missing(Arc::new(Reason::new(&span, "it is not drawn yet")));
+        let first = sequence.planned.first().map(|it| it.target).or(sequence.targets.first().copied());
+        let scope = first.map_or(Scope::Calls, |target| fuzzer.scope(target));
         Executor {
             fuzzer,
             running,
@@ -83,7 +85,7 @@ impl<'a, 'r> Executor<'a, 'r> {
                 .feedback
                 .as_ref()
                 .zip(sequence.pool.as_ref())
-                .map(|(feedback, pool)| Reader::new(feedback, pool.seen.clone())),
+                .map(|(feedback, pool)| Reader::new(feedback, pool.seen(scope).clone())),
             burst: sequence.pool.clone().zip(sequence.burst).map(|(pool, parent)| Burst::new(pool, parent)),
             history: History::new(!fuzzer.is_stateless),
             script_slots: vec![undrawn.clone(); fuzzer.sandbox.plan().script.slots],
@@ -111,6 +113,9 @@ impl<'a, 'r> Executor<'a, 'r> {
         }
         if let Some(reader) = &mut self.reader {
             reader.catch_up(self.running.machine.probe_memory());
+        }
+        if let Some((pool, random)) = sequence.pool.as_ref().zip(self.random.as_mut()) {
+            pool.telling_text(random).inspect(|text| self.history.remember_text(text));
         }
         let history = self.fuzzer.sandbox.plan().memory.has(MemoryCheck::Leak).then(|| self.history.clone());
         self.make_calls(sequence)?;
@@ -150,7 +155,7 @@ impl<'a, 'r> Executor<'a, 'r> {
                 let (mutant, parent) = burst.next(self.fuzzer, &sequence.targets, random);
                 self.attempt(mutant.target, &mutant.tape, Some(parent))
             } else {
-                let Some(&target) = random.pick(&sequence.targets) else { break };
+                let Some(target) = self.pick(&sequence.targets) else { break };
                 self.attempt(target, &Tape::default(), None)
             };
             refusals = match attempt? {
@@ -160,6 +165,15 @@ impl<'a, 'r> Executor<'a, 'r> {
             };
         }
         Ok(())
+    }
+
+    /// Calls meet each other's work more often if there are few handles, and those live long.
+    fn pick(&mut self, targets: &[usize]) -> Option<usize> {
+        let random = self.random.as_mut()?;
+        let (first, second) = (*random.pick(targets)?, *random.pick(targets)?);
+        let target = &self.fuzzer.targets[first];
+        let is_churn = target.kind == Kind::Drop || (target.gives_handle() && !self.history.handles.is_empty());
+        Some(if is_churn { second } else { first })
     }
 
     fn steps(&mut self, steps: &[Step]) -> Result<(), Ending> {
@@ -252,8 +266,9 @@ impl<'a, 'r> Executor<'a, 'r> {
         let outcome = self.perform(index, target, &arguments);
         let size = self.keep_answers();
         let parent = self.burst.as_ref().zip(parent).map(|(burst, parent)| &burst.pool.entries[parent]);
-        let wanted =
-            parent.filter(|entry| size < entry.size() && !entry.is_for_rival).map(|entry| &entry.news.features[..]);
+        let wanted = parent
+            .filter(|entry| size < entry.size() && entry.scope != Scope::Rival)
+            .map(|entry| &entry.news.features[..]);
         let news = self.reader.as_mut().and_then(|reader| reader.news(self.running.machine, wanted));
         let (mut trace, has_run) = (lock(self.trace), !matches!(outcome, Ok((_, false))));
         if let Some(count) = trace.counts.get_mut(index).filter(|_| has_run && target.kind != Kind::Drop) {

@@ -159,6 +159,10 @@ impl Feedback {
 }
 
 impl Seen {
+    pub(super) fn edges_with(&self, other: &Seen) -> usize {
+        self.buckets.iter().zip(&other.buckets).filter(|(own, other)| **own | **other != 0).count()
+    }
+
     pub(super) fn lacks(&self, feature: Feature) -> bool {
         match feature {
             Feature::Edge(edge, bucket) => self.buckets[edge as usize] & bucket == 0,

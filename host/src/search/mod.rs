@@ -5,6 +5,7 @@ mod campaign;
 mod executor;
 mod feedback;
 mod finding;
+mod follow_up;
 mod mutate;
 mod pool;
 mod replay;

@@ -29,7 +29,15 @@ impl News {
     }
 }
 
-fn encoded(n: u64, width: usize, is_big_endian: bool) -> SmallVec<[u8; 8]> {
+/// The fewest bytes that hold both. A narrower load may have been extended to `bytes`, with its sign or without.
+pub(super) fn narrowest(had: u64, wanted: u64, bytes: usize) -> usize {
+    let fits = |n: u64, width: usize| {
+        width >= bytes || n >> (8 * width) == 0 || (!n << (64 - 8 * bytes)) >> (64 - 8 * bytes + 8 * width - 1) == 0
+    };
+    [1, 2, 3, 4, 8].into_iter().find(|&width| fits(had, width) && fits(wanted, width)).unwrap_or(8)
+}
+
+pub(super) fn encoded(n: u64, width: usize, is_big_endian: bool) -> SmallVec<[u8; 8]> {
     if is_big_endian { n.to_be_bytes()[8 - width..].into() } else { n.to_le_bytes()[..width].into() }
 }
 
@@ -205,11 +213,7 @@ impl Mutator<'_> {
     }
 
     fn follow_integers(&mut self, had: u64, wanted: u64, bytes: usize) {
-        // A narrower load may have been extended, with its sign or without.
-        let fits = |n: u64, width: usize| {
-            width >= bytes || n >> (8 * width) == 0 || (!n << (64 - 8 * bytes)) >> (64 - 8 * bytes + 8 * width - 1) == 0
-        };
-        let narrowest = [1, 2, 3, 4, 8].into_iter().find(|&width| fits(had, width) && fits(wanted, width)).unwrap_or(8);
+        let narrowest = narrowest(had, wanted, bytes);
         let (width, is_big_endian) = (narrowest.max([1, 1, 2, 4][self.random.below(4)]), self.random.one_in(2));
         let gap = had.abs_diff(wanted);
         if gap <= LONGEST_GROWTH && (had == self.text.len() as u64 || self.random.one_in(8)) {

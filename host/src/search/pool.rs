@@ -1,7 +1,7 @@
 //! The inputs that are kept for the code that they reach, and the sequences that are made from them.
 
 use super::Fuzzer;
-use super::feedback::{News, Seen};
+use super::feedback::{Feature, News, Seen};
 use super::sequence::{ExecutedCall, Execution, PlannedCall, Sequence};
 use crate::generate::Random;
 use std::sync::Arc;
@@ -12,6 +12,13 @@ const LONGEST_PREFIX: usize = 64;
 /// In units of one edge taken: what any call costs, and what is spent on the mutants of one input at a time.
 const CALL_EXPENSE: u64 = 1000;
 const TURN_EXPENSE: u64 = 16 * CALL_EXPENSE;
+/// Where calls build on each other, the inputs take shorter turns, so that they mix.
+const MIXED_TURN_EXPENSE: u64 = 4 * CALL_EXPENSE;
+/// One in this many mutants of a sequence keeps it whole, and goes on with up to so many calls of other inputs.
+const MIXED_ODDS: usize = 2;
+const MIXED_BURST: usize = 16;
+/// A batch may end before it has patched an input, so one in this many mutants of a sequence does that again.
+const PATCHING_ODDS: usize = 16;
 const MOST_PICKS: usize = 32;
 
 pub(super) struct Entry {
@@ -21,14 +28,20 @@ pub(super) struct Entry {
     pub news: News,
     /// It was the first to take some edge.
     has_new_edge: bool,
-    /// Its news is of the rival build.
-    pub is_for_rival: bool,
+    pub scope: Scope,
+}
+
+/// Where a feature has been seen. What a scenario has reached is still new to calls, which can go on from there.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Scope {
+    Calls,
+    Scenarios,
+    Rival,
 }
 
 #[derive(Clone, Default)]
 pub(super) struct Pool {
-    pub seen: Arc<Seen>,
-    pub seen_in_rival: Arc<Seen>,
+    seen: [Arc<Seen>; 3],
     pub entries: Arc<Vec<Arc<Entry>>>,
 }
 
@@ -45,6 +58,11 @@ impl Entry {
     fn expense(&self) -> u64 {
         self.news.cost + 4 * self.size() as u64 + CALL_EXPENSE * self.calls.len() as u64
     }
+
+    /// Whether it came further than any other, and did not only go round a loop more often.
+    pub(super) fn is_progress(&self) -> bool {
+        self.has_new_edge || self.news.features.iter().any(|feature| matches!(feature, Feature::Distance(..)))
+    }
 }
 
 impl Pool {
@@ -52,10 +70,23 @@ impl Pool {
         let nothing =
             |fuzzer: &Fuzzer| fuzzer.feedback.as_ref().map(|it| Arc::new(it.nothing_seen())).unwrap_or_default();
         Pool {
-            seen: nothing(fuzzer),
-            seen_in_rival: fuzzer.rival.as_deref().map(nothing).unwrap_or_default(),
+            seen: [nothing(fuzzer), nothing(fuzzer), fuzzer.rival.as_deref().map(nothing).unwrap_or_default()],
             entries: Arc::default(),
         }
+    }
+
+    /// For the rival to read its own probes against.
+    pub(super) fn of_rival(&self) -> Pool {
+        Pool { seen: [(); 3].map(|()| self.seen(Scope::Rival).clone()), entries: Arc::default() }
+    }
+
+    pub(super) fn seen(&self, scope: Scope) -> &Arc<Seen> {
+        &self.seen[scope as usize]
+    }
+
+    /// How many of the guest's edges have been taken.
+    pub(super) fn edges(&self) -> usize {
+        self.seen(Scope::Calls).edges_with(self.seen(Scope::Scenarios))
     }
 
     pub(super) fn learn(&mut self, fuzzer: &Fuzzer, execution: &Execution) {
@@ -75,10 +106,10 @@ impl Pool {
     ) {
         let Some(made) = executed.last() else { return };
         let Some(news) = (if is_for_rival { &made.news_of_rival } else { &made.news }).as_deref() else { return };
-        let is_alone = made.fed.is_empty() && fuzzer.targets[made.planned.target].is_independent;
-        let first = executed.len().saturating_sub(1 + if is_alone { 0 } else { LONGEST_PREFIX });
+        let first = executed.len().saturating_sub(1 + if fuzzer.stands_alone(made) { 0 } else { LONGEST_PREFIX });
         let calls = executed[first..].iter().map(ExecutedCall::with_raw_texts).collect();
-        let entry = Entry { calls, guest_seed, news: news.clone(), has_new_edge: false, is_for_rival };
+        let scope = if is_for_rival { Scope::Rival } else { fuzzer.scope(made.planned.target) };
+        let entry = Entry { calls, guest_seed, news: news.clone(), has_new_edge: false, scope };
         match made.parent {
             Some(parent) if news.features.is_empty() => self.replace(parent, entry),
             _ => _ = self.add(entry),
@@ -87,7 +118,7 @@ impl Pool {
 
     /// Gives whether it has a feature that none before it has.
     fn add(&mut self, mut entry: Entry) -> bool {
-        let seen = if entry.is_for_rival { &mut self.seen_in_rival } else { &mut self.seen };
+        let seen = &mut self.seen[entry.scope as usize];
         entry.news.features.retain(|feature| seen.lacks(*feature));
         if entry.news.features.is_empty() {
             return false;
@@ -141,6 +172,12 @@ impl Pool {
         }
     }
 
+    /// A text that has mattered to some call, such as a name that the guest knows.
+    pub(super) fn telling_text(&self, random: &mut Random) -> Option<&[u8]> {
+        let entry = &self.entries[(!self.entries.is_empty()).then(|| self.pick(random))?];
+        random.pick(&entry.last().tape.texts).map(|(_, text)| &**text)
+    }
+
     /// The text of some kept input, to splice with.
     pub(super) fn any_text(&self, random: &mut Random) -> Option<&[u8]> {
         let entry = random.pick(&self.entries)?;
@@ -148,7 +185,7 @@ impl Pool {
     }
 }
 
-/// The mutants of a sequence of independent cases. Each is made when its turn comes, so it can build on the last.
+/// Mutants of the last calls of kept inputs, on one instance. Each is made when its turn comes, so it can build on the last.
 pub(super) struct Burst {
     pub pool: Pool,
     parent: usize,
@@ -169,19 +206,39 @@ impl Burst {
                 break;
             }
             let next = Some(self.pool.pick(random)).filter(|&it| fuzzer.is_for_burst(&self.pool.entries[it], calls));
-            (self.parent, self.allowance) = (next.unwrap_or(self.parent), TURN_EXPENSE);
+            self.parent = next.unwrap_or(self.parent);
+            self.allowance =
+                if fuzzer.is_independent(&self.pool.entries[self.parent]) { TURN_EXPENSE } else { MIXED_TURN_EXPENSE };
         }
         let parent = &self.pool.entries[self.parent];
         self.allowance = self.allowance.saturating_sub(parent.expense());
         let mut call = parent.last().clone();
-        fuzzer.mutate(&mut call, 0, Some((&self.pool, &parent.news)), random);
+        // In another state, the same call may do something else.
+        if fuzzer.is_independent(parent) || random.one_in(2) {
+            fuzzer.mutate(&mut call, 0, Some((&self.pool, &parent.news)), random);
+        }
         (call, self.parent)
     }
 }
 
 impl Fuzzer {
+    pub(super) fn scope(&self, target: usize) -> Scope {
+        if self.targets[target].is_scenario() { Scope::Scenarios } else { Scope::Calls }
+    }
+
+    /// Whether it would do the same with no call before it.
+    pub(super) fn stands_alone(&self, made: &ExecutedCall) -> bool {
+        made.fed.is_empty() && self.targets[made.planned.target].is_independent
+    }
+
+    /// Whether its call neither needs the others nor gives them a handle.
+    fn is_independent(&self, entry: &Entry) -> bool {
+        let target = &self.targets[entry.last().target];
+        entry.calls.len() == 1 && target.is_independent && !target.gives_handle()
+    }
+
     fn is_for_burst(&self, entry: &Entry, calls: &[usize]) -> bool {
-        matches!(&entry.calls[..], [only] if self.targets[only.target].is_independent && calls.contains(&only.target))
+        calls.contains(&entry.last().target) && (!self.is_stateless || self.is_independent(entry))
     }
 
     /// Mutants of kept inputs. `calls` are the targets that may be added to a sequence, and `burst`
@@ -190,10 +247,21 @@ impl Fuzzer {
         let index = pool.pick(random);
         let first = &pool.entries[index];
         let sequence = Sequence { guest_seed: first.guest_seed, ..Sequence::default() };
-        if !self.is_for_burst(first, calls) {
+        let is_independent = self.is_independent(first);
+        if !is_independent
+            && random.one_in(PATCHING_ODDS)
+            && let Some(patched) = self.patched(first).pop()
+        {
+            return patched;
+        }
+        if !self.is_for_burst(first, calls) || (!is_independent && !random.one_in(MIXED_ODDS)) {
             let sequence = Sequence { planned: first.calls.clone(), ..sequence };
             return self.vary_sequence(sequence, 0, Some((pool, &first.news)), calls, random);
         }
-        Sequence { seed: Some(random.next()), burst: Some(index), targets: calls.to_vec(), length: burst, ..sequence }
+        let (planned, length) = match is_independent {
+            true => (Vec::new(), burst),
+            false => (first.calls.clone(), first.calls.len() + 1 + random.below(MIXED_BURST)),
+        };
+        Sequence { seed: Some(random.next()), burst: Some(index), targets: calls.to_vec(), planned, length, ..sequence }
     }
 }

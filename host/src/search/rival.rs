@@ -15,7 +15,7 @@ impl Fuzzer {
         sequence: Sequence,
         setting: &RunSettings,
     ) -> Execution {
-        let pool = sequence.pool.as_ref().map(|pool| Pool { seen: pool.seen_in_rival.clone(), ..Pool::default() });
+        let pool = sequence.pool.as_ref().map(Pool::of_rival);
         let own = Arc::new(Exchanges::default());
         let mut execution = self.run_alone(sequence, &RunSettings { exchanges: Some(own.clone()), ..setting.clone() });
         let trial = |it| RunSettings { recorder: RunRecorder::trial(), exchanges: Some(it), ..setting.clone() };

@@ -88,6 +88,10 @@ impl FuzzTarget {
         FuzzTarget { name: format!("drop of {ty}"), kind: Kind::Drop, inputs, result: None, is_independent: false }
     }
 
+    pub(super) fn gives_handle(&self) -> bool {
+        self.result.as_ref().is_some_and(|ty| ty.any(&|it| matches!(it, Wit::Handle { .. })))
+    }
+
     /// Whether a text on its tape is likely to be a string, which those of answers are.
     pub(super) fn takes_string(&self, part: usize) -> bool {
         self.inputs.parts.get(part).is_none_or(|part| part.ty == Wit::String)

@@ -74,6 +74,42 @@ pub(crate) enum Compared {
     Switch { base: u32, indices: Vec<u32> },
 }
 
+/// What the instructions before one have left on the stack.
+#[derive(Clone, Copy, Default)]
+struct Recent {
+    constant: Option<i64>,
+    /// What has been taken from the value on top.
+    base: u32,
+    /// The value on top, or under that constant, comes straight from memory.
+    is_loaded: bool,
+}
+
+impl Recent {
+    fn after(self, operator: &Operator) -> Recent {
+        use Operator::*;
+        let constant =
+            |value| Recent { constant: Some(value), base: 0, is_loaded: self.is_loaded && self.constant.is_none() };
+        match (operator, self.constant) {
+            (I32Const { value }, _) => constant((*value).into()),
+            (I64Const { value }, _) => constant(*value),
+            (I32Add, Some(added)) => Recent { base: -added as u32, ..Recent::default() },
+            (I32Sub, Some(taken)) => Recent { base: taken as u32, ..Recent::default() },
+            (LocalTee { .. }, None) => self,
+            (
+                I32Load { .. }
+                | I32Load8U { .. }
+                | I32Load16U { .. }
+                | I64Load { .. }
+                | I64Load8U { .. }
+                | I64Load16U { .. }
+                | I64Load32U { .. },
+                _,
+            ) => Recent { is_loaded: true, ..Recent::default() },
+            _ => Recent::default(),
+        }
+    }
+}
+
 impl Probing {
     pub(crate) fn is_wanted(self) -> bool {
         self.guides_search || self.counts_blocks
@@ -142,9 +178,9 @@ impl Probes {
         let (entry, mut own) = (self.new_counters(1).start, FunctionProbes::default());
         own.probes.push((0, Probe::Count(entry)));
         own.blocks.extend(module.function(function).body.as_ref().map(|body| (body.start, Some(entry))));
-        let (mut constant, mut base, mut unbranched) = (None, 0, self.comparisons.len());
+        let (mut recent, mut unbranched) = (Recent::default(), self.comparisons.len());
         for (position, (operator, offset)) in (0..).zip(module.operators_with_offsets(function)) {
-            if let Some(kind) = comparers.and_then(|comparers| compared(&operator, constant, base, comparers)) {
+            if let Some(kind) = comparers.and_then(|comparers| compared(&operator, recent, comparers)) {
                 own.probes.push((position, Probe::Operands(self.comparisons.len() as u32)));
                 self.comparisons.push(ComparisonSite { edge: entry, kind });
             }
@@ -164,17 +200,7 @@ impl Probes {
                 self.comparisons[unbranched..].iter_mut().for_each(|site| site.edge = first);
                 unbranched = self.comparisons.len();
             }
-            base = match (&operator, constant) {
-                (Operator::I32Add, Some(added)) => -added as u32,
-                (Operator::I32Sub, Some(taken)) => taken as u32,
-                (Operator::LocalTee { .. }, _) => base,
-                _ => 0,
-            };
-            constant = match operator {
-                Operator::I32Const { value } => Some(value.into()),
-                Operator::I64Const { value } => Some(value),
-                _ => None,
-            };
+            recent = recent.after(&operator);
         }
         own
     }
@@ -235,18 +261,17 @@ fn comparers(module: &Module) -> HashMap<u32, Compared> {
 }
 
 /// An order is watched only against a constant, since most others are those of loops and bounds.
-fn compared(
-    operator: &Operator,
-    constant: Option<i64>,
-    base: u32,
-    comparers: &HashMap<u32, Compared>,
-) -> Option<Compared> {
+fn compared(operator: &Operator, recent: Recent, comparers: &HashMap<u32, Compared>) -> Option<Compared> {
     use Operator::*;
+    let Recent { constant, base, is_loaded } = recent;
     let is_large = constant.is_some_and(|constant| !(-256..=256).contains(&constant));
     let integers = |bytes, is_magic| Some(Compared::Integers { bytes, is_magic });
     match operator {
         I32Eq | I32Ne => integers(4, is_large),
         I64Eq | I64Ne => integers(8, is_large),
+        // A compiler turns a short `memcmp` into one of these for each piece, with no branch between them.
+        I32Xor if is_loaded && constant.is_some_and(|it| !(-1..=1).contains(&it)) => integers(4, true),
+        I64Xor if is_loaded && constant.is_some_and(|it| !(-1..=1).contains(&it)) => integers(8, true),
         I32Xor if is_large => integers(4, false),
         I64Xor if is_large => integers(8, false),
         I32LtS | I32LtU | I32GtS | I32GtU | I32LeS | I32LeU | I32GeS | I32GeU if constant.is_some() => {

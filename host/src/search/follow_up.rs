@@ -1,0 +1,169 @@
+//! What is tried as soon as a call does something new: the same with fewer calls before it, and then with each
+//! comparison that it made turned the other way.
+
+use super::Fuzzer;
+use super::feedback::Operands;
+use super::mutate::{encoded, narrowest};
+use super::pool::{Entry, Pool, Scope};
+use super::sequence::{ExecutedCall, Execution, FailureGroup, PlannedCall, RunSettings, Sequence};
+use crate::abi::Wit;
+use crate::expr::IntType;
+use crate::generate::tape::Tape;
+use crate::verdict::RunRecorder;
+use indexmap::IndexSet;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+const MOST_PATCHES: usize = 48;
+/// Each case of a scenario takes an instance.
+const MOST_SCENARIO_PATCHES: usize = 16;
+const LONGEST_RESIZED: u64 = 64;
+/// How many of the latest calls are tried, in case the state that mattered is not in a handle.
+const RECENT_CALLS: usize = 4;
+
+/// One change to a tape.
+#[derive(PartialEq, Eq, Hash)]
+enum Patch {
+    /// The position of a text, and its new content.
+    Text(usize, Vec<u8>),
+    Choice(usize, i128),
+}
+
+impl Fuzzer {
+    /// Keeps the calls that did something new. A short way to the same is learned first, and so is kept in place of the
+    /// long one. Gives such a way if it met a failure that is not `known`.
+    pub(super) fn learn_shortest(
+        self: &Arc<Self>,
+        pool: &mut Pool,
+        execution: &Execution,
+        setting: &RunSettings,
+        known: &[FailureGroup],
+    ) -> Option<Execution> {
+        let moves = &execution.trace.executed;
+        for (last, made) in moves.iter().enumerate() {
+            let Some(news) = made.news.as_deref().filter(|_| !self.stands_alone(made)) else { continue };
+            for steps in slices(&moves[..=last]).into_iter().filter(|steps| steps.len() <= last / 2 + 1) {
+                if steps.len() > last || !news.features.iter().any(|feature| pool.seen(Scope::Calls).lacks(*feature)) {
+                    break;
+                }
+                let (planned, guest_seed) = (renumbered(moves, &steps), execution.guest_seed);
+                let sequence = Sequence {
+                    guest_seed,
+                    length: steps.len(),
+                    planned,
+                    pool: Some(pool.clone()),
+                    ..Sequence::default()
+                };
+                let shorter = self.run(sequence, &RunSettings { recorder: RunRecorder::trial(), ..setting.clone() });
+                match shorter.failure_group() {
+                    None => pool.learn(self, &shorter),
+                    Some(group) if known.contains(&group) => {}
+                    Some(_) => return Some(shorter),
+                }
+            }
+        }
+        pool.learn(self, execution);
+        None
+    }
+
+    /// Wherever its last call holds one side of a comparison, that call with the other side in its place.
+    pub(super) fn patched(&self, entry: &Entry) -> Vec<Sequence> {
+        let (last, operands) = (entry.last(), &entry.news.operands);
+        let is_scenario = self.targets[last.target].is_scenario();
+        let (mut all, most) = (IndexSet::new(), if is_scenario { MOST_SCENARIO_PATCHES } else { MOST_PATCHES });
+        for operands in operands {
+            if all.len() < most {
+                all.extend(patches(&last.tape, operands));
+            }
+        }
+        let calls = all.into_iter().take(most).map(|patch| {
+            let mut call = last.clone();
+            match patch {
+                Patch::Text(at, text) => call.tape.texts[at].1 = text.into(),
+                Patch::Choice(at, value) => call.tape.choices[at].value = value,
+            }
+            call
+        });
+        let before = &entry.calls[..entry.calls.len() - 1];
+        let sequence = |calls: &[PlannedCall]| {
+            let planned = [before, calls].concat();
+            Sequence { guest_seed: entry.guest_seed, length: planned.len(), planned, ..Sequence::default() }
+        };
+        Vec::from_iter(calls).chunks(if is_scenario { 1 } else { most }).map(sequence).collect()
+    }
+}
+
+/// Sets of steps that may be enough for the last to do the same, smallest first.
+fn slices(moves: &[ExecutedCall]) -> [BTreeSet<usize>; 3] {
+    let last = moves.len() - 1;
+    let makers = |step: usize| moves[step].fed.iter().filter_map(|fed| fed.produced.step);
+    let with_makers = |mut steps: BTreeSet<usize>| {
+        for step in (0..=last).rev() {
+            if steps.contains(&step) {
+                steps.extend(makers(step));
+            }
+        }
+        steps
+    };
+    let shares_a_handle = |&step: &usize| step == last || makers(step).any(|maker| makers(last).any(|it| it == maker));
+    [
+        with_makers(BTreeSet::from([last])),
+        with_makers((last.saturating_sub(RECENT_CALLS - 1)..=last).collect()),
+        with_makers((0..=last).filter(shares_a_handle).collect()),
+    ]
+}
+
+/// The calls of these steps, with each handle picked from among those that are left.
+fn renumbered(moves: &[ExecutedCall], steps: &BTreeSet<usize>) -> Vec<PlannedCall> {
+    let handles = |step: usize| moves[step].fed.iter().filter(|fed| matches!(fed.produced.ty, Wit::Handle { .. }));
+    let call = |&step: &usize| {
+        let mut call = moves[step].planned.clone();
+        for fed in handles(step).filter(|fed| fed.produced.step.is_some()) {
+            let like =
+                steps.iter().flat_map(|&step| handles(step)).filter(|it| it.produced.ty.ty() == fed.produced.ty.ty());
+            let older = BTreeSet::from_iter(like.map(|it| it.produced.step).filter(|it| *it < fed.produced.step));
+            call.tape.choices.get_mut(fed.choice).into_iter().for_each(|choice| choice.value = older.len() as i128);
+        }
+        call
+    };
+    steps.iter().map(call).collect()
+}
+
+fn patches(tape: &Tape, operands: &Operands) -> Vec<Patch> {
+    let mut found = Vec::new();
+    for (at, (_, text)) in tape.texts.iter().enumerate() {
+        let texts = match operands {
+            Operands::Memory([left, right]) => [replaced(text, left, right), replaced(text, right, left)].concat(),
+            &Operands::Integers { sides: [had, wanted], bytes } => {
+                let is_length = had == text.len() as u64 && wanted <= LONGEST_RESIZED;
+                let padded = text.iter().copied().chain(std::iter::repeat(b'a'));
+                let mut texts = Vec::from_iter(is_length.then(|| padded.take(wanted as usize).collect()));
+                for is_big_endian in [false, true] {
+                    let [had, wanted] = [had, wanted].map(|n| encoded(n, narrowest(had, wanted, bytes), is_big_endian));
+                    texts.extend(replaced(text, &had, &wanted));
+                }
+                texts
+            }
+        };
+        found.extend(texts.into_iter().map(|text| Patch::Text(at, text)));
+    }
+    if let &Operands::Integers { sides: [had, wanted], bytes } = operands {
+        let int = |signed| IntType { signed, bits: 8 * bytes as u32 };
+        for (at, choice) in tape.choices.iter().enumerate() {
+            let wanted = int(choice.low < 0).wrap(wanted.into());
+            if int(false).wrap(choice.value) == had.into() && (choice.low..=choice.high).contains(&wanted) {
+                found.push(Patch::Choice(at, wanted));
+            }
+        }
+    }
+    found
+}
+
+/// With `wanted` for the first `had`, and for the last. An empty side is one that could not be read, and may be all of the text.
+fn replaced(text: &[u8], had: &[u8], wanted: &[u8]) -> Vec<Vec<u8>> {
+    if had.is_empty() || wanted.is_empty() {
+        return Vec::from_iter((!wanted.is_empty()).then(|| wanted.to_vec()));
+    }
+    let places = [memchr::memmem::find(text, had), memchr::memmem::rfind(text, had)];
+    places.into_iter().flatten().map(|at| [&text[..at], wanted, &text[at + had.len()..]].concat()).collect()
+}
