@@ -149,7 +149,7 @@ impl Fuzzer {
             }
             result.corpus.learn(&execution, self.is_stateless);
             let kept = result.pool.entries.len();
-            result.failed = self.learn_shortest(&mut result.pool, &execution, setting, batch.known);
+            result.failed = self.learn_simplest(&mut result.pool, &execution, setting, &batch);
             if result.failed.is_some() {
                 break;
             }

@@ -139,7 +139,10 @@ impl Feedback {
         let site = &self.probes.comparisons[comparison as usize];
         let unequal = |sides: [u64; 2], bytes| (sides[0] != sides[1]).then_some(Operands::Integers { sides, bytes });
         match site.kind {
-            Compared::Integers { bytes, .. } => Vec::from_iter(unequal(integers(slot, bytes), bytes)),
+            Compared::Integers { bytes, base, .. } => {
+                let sides = integers(slot, bytes).map(|side| side.wrapping_add(base) & (u64::MAX >> (64 - 8 * bytes)));
+                Vec::from_iter(unequal(sides, bytes))
+            }
             Compared::Switch { base, ref indices } => {
                 let untaken = indices.iter().zip(&seen.buckets[site.edge as usize..]).filter(|(_, seen)| **seen == 0);
                 let sides = |index| [slot[0] as u32, index].map(|index| u64::from(index.wrapping_add(base)));
@@ -263,7 +266,8 @@ impl<'a> Reader<'a> {
     }
 
     fn distance(&self, memory: &[u8], comparison: u32) -> Option<Feature> {
-        let Compared::Integers { bytes, is_magic: true } = self.feedback.probes.comparisons[comparison as usize].kind
+        let Compared::Integers { bytes, is_magic: true, .. } =
+            self.feedback.probes.comparisons[comparison as usize].kind
         else {
             return None;
         };

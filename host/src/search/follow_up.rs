@@ -1,11 +1,12 @@
-//! What is tried as soon as a call does something new: the same with fewer calls before it, and then with each
-//! comparison that it made turned the other way.
+//! What is tried as soon as a call does something new: the same with fewer calls and smaller numbers, and then with
+//! each comparison that it made turned the other way.
 
 use super::Fuzzer;
+use super::batch::Batch;
 use super::feedback::Operands;
 use super::mutate::{encoded, narrowest};
 use super::pool::{Entry, Pool, Scope};
-use super::sequence::{ExecutedCall, Execution, FailureGroup, PlannedCall, RunSettings, Sequence};
+use super::sequence::{ExecutedCall, Execution, PlannedCall, RunSettings, Sequence};
 use crate::abi::Wit;
 use crate::expr::IntType;
 use crate::generate::tape::Tape;
@@ -13,6 +14,7 @@ use crate::verdict::RunRecorder;
 use indexmap::IndexSet;
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Instant;
 
 const MOST_PATCHES: usize = 48;
 /// Each case of a scenario takes an instance.
@@ -20,6 +22,10 @@ const MOST_SCENARIO_PATCHES: usize = 16;
 const LONGEST_RESIZED: u64 = 64;
 /// How many of the latest calls are tried, in case the state that mattered is not in a handle.
 const RECENT_CALLS: usize = 4;
+const LONGEST_SLICE: usize = 24;
+/// How many of a call's numbers are tried at zero. A choice among no more than `NARROW` is a case or a byte, and is left.
+const MOST_LOWERED: usize = 6;
+const NARROW: i128 = 256;
 
 /// One change to a tape.
 #[derive(PartialEq, Eq, Hash)]
@@ -30,36 +36,54 @@ enum Patch {
 }
 
 impl Fuzzer {
-    /// Keeps the calls that did something new. A short way to the same is learned first, and so is kept in place of the
-    /// long one. Gives such a way if it met a failure that is not `known`.
-    pub(super) fn learn_shortest(
+    /// Keeps the calls that did something new. A simpler way to the same is learned first, and so is kept in place of the
+    /// one that was found. Gives such a way if it met a failure that is not known.
+    pub(super) fn learn_simplest(
         self: &Arc<Self>,
         pool: &mut Pool,
         execution: &Execution,
         setting: &RunSettings,
-        known: &[FailureGroup],
+        batch: &Batch,
     ) -> Option<Execution> {
+        let setting = RunSettings { recorder: RunRecorder::trial(), ..setting.clone() };
         let moves = &execution.trace.executed;
         for (last, made) in moves.iter().enumerate() {
             let Some(news) = made.news.as_deref().filter(|_| !self.stands_alone(made)) else { continue };
-            for steps in slices(&moves[..=last]).into_iter().filter(|steps| steps.len() <= last / 2 + 1) {
-                if steps.len() > last || !news.features.iter().any(|feature| pool.seen(Scope::Calls).lacks(*feature)) {
-                    break;
+            let is_news = |pool: &Pool| news.features.iter().any(|feature| pool.seen(Scope::Calls).lacks(*feature));
+            if !is_news(pool) || self.is_interrupted() || batch.until.is_some_and(|until| Instant::now() > until) {
+                continue;
+            }
+            let mut failed = None;
+            // The pool as these calls leave it, if they do all that was new.
+            let mut learned = |planned: &[PlannedCall]| {
+                let (guest_seed, length, mut pool) = (execution.guest_seed, planned.len(), pool.clone());
+                let (planned, seen) = (planned.to_vec(), Some(pool.clone()));
+                let trial =
+                    self.run(Sequence { guest_seed, length, planned, pool: seen, ..Sequence::default() }, &setting);
+                match trial.failure_group() {
+                    None => pool.learn(self, &trial),
+                    Some(group) if batch.known.contains(&group) => {}
+                    Some(_) => _ = failed.get_or_insert(trial),
                 }
-                let (planned, guest_seed) = (renumbered(moves, &steps), execution.guest_seed);
-                let sequence = Sequence {
-                    guest_seed,
-                    length: steps.len(),
-                    planned,
-                    pool: Some(pool.clone()),
-                    ..Sequence::default()
-                };
-                let shorter = self.run(sequence, &RunSettings { recorder: RunRecorder::trial(), ..setting.clone() });
-                match shorter.failure_group() {
-                    None => pool.learn(self, &shorter),
-                    Some(group) if known.contains(&group) => {}
-                    Some(_) => return Some(shorter),
+                (!is_news(&pool)).then_some(pool)
+            };
+            let mut ways = slices(&moves[..=last]).into_iter().map(|steps| renumbered(moves, &steps));
+            if let Some((mut best, mut planned)) = ways.find_map(|planned| Some((learned(&planned)?, planned))) {
+                // An id or an amount that is zero is likelier to suit the calls that it is later mixed with.
+                let choices = made.planned.tape.choices.iter().enumerate();
+                for (at, choice) in
+                    choices.filter(|(_, it)| it.high - it.low > NARROW && it.value != it.simplest()).take(MOST_LOWERED)
+                {
+                    let mut lower = planned.clone();
+                    lower.last_mut().into_iter().for_each(|last| last.tape.choices[at].value = choice.simplest());
+                    if let Some(pool) = learned(&lower) {
+                        (best, planned) = (pool, lower);
+                    }
                 }
+                *pool = best;
+            }
+            if failed.is_some() {
+                return failed;
             }
         }
         pool.learn(self, execution);
@@ -94,7 +118,7 @@ impl Fuzzer {
 }
 
 /// Sets of steps that may be enough for the last to do the same, smallest first.
-fn slices(moves: &[ExecutedCall]) -> [BTreeSet<usize>; 3] {
+fn slices(moves: &[ExecutedCall]) -> IndexSet<BTreeSet<usize>> {
     let last = moves.len() - 1;
     let makers = |step: usize| moves[step].fed.iter().filter_map(|fed| fed.produced.step);
     let with_makers = |mut steps: BTreeSet<usize>| {
@@ -106,11 +130,12 @@ fn slices(moves: &[ExecutedCall]) -> [BTreeSet<usize>; 3] {
         steps
     };
     let shares_a_handle = |&step: &usize| step == last || makers(step).any(|maker| makers(last).any(|it| it == maker));
-    [
+    let all = [
         with_makers(BTreeSet::from([last])),
         with_makers((last.saturating_sub(RECENT_CALLS - 1)..=last).collect()),
         with_makers((0..=last).filter(shares_a_handle).collect()),
-    ]
+    ];
+    all.into_iter().filter(|steps| steps.len() <= LONGEST_SLICE).collect()
 }
 
 /// The calls of these steps, with each handle picked from among those that are left.
@@ -150,9 +175,11 @@ fn patches(tape: &Tape, operands: &Operands) -> Vec<Patch> {
     if let &Operands::Integers { sides: [had, wanted], bytes } = operands {
         let int = |signed| IntType { signed, bits: 8 * bytes as u32 };
         for (at, choice) in tape.choices.iter().enumerate() {
-            let wanted = int(choice.low < 0).wrap(wanted.into());
-            if int(false).wrap(choice.value) == had.into() && (choice.low..=choice.high).contains(&wanted) {
-                found.push(Patch::Choice(at, wanted));
+            // The comparison may be of order.
+            let near = [0, 1, -1].map(|step| int(choice.low < 0).wrap(wanted.into()) + step);
+            if choice.high - choice.low > 1 && int(false).wrap(choice.value) == had.into() {
+                let allowed = near.into_iter().filter(|it| (choice.low..=choice.high).contains(it));
+                found.extend(allowed.map(|value| Patch::Choice(at, value)));
             }
         }
     }

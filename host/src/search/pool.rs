@@ -19,6 +19,7 @@ const MIXED_ODDS: usize = 2;
 const MIXED_BURST: usize = 16;
 /// A batch may end before it has patched an input, so one in this many mutants of a sequence does that again.
 const PATCHING_ODDS: usize = 16;
+const SHORT_SEQUENCE: usize = 6;
 const MOST_PICKS: usize = 32;
 
 pub(super) struct Entry {
@@ -244,7 +245,11 @@ impl Fuzzer {
     /// Mutants of kept inputs. `calls` are the targets that may be added to a sequence, and `burst`
     /// is how many independent cases share an instance.
     pub(super) fn mutants(&self, pool: &Pool, calls: &[usize], burst: usize, random: &mut Random) -> Sequence {
-        let index = pool.pick(random);
+        // A long sequence takes many cases, so it gets fewer turns.
+        let mut index = pool.pick(random);
+        while random.below(pool.entries[index].calls.len()) >= SHORT_SEQUENCE {
+            index = pool.pick(random);
+        }
         let first = &pool.entries[index];
         let sequence = Sequence { guest_seed: first.guest_seed, ..Sequence::default() };
         let is_independent = self.is_independent(first);

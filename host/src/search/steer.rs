@@ -183,7 +183,7 @@ impl Fuzzer {
         let choice = &mut tape.choices[at];
         let width = if is_length { 4 } else { 128 - choice.high.abs_diff(choice.low).leading_zeros() };
         let power = 1 << random.below(width as usize);
-        choice.value = match random.below(if is_length { 6 } else { 10 }) {
+        choice.value = match random.below(if is_length { 6 } else { 12 }) {
             // The operands often move with an input, at some small ratio.
             _ if gap > 0 && (!is_length || gap < 1 << 12) && random.one_in(2) => {
                 let ratio = [1, random.within(2, 10), power][random.below(3)];
@@ -195,6 +195,8 @@ impl Fuzzer {
             5 | 6 => choice.value ^ power,
             7 => self.constants.integer(random).unwrap_or(0),
             8 if choice.high - choice.low < 256 => random.within(choice.low, choice.high),
+            // Ids and amounts are valid more often if they are small.
+            10 | 11 => choice.simplest() + [0, 0, 1, 2][random.below(4)],
             _ => {
                 // What is cut off is drawn afresh.
                 let section = choice.section;

@@ -66,7 +66,8 @@ pub(crate) struct ComparisonSite {
 #[derive(Clone)]
 pub(crate) enum Compared {
     /// Of this many bytes. `is_magic` says that the second is a constant that mutation is unlikely to hit.
-    Integers { bytes: usize, is_magic: bool },
+    /// The first is `base` less than what the source compares, as in a test of a range.
+    Integers { bytes: usize, is_magic: bool, base: u64 },
     /// Two addresses of 32 bits, and perhaps a length.
     Memory { has_length: bool },
     /// The index of a `br_table`, which is `base` less than what the source switches on. Each of the table's counters
@@ -78,22 +79,22 @@ pub(crate) enum Compared {
 #[derive(Clone, Copy, Default)]
 struct Recent {
     constant: Option<i64>,
-    /// What has been taken from the value on top.
-    base: u32,
-    /// The value on top, or under that constant, comes straight from memory.
+    /// What has been taken from the value on top, or under that constant.
+    base: u64,
+    /// That value comes straight from memory.
     is_loaded: bool,
 }
 
 impl Recent {
     fn after(self, operator: &Operator) -> Recent {
         use Operator::*;
-        let constant =
-            |value| Recent { constant: Some(value), base: 0, is_loaded: self.is_loaded && self.constant.is_none() };
+        let beneath = if self.constant.is_none() { self } else { Recent::default() };
+        let constant = |value| Recent { constant: Some(value), ..beneath };
         match (operator, self.constant) {
             (I32Const { value }, _) => constant((*value).into()),
             (I64Const { value }, _) => constant(*value),
-            (I32Add, Some(added)) => Recent { base: -added as u32, ..Recent::default() },
-            (I32Sub, Some(taken)) => Recent { base: taken as u32, ..Recent::default() },
+            (I32Add | I64Add, Some(added)) => Recent { base: added.wrapping_neg() as u64, ..Recent::default() },
+            (I32Sub | I64Sub, Some(taken)) => Recent { base: taken as u64, ..Recent::default() },
             (LocalTee { .. }, None) => self,
             (
                 I32Load { .. }
@@ -265,7 +266,7 @@ fn compared(operator: &Operator, recent: Recent, comparers: &HashMap<u32, Compar
     use Operator::*;
     let Recent { constant, base, is_loaded } = recent;
     let is_large = constant.is_some_and(|constant| !(-256..=256).contains(&constant));
-    let integers = |bytes, is_magic| Some(Compared::Integers { bytes, is_magic });
+    let integers = |bytes, is_magic| Some(Compared::Integers { bytes, is_magic, base: constant.map_or(0, |_| base) });
     match operator {
         I32Eq | I32Ne => integers(4, is_large),
         I64Eq | I64Ne => integers(8, is_large),
@@ -286,7 +287,7 @@ fn compared(operator: &Operator, recent: Recent, comparers: &HashMap<u32, Compar
             for (index, way) in (0..).zip(distinct_targets(targets).0) {
                 indices.extend((way as usize == indices.len()).then_some(index));
             }
-            Some(Compared::Switch { base, indices })
+            Some(Compared::Switch { base: base as u32, indices })
         }
         _ => None,
     }
