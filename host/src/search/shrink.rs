@@ -2,6 +2,8 @@
 
 use super::Fuzzer;
 use super::sequence::{Execution, FailureKey, RunSettings, Sequence};
+use crate::expr::Value;
+use crate::generate::draw::Fed;
 use crate::generate::tape::Choice;
 use crate::verdict::RunRecorder;
 use std::sync::Arc;
@@ -21,8 +23,8 @@ struct Shrinker<'a> {
     key: &'a FailureKey,
     timeout: Option<Duration>,
     best: Sequence,
-    /// The choices of `best` that pick an earlier result.
-    picks: Vec<At>,
+    /// The earlier results that `best` uses, each with the position of the move that does.
+    picks: Vec<(usize, Fed)>,
     trials: usize,
     improvements: usize,
     until: Instant,
@@ -36,9 +38,9 @@ fn complexity(sequence: &Sequence) -> impl Ord + use<> {
     (sequence.planned.len(), sequence.guest_seed != 0, sizes.len() + texts.len(), sizes, texts)
 }
 
-fn picks(execution: &Execution) -> Vec<At> {
+fn picks(execution: &Execution) -> Vec<(usize, Fed)> {
     let moves = execution.trace.executed.iter().enumerate();
-    moves.flat_map(|(step, made)| made.fed.iter().map(move |fed| (step, fed.choice))).collect()
+    moves.flat_map(|(step, made)| made.fed.iter().map(move |fed| (step, fed.clone()))).collect()
 }
 
 impl Fuzzer {
@@ -58,6 +60,7 @@ impl Fuzzer {
             shrinker.remove_items();
             if shrinker.improvements == before {
                 shrinker.remove_bystanders();
+                shrinker.spell_out_results();
                 shrinker.lower_together();
             }
             if shrinker.improvements == before {
@@ -115,7 +118,8 @@ impl Shrinker<'_> {
     /// A move that makes or drops a handle renumbers the others, so it can go only if the later picks move too.
     fn remove_bystanders(&mut self) {
         for step in (0..self.best.planned.len()).rev() {
-            let later: Vec<_> = self.picks.iter().copied().filter(|(own, _)| *own > step).collect();
+            let later: Vec<_> =
+                self.picks.iter().map(|(own, fed)| (*own, fed.choice)).filter(|(own, _)| *own > step).collect();
             let mut remove = |shift| {
                 self.attempt(|sequence| {
                     for &(own, position) in &later {
@@ -130,6 +134,23 @@ impl Shrinker<'_> {
                 })
             };
             if !later.is_empty() && (remove(-1) || remove(1)) {
+                return;
+            }
+        }
+    }
+
+    /// A small number reads better as itself than as the result of a call that does nothing else.
+    fn spell_out_results(&mut self) {
+        for (step, Fed { produced, choice, .. }) in self.picks.clone() {
+            let (Some(maker), Value::Int(value @ -256..=256)) = (produced.step, produced.value) else { continue };
+            let is_better = self.attempt(|sequence| {
+                // The choice before a pick says whether there is one, and a value of its own would come after it.
+                let tape = &mut sequence.planned[step].tape;
+                tape.choices[choice - 1].value = 0;
+                tape.choices.insert(choice + 1, Choice { value, ..tape.choices[choice] });
+                sequence.planned.remove(maker);
+            });
+            if is_better {
                 return;
             }
         }
