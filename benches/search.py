@@ -105,10 +105,12 @@ def depth(crates: list[Crate]) -> None:
             one = crate.ours(*budget, "--corpus", our_corpus)
             peer = crate.peer("-seed=1", f"-max_total_time={DEPTH_SECONDS}", their_corpus)
             edges = [crate.peer("-runs=0", it).needed(r"cov: (\d+)") for it in (our_corpus, their_corpus)]
-        two = crate.ours(*budget, threads=2)
+        # A search slows as it goes deeper, so the two threads are given the same cases and not the same time.
+        cases = one.needed(r"([\d,]+) cases in")
+        two = crate.ours("--seed", 1, "--cases", int(cases), "--time", f"{2 * DEPTH_SECONDS}s", threads=2)
         # By processor time, so that other work on the machine falls on neither.
-        rate = one.needed(r"([\d,]+) cases in") / one.processor_seconds
-        their_rate = peer.needed(r"#(\d+)") / peer.processor_seconds
+        rate = cases / one.processor_seconds
+        their_rate = peer.needed(r"(?m)^#(\d+)\t") / peer.processor_seconds
         scaling = two.needed(r"([\d,]+) cases a second") / one.needed(r"([\d,]+) cases a second")
         print(
             f"| {crate.name} | {edges[0]:.0f} | {edges[1]:.0f} | {edges[0] / edges[1]:.2f} "

@@ -1,8 +1,11 @@
 //! Tells the instructions that a compiler adds from those that a programmer would know as their own.
 
-use crate::guest::module::Module;
-use std::collections::HashMap;
+use crate::guest::module::{Module, access};
+use std::collections::{HashMap, HashSet};
 use wasmparser::Operator::{self, *};
+
+/// How far a variable is taken to reach from an address in the frame that is passed on.
+const LARGEST_LOCAL: usize = 128;
 
 /// By position in a function, whether an instruction only handles the stack frame, computes an address, changes the width of a value,
 /// finds the variant of an enum, or leads to a panic.
@@ -69,7 +72,35 @@ pub(super) fn find(module: &Module, code: &[(Operator, usize)], is_rust: bool) -
         mark(&mut made, roots, &operands, &opcode, doomed[position].1);
         stack.extend(std::iter::repeat_n(given, gives));
     }
+    if is_rust {
+        kept_for_debugger(code, &operands, &is_frame).for_each(|position| made[position] = true);
+    }
     made
+}
+
+/// The constants that are stored in the frame where nothing can read them. Rust does that with the arguments of each call
+/// that it inlines.
+fn kept_for_debugger(
+    code: &[(Operator, usize)],
+    operands: &[Vec<usize>],
+    is_frame: &[bool],
+) -> impl Iterator<Item = usize> {
+    let is_base = |position: usize| is_frame[position] && code[position].0 == I32Sub;
+    let (mut readable, mut constants) = (HashSet::new(), Vec::new());
+    for ((operator, _), taken) in code.iter().zip(operands).filter(|(_, taken)| taken.iter().any(|&it| is_base(it))) {
+        let last = taken[taken.len() - 1];
+        match (access(operator), operator, &code[last].0) {
+            (Some(load), ..) if !load.is_write => {
+                readable.extend((0..load.bytes).map(|at| load.offset.wrapping_add(at.into())))
+            }
+            (Some(store), _, I32Const { .. } | I64Const { .. }) => constants.push((store.offset, last)),
+            (Some(_), ..) if !is_base(last) => {}
+            (_, LocalSet { .. } | LocalTee { .. } | GlobalSet { .. }, _) => {}
+            (_, I32Add, &I32Const { value }) => readable.extend((u64::from(value as u32)..).take(LARGEST_LOCAL)),
+            _ => readable.extend((0..).take(LARGEST_LOCAL)),
+        }
+    }
+    constants.into_iter().filter(move |(offset, _)| !readable.contains(offset)).map(|(_, position)| position)
 }
 
 fn made_too<const N: usize>(made: &mut [bool], positions: [usize; N]) {
@@ -93,8 +124,14 @@ fn mark(
     is_guard: bool,
 ) {
     while let Some(position) = roots.pop() {
+        // A check of signed overflow joins two tests, or compares with a sign that a shift has spread.
+        let is_of_guard = |at: usize| match opcode(at) {
+            0x71..=0x73 => operands[at].iter().any(|&it| is_test(opcode(it))),
+            0x75 | 0x87 => true,
+            other => is_test(other),
+        };
         let is_part =
-            |at: usize| matches!(opcode(at), 0x41 | 0x42 | 0x6a | 0x6c | 0x74) || (is_guard && is_test(opcode(at)));
+            |at: usize| matches!(opcode(at), 0x41 | 0x42 | 0x6a | 0x6c | 0x74) || (is_guard && is_of_guard(at));
         let is_root = matches!(opcode(position), 0x04 | 0x0d | 0x6b | 0x71 | 0x72) || is_part(position);
         if is_root && !std::mem::replace(&mut made[position], true) {
             // The sum that an overflow check tests is the programmer's.
