@@ -16,6 +16,7 @@ const PATIENCE: usize = 30;
 /// How many cases are mutants of kept inputs for each that is not. Fresh text soon stops finding anything.
 /// With that, the most that share an instance. Beside other targets, a long burst would take their turns.
 const TEXT_MUTANTS: (usize, usize) = (64, 4096);
+const STATELESS_MUTANTS: (usize, usize) = (1, 1024);
 const OTHER_MUTANTS: (usize, usize) = (1, 32);
 
 #[derive(Clone, Copy)]
@@ -90,7 +91,11 @@ impl Fuzzer {
         let [mut on_varied, mut on_scenarios, mut on_calls, mut on_mutants] = [0; 4];
         let (mut seeds, mut patched) = (batch.seeds, Vec::new());
         let takes_only_texts = batch.targets.iter().all(|&it| self.targets[it].inputs.only_text().is_some());
-        let (mutants_share, burst) = if takes_only_texts { TEXT_MUTANTS } else { OTHER_MUTANTS };
+        let (mutants_share, burst) = match takes_only_texts {
+            true => TEXT_MUTANTS,
+            false if self.is_stateless => STATELESS_MUTANTS,
+            false => OTHER_MUTANTS,
+        };
         let is_steered = self.is_steered(batch.corpus);
         while (barren < PATIENCE || !seeds.is_empty()) && result.sequences < batch.sequences {
             let room = (batch.cases - cases_in(&result.counts)) as usize;

@@ -206,7 +206,7 @@ impl Burst {
             if random.below(self.pool.entries[self.parent].expense() as usize) < self.allowance as usize {
                 break;
             }
-            let next = Some(self.pool.pick(random)).filter(|&it| fuzzer.is_for_burst(&self.pool.entries[it], calls));
+            let next = Some(self.pool.pick(random)).filter(|&it| calls.contains(&self.pool.entries[it].last().target));
             self.parent = next.unwrap_or(self.parent);
             self.allowance =
                 if fuzzer.is_independent(&self.pool.entries[self.parent]) { TURN_EXPENSE } else { MIXED_TURN_EXPENSE };
@@ -229,17 +229,13 @@ impl Fuzzer {
 
     /// Whether it would do the same with no call before it.
     pub(super) fn stands_alone(&self, made: &ExecutedCall) -> bool {
-        made.fed.is_empty() && self.targets[made.planned.target].is_independent
+        made.fed.is_empty() && (self.is_stateless || self.targets[made.planned.target].is_independent)
     }
 
     /// Whether its call neither needs the others nor gives them a handle.
     fn is_independent(&self, entry: &Entry) -> bool {
         let target = &self.targets[entry.last().target];
-        entry.calls.len() == 1 && target.is_independent && !target.gives_handle()
-    }
-
-    fn is_for_burst(&self, entry: &Entry, calls: &[usize]) -> bool {
-        calls.contains(&entry.last().target) && (!self.is_stateless || self.is_independent(entry))
+        self.is_stateless || (entry.calls.len() == 1 && target.is_independent && !target.gives_handle())
     }
 
     /// Mutants of kept inputs. `calls` are the targets that may be added to a sequence, and `burst`
@@ -259,7 +255,7 @@ impl Fuzzer {
         {
             return patched;
         }
-        if !self.is_for_burst(first, calls) || (!is_independent && !random.one_in(MIXED_ODDS)) {
+        if !calls.contains(&first.last().target) || (!is_independent && !random.one_in(MIXED_ODDS)) {
             let sequence = Sequence { planned: first.calls.clone(), ..sequence };
             return self.vary_sequence(sequence, 0, Some((pool, &first.news)), calls, random);
         }
