@@ -20,11 +20,12 @@ struct Request {
 }
 
 type Answer = Result<Value, Stop>;
+type Channel = (Sender<Request>, Receiver<Answer>);
 
 pub(super) struct FurtherGuests {
     sandbox: Arc<Sandbox>,
     seed: u64,
-    started: Mutex<HashMap<usize, (Sender<Request>, Receiver<Answer>)>>,
+    started: Mutex<HashMap<usize, Channel>>,
 }
 
 impl FurtherGuests {

@@ -204,8 +204,8 @@ impl<'a> Reader<'a> {
             if std::mem::replace(calls, now) == now {
                 continue;
             }
-            for index in edges.start / STRIDE..edges.end.div_ceil(STRIDE) {
-                let (now, earlier) = (&strides[index], &mut self.earlier[index]);
+            let own = edges.start / STRIDE..edges.end.div_ceil(STRIDE);
+            for (index, (now, earlier)) in own.clone().zip(strides[own.clone()].iter().zip(&mut self.earlier[own])) {
                 if now == earlier {
                     continue;
                 }

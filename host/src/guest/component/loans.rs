@@ -30,7 +30,7 @@ fn payloads(ty: &Wit) -> Option<Vec<Option<&Wit>>> {
 fn width(count: usize) -> usize {
     match count {
         ..=0x100 => 1,
-        ..=0x1_0000 => 2,
+        0x101..=0x1_0000 => 2,
         _ => 4,
     }
 }

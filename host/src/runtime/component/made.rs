@@ -44,11 +44,13 @@ pub(crate) fn passes_made(plan: &Plan, function: &ComponentFunction) -> bool {
         && function.passes(|resource| plan.made_resources.iter().any(|it| **it == *resource))
 }
 
-/// Shows `visit` each handle in `val`, with its resource and whether it is owned.
+/// Is given a handle's resource, whether it is owned, and the handle.
+type Visitor<'a> = dyn FnMut(&Arc<Resource>, bool, &mut Val) -> Result<()> + 'a;
+
 pub(super) fn each_handle(
     ty: &Wit,
     val: &mut Val,
-    visit: &mut dyn FnMut(&Arc<Resource>, bool, &mut Val) -> Result<()>,
+    visit: &mut Visitor,
 ) -> Result<()> {
     let payload_of = |name: &str| match ty {
         Wit::Variant(cases) | Wit::Result(cases) => cases.iter().find(|case| &*case.0 == name)?.1.as_ref(),
