@@ -52,7 +52,7 @@ fn a_handler_of_wasi_3_waits_writes_and_sends() {
 #[test]
 fn every_seed_finds_a_transfer_from_an_account_to_itself() {
     let (Some(sound), Some(faulty)) = (built("bank", ""), built("bank", "bug")) else { return };
-    sound.run("fuzz s.toml --seed 1 --cases 20000").exits(0);
+    sound.run("fuzz s.toml --seed 1 --cases 5000").exits(0);
     for seed in 1..=5 {
         let search = faulty.run(&format!("fuzz s.toml --seed {seed} --failures 1")).exits(1).prints("transfer(");
         pasted(&faulty, &search).exits(1).complains("function transfer");

@@ -20,6 +20,11 @@ impl Choice {
     pub(crate) fn simplest(&self) -> i128 {
         0.clamp(self.low, self.high)
     }
+
+    /// Whether it has more values than a case, an index or a byte would.
+    pub(crate) fn is_number(&self) -> bool {
+        self.high - self.low > 256
+    }
 }
 
 #[derive(Clone, Default)]

@@ -23,9 +23,8 @@ const LONGEST_RESIZED: u64 = 64;
 /// How many of the latest calls are tried, in case the state that mattered is not in a handle.
 const RECENT_CALLS: usize = 4;
 const LONGEST_SLICE: usize = 24;
-/// How many of a call's numbers are tried at zero. A choice among no more than `NARROW` is a case or a byte, and is left.
+/// How many of a call's numbers are tried at zero.
 const MOST_LOWERED: usize = 6;
-const NARROW: i128 = 256;
 
 /// One change to a tape.
 #[derive(PartialEq, Eq, Hash)]
@@ -72,7 +71,7 @@ impl Fuzzer {
                 // An id or an amount that is zero is likelier to suit the calls that it is later mixed with.
                 let choices = made.planned.tape.choices.iter().enumerate();
                 for (at, choice) in
-                    choices.filter(|(_, it)| it.high - it.low > NARROW && it.value != it.simplest()).take(MOST_LOWERED)
+                    choices.filter(|(_, it)| it.is_number() && it.value != it.simplest()).take(MOST_LOWERED)
                 {
                     let mut lower = planned.clone();
                     lower.last_mut().into_iter().for_each(|last| last.tape.choices[at].value = choice.simplest());

@@ -4,6 +4,7 @@ use super::Fuzzer;
 use super::feedback::{Feature, News, Seen};
 use super::sequence::{ExecutedCall, Execution, PlannedCall, Sequence};
 use crate::generate::Random;
+use crate::generate::tape::Tape;
 use std::sync::Arc;
 
 const KEPT_INPUTS: usize = 1 << 15;
@@ -206,7 +207,11 @@ impl Burst {
             if random.below(self.pool.entries[self.parent].expense() as usize) < self.allowance as usize {
                 break;
             }
-            let next = Some(self.pool.pick(random)).filter(|&it| calls.contains(&self.pool.entries[it].last().target));
+            // An input that only came closer to a branch has little to add to a sequence.
+            let picks = [self.pool.pick(random), self.pool.pick(random)];
+            let first = &self.pool.entries[picks[0]];
+            let next = Some(picks[usize::from(!first.has_new_edge && !fuzzer.is_independent(first))])
+                .filter(|&it| calls.contains(&self.pool.entries[it].last().target));
             self.parent = next.unwrap_or(self.parent);
             self.allowance =
                 if fuzzer.is_independent(&self.pool.entries[self.parent]) { TURN_EXPENSE } else { MIXED_TURN_EXPENSE };
@@ -215,10 +220,19 @@ impl Burst {
         self.allowance = self.allowance.saturating_sub(parent.expense());
         let mut call = parent.last().clone();
         // In another state, the same call may do something else.
-        if fuzzer.is_independent(parent) || random.one_in(2) {
-            fuzzer.mutate(&mut call, 0, Some((&self.pool, &parent.news)), random);
+        match if fuzzer.is_independent(parent) { 0 } else { random.below(4) } {
+            0 => fuzzer.mutate(&mut call, 0, Some((&self.pool, &parent.news)), random),
+            1 => {}
+            _ => raise_zeros(&mut call.tape, random),
         }
         (call, self.parent)
+    }
+}
+
+/// An input is kept with its numbers at zero where it can be, but an amount of zero changes no state.
+fn raise_zeros(tape: &mut Tape, random: &mut Random) {
+    for choice in tape.choices.iter_mut().filter(|it| it.is_number() && it.value == 0) {
+        choice.value = [0, 0, 1, random.within(1, 100)][random.below(4)];
     }
 }
 

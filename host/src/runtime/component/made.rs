@@ -47,11 +47,7 @@ pub(crate) fn passes_made(plan: &Plan, function: &ComponentFunction) -> bool {
 /// Is given a handle's resource, whether it is owned, and the handle.
 type Visitor<'a> = dyn FnMut(&Arc<Resource>, bool, &mut Val) -> Result<()> + 'a;
 
-pub(super) fn each_handle(
-    ty: &Wit,
-    val: &mut Val,
-    visit: &mut Visitor,
-) -> Result<()> {
+pub(super) fn each_handle(ty: &Wit, val: &mut Val, visit: &mut Visitor) -> Result<()> {
     let payload_of = |name: &str| match ty {
         Wit::Variant(cases) | Wit::Result(cases) => cases.iter().find(|case| &*case.0 == name)?.1.as_ref(),
         _ => None,
