@@ -107,7 +107,7 @@ def depth(crates: list[Crate]) -> None:
             edges = [crate.peer("-runs=0", it).needed(r"cov: (\d+)") for it in (our_corpus, their_corpus)]
         # A search slows as it goes deeper, so the two threads are given the same cases and not the same time.
         cases = one.needed(r"([\d,]+) cases in")
-        two = crate.ours("--seed", 1, "--cases", int(cases), "--time", f"{2 * DEPTH_SECONDS}s", threads=2)
+        two = crate.ours(*budget, "--cases", int(cases), threads=2)
         # By processor time, so that other work on the machine falls on neither.
         rate = cases / one.processor_seconds
         their_rate = peer.needed(r"(?m)^#(\d+)\t") / peer.processor_seconds
