@@ -58,3 +58,47 @@ fn every_seed_finds_a_transfer_from_an_account_to_itself() {
         pasted(&faulty, &search).exits(1).complains("function transfer");
     }
 }
+
+mod bindings {
+    use example::bank::ledger::{Money, Refusal};
+    use exports::example;
+    use proviso::component::CheckedComponent;
+    use proviso::{Spec, Violation};
+    use wasmtime::component::{Linker, ResourceTable, bindgen};
+    use wasmtime::{Engine, Result, Store};
+    use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+
+    bindgen!("bank" in "sdk/guests/bank/wit");
+
+    struct Host(WasiCtx, ResourceTable);
+
+    impl WasiView for Host {
+        fn ctx(&mut self) -> WasiCtxView<'_> {
+            WasiCtxView { ctx: &mut self.0, table: &mut self.1 }
+        }
+    }
+
+    #[test]
+    fn a_compiled_component_is_checked_through_its_bindings() -> Result<()> {
+        let Some(folder) = super::built("bank", "bug") else { return Ok(()) };
+        let (engine, spec) = (Engine::default(), Spec::load(folder.path("s.toml"))?);
+        let (mut linker, host) = (Linker::new(&engine), Host(WasiCtx::builder().build(), ResourceTable::new()));
+        wasmtime_wasi::p2::add_to_linker_sync(&mut linker)?;
+        let store = &mut Store::new(&engine, host);
+        let component = CheckedComponent::from_file(&engine, folder.path("g.wasm"), &spec)?;
+        let instance = component.instantiate_for_bindings(&mut *store, &linker)?;
+        let world = Bank::new(&mut *store, &instance)?;
+        let (ledger, euros) = (world.example_bank_ledger(), |cents| Money { currency: "EUR".into(), cents });
+        let (own, other) = (
+            ledger.account().call_constructor(&mut *store, "a")?,
+            ledger.account().call_constructor(&mut *store, "b")?,
+        );
+        assert_eq!(ledger.account().call_deposit(&mut *store, own, &euros(5))?, Ok(()));
+        assert_eq!(ledger.call_transfer(&mut *store, own, other, &euros(9))?, Err(Refusal::TooLittle));
+        assert_eq!(ledger.call_transfer(&mut *store, own, other, &euros(2))?, Ok(()));
+        assert_eq!(ledger.account().call_balance(&mut *store, other, "EUR")?, 2);
+        other.resource_drop(&mut *store)?;
+        assert!(ledger.call_transfer(&mut *store, own, own, &euros(1)).unwrap_err().is::<Violation>());
+        Ok(())
+    }
+}
