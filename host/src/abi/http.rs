@@ -1,6 +1,7 @@
 //! The values that stand for the requests and responses of `wasi:http`.
 
 use super::{ComponentFunction, Wit};
+use crate::expr::message::default_of;
 use crate::expr::{IntType, Key, Value};
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
@@ -70,7 +71,12 @@ pub(crate) fn complete(ty: &Wit, value: &Value) -> Result<Value, String> {
                 return Err(format!("{ty} has no field {}", Value::from(extra.clone())));
             }
             let field = |(name, ty): &(Arc<str>, Wit)| {
-                Ok((key(name), given.get(&key(name)).map_or_else(|| Ok(usual(name)), |value| complete(ty, value))?))
+                Ok((
+                    key(name),
+                    given
+                        .get(&key(name))
+                        .map_or_else(|| Ok(default_of(name, &ty.ty())), |value| complete(ty, value))?,
+                ))
             };
             Value::Map(Arc::new(fields.iter().map(field).collect::<Result<_, String>>()?))
         }
@@ -93,7 +99,7 @@ pub(crate) fn complete(ty: &Wit, value: &Value) -> Result<Value, String> {
             Value::case(name, complete(ty, payload)?)
         }
         (Wit::List(_), Value::String(text)) => Value::Bytes(text.as_bytes().into()),
-        (Wit::List(_), Value::List(items)) if items.is_empty() => usual("body"),
+        (Wit::List(_), Value::List(items)) if items.is_empty() => Value::Bytes(Arc::default()),
         (Wit::Enum(names), Value::String(name)) if names.contains(name) => value.clone(),
         (Wit::Int(_), Value::Int(100..=999)) | (Wit::String, Value::String(_)) | (Wit::List(_), Value::Bytes(_)) => {
             value.clone()
@@ -101,17 +107,4 @@ pub(crate) fn complete(ty: &Wit, value: &Value) -> Result<Value, String> {
         (Wit::Int(_), Value::Int(_)) => return Err(format!("{value} is not an HTTP status")),
         _ => return Err(mismatch()),
     })
-}
-
-/// The value of a field that is left out.
-fn usual(field: &str) -> Value {
-    match field {
-        "method" => Value::String("GET".into()),
-        "scheme" => Value::String("http".into()),
-        "authority" => Value::String("localhost".into()),
-        "path" => Value::String("/".into()),
-        "status" => Value::Int(200),
-        "headers" => Value::Map(Arc::default()),
-        _ => Value::Bytes(Arc::default()),
-    }
 }

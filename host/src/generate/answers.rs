@@ -67,10 +67,7 @@ fn conditions(contract: &Contract) -> impl Iterator<Item = &Node> {
 /// Puts in their slots the values that postconditions want from before the body.
 pub(crate) fn keep_olds(machine: &mut dyn Machine, contract: &Contract, slots: &mut [Value]) -> Result<(), Stop> {
     for (slot, node) in contract.checks.olds() {
-        slots[slot] = match Evaluator::new(machine, slots).value(node) {
-            Err(Stop::NoValue(reason)) => Value::Missing(reason),
-            other => other?,
-        };
+        slots[slot] = Evaluator::new(machine, slots).value_or_missing(node)?;
     }
     Ok(())
 }
@@ -112,10 +109,8 @@ impl Import {
                 keep_olds(machine, contract, &mut slots)?;
             }
             for node in conditions(contract) {
-                match Evaluator::new(machine, &mut slots).truth(node) {
-                    Ok(true) => {}
-                    Ok(false) | Err(Stop::NoValue(_)) => return Ok(Some(node)),
-                    Err(stop) => return Err(stop),
+                if !Evaluator::new(machine, &mut slots).is_met(node)? {
+                    return Ok(Some(node));
                 }
             }
         }

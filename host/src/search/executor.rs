@@ -502,10 +502,8 @@ fn first_false<'n>(
     conditions: impl Iterator<Item = (&'n Node, Option<PropertyId>)>,
 ) -> Result<Option<Unmet<'n>>, Stop> {
     for (rank, (node, property)) in conditions.enumerate() {
-        match Evaluator::new(machine, slots).truth(node) {
-            Ok(true) => {}
-            Ok(false) | Err(Stop::NoValue(_)) => return Ok(Some((rank, node, property))),
-            Err(stop) => return Err(stop),
+        if !Evaluator::new(machine, slots).is_met(node)? {
+            return Ok(Some((rank, node, property)));
         }
     }
     Ok(None)

@@ -162,8 +162,9 @@ fn patches(tape: &Tape, operands: &Operands) -> Vec<Patch> {
                 let is_length = had == text.len() as u64 && wanted <= LONGEST_RESIZED;
                 let padded = text.iter().copied().chain(std::iter::repeat(b'a'));
                 let mut texts = Vec::from_iter(is_length.then(|| padded.take(wanted as usize).collect()));
+                let width = narrowest(had, wanted, bytes);
                 for is_big_endian in [false, true] {
-                    let [had, wanted] = [had, wanted].map(|n| encoded(n, narrowest(had, wanted, bytes), is_big_endian));
+                    let [had, wanted] = [had, wanted].map(|n| encoded(n, width, is_big_endian));
                     texts.extend(replaced(text, &had, &wanted));
                 }
                 texts

@@ -225,6 +225,22 @@ impl<'a> Evaluator<'a> {
         applied.map_err(|refusal| refusal.at(&node.span))
     }
 
+    /// For an `old`, which fails only the clauses that go on to read it.
+    pub(crate) fn value_or_missing(&mut self, node: &Node) -> Result<Value, Stop> {
+        match self.value(node) {
+            Err(Stop::NoValue(reason)) => Ok(Value::Missing(reason)),
+            other => other,
+        }
+    }
+
+    /// For a condition on a generated value, which is not met if it has no value.
+    pub(crate) fn is_met(&mut self, node: &Node) -> Result<bool, Stop> {
+        match self.truth(node) {
+            Err(Stop::NoValue(_)) => Ok(false),
+            other => other,
+        }
+    }
+
     pub(crate) fn truth(&mut self, node: &Node) -> Result<bool, Stop> {
         if matches!(node.op, Op::Compare(_))
             && let Some(truth) = plain_truth(node, self.slots)

@@ -68,10 +68,7 @@ impl Judge {
             let is_entry = position < contract.checks.body_position();
             match &contract.checks.all()[position] {
                 Check::Old { slot, node } => {
-                    call.slots[*slot] = match Evaluator::new(machine, &mut call.slots).value(node) {
-                        Err(Stop::NoValue(reason)) => Value::Missing(reason),
-                        other => other?,
-                    };
+                    call.slots[*slot] = Evaluator::new(machine, &mut call.slots).value_or_missing(node)?;
                 }
                 Check::Steps { property, steps } => {
                     self.steps(machine, call, *property, steps, if is_entry { Blame::Caller } else { Blame::Callee })?
