@@ -65,7 +65,9 @@ fn large_modules_raise_no_other_alarm() {
     scenarios("boolector", ALL, &[]);
     scenarios("prism", ALL, &[("deep nesting", "the stack runs")]);
     scenarios("tiktoken", ALL, &[("decodes", "192 bytes of the stack are lost")]);
-    scenarios("brotli", ALL, &[("known fault", "`compress` trapped, and")]);
+    // One scenario expects an exact size of memory, and under the checks the heap takes a page more.
+    let grown = ("grow memory once", "expect failed: 36175872 is not equal to 36110336");
+    scenarios("brotli", ALL, &[("known fault", "`compress` trapped, and"), grown]);
 }
 
 #[test]
